@@ -1,0 +1,159 @@
+// Package spec describes a cluster: what the user asked for, and the
+// addresses and ports that were chosen for it. It does no I/O.
+package spec
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// FormatVersion is the version of the stored form of Cluster.
+const FormatVersion = 1
+
+// Cluster is stored as cluster.json. Fields left at zero are chosen at create.
+type Cluster struct {
+	FormatVersion int       `json:"formatVersion"`
+	Name          string    `json:"name"`
+	ID            string    `json:"id"`
+	Created       time.Time `json:"created"`
+	// Release names the stored copy of the executable that the cluster runs.
+	Release string `json:"release"`
+	// Complete is set when create has finished.
+	Complete bool `json:"complete"`
+
+	API     API     `json:"api"`
+	Network Network `json:"network"`
+	Nodes   []Node  `json:"nodes"`
+	// NodeDefaults applies to every node, those added later too.
+	NodeDefaults NodeSettings `json:"nodeDefaults,omitzero"`
+
+	Ports []Port `json:"ports,omitempty"`
+	// HostPorts are the ports on the host's loopback that pods may reach.
+	HostPorts  []uint16   `json:"hostPorts,omitempty"`
+	Registries []Registry `json:"registries,omitempty"`
+
+	Disabled   []Addon    `json:"disabled,omitempty"`
+	Kubernetes Kubernetes `json:"kubernetes,omitzero"`
+
+	// Kubeconfigs are the files that hold this cluster's entries.
+	Kubeconfigs  []KubeconfigFile `json:"kubeconfigs,omitempty"`
+	Autostart    bool             `json:"autostart,omitempty"`
+	RemoveOnStop bool             `json:"removeOnStop,omitempty"`
+	Monitor      bool             `json:"monitor,omitempty"`
+}
+
+// API is where the host reaches the API server.
+type API struct {
+	Address netip.Addr `json:"address,omitzero"`
+	Port    uint16     `json:"port"`
+	// ExtraNames are further DNS names or addresses for the serving certificate.
+	ExtraNames []string `json:"extraNames,omitempty"`
+}
+
+// KubeconfigFile is a file that is edited with its owner's rights.
+type KubeconfigFile struct {
+	Path string `json:"path"`
+	UID  int    `json:"uid"`
+	GID  int    `json:"gid"`
+}
+
+// Role is a node's job.
+type Role string
+
+// The roles.
+const (
+	ControlPlane Role = "control-plane"
+	Worker       Role = "worker"
+)
+
+// Node is one sandbox.
+type Node struct {
+	Name     string       `json:"name"`
+	Role     Role         `json:"role"`
+	Address  netip.Addr   `json:"address,omitzero"`
+	PodRange netip.Prefix `json:"podRange,omitzero"`
+	Stopped  bool         `json:"stopped,omitempty"`
+	NodeSettings
+}
+
+// NodeSettings is what a user can choose for a node.
+type NodeSettings struct {
+	CPUs        *resource.Quantity `json:"cpus,omitempty"`
+	Memory      *resource.Quantity `json:"memory,omitempty"`
+	Labels      map[string]string  `json:"labels,omitempty"`
+	Taints      []corev1.Taint     `json:"taints,omitempty"`
+	Mounts      []Mount            `json:"mounts,omitempty"`
+	KubeletArgs []string           `json:"kubeletArgs,omitempty"`
+}
+
+// Mount shows a host file or folder inside a node.
+type Mount struct {
+	HostPath string `json:"hostPath"`
+	NodePath string `json:"nodePath"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+}
+
+// Protocol is a transport protocol, as package net names it.
+type Protocol string
+
+// The protocols of published ports.
+const (
+	TCP Protocol = "tcp"
+	UDP Protocol = "udp"
+)
+
+// Port publishes a node's port on the host.
+type Port struct {
+	Address  netip.Addr `json:"address"`
+	HostPort uint16     `json:"hostPort"`
+	NodePort uint16     `json:"nodePort"`
+	Protocol Protocol   `json:"protocol"`
+	// Node is empty for the control plane.
+	Node string `json:"node,omitempty"`
+}
+
+// Registry says how images of one registry are fetched.
+type Registry struct {
+	// Host is the registry as image names spell it, such as docker.io or localhost:5001.
+	Host string `json:"host"`
+	// Mirrors are http or https URLs, tried in order before Host.
+	Mirrors   []string `json:"mirrors,omitempty"`
+	CAFile    string   `json:"caFile,omitempty"`
+	PlainHTTP bool     `json:"plainHTTP,omitempty"`
+	// SkipVerify accepts any certificate.
+	SkipVerify bool `json:"skipVerify,omitempty"`
+}
+
+// Kubernetes holds settings that pass through to upstream's programs.
+// Arguments have the form --name=value and override raftup's own.
+type Kubernetes struct {
+	FeatureGates          map[string]bool `json:"featureGates,omitempty"`
+	RuntimeConfig         map[string]bool `json:"runtimeConfig,omitempty"`
+	EtcdArgs              []string        `json:"etcdArgs,omitempty"`
+	APIServerArgs         []string        `json:"apiServerArgs,omitempty"`
+	ControllerManagerArgs []string        `json:"controllerManagerArgs,omitempty"`
+	SchedulerArgs         []string        `json:"schedulerArgs,omitempty"`
+	ProxyArgs             []string        `json:"proxyArgs,omitempty"`
+}
+
+// Addon is a part of a cluster that can be turned off.
+type Addon string
+
+// The add-ons.
+const (
+	CoreDNS       Addon = "coredns"
+	KubeProxy     Addon = "kube-proxy"
+	LoadBalancer  Addon = "load-balancer"
+	MetricsServer Addon = "metrics-server"
+	Operator      Addon = "operator"
+)
+
+// Addons lists every add-on.
+var Addons = []Addon{CoreDNS, KubeProxy, LoadBalancer, MetricsServer, Operator}
+
+// Enabled reports whether the cluster has the add-on.
+func (c *Cluster) Enabled(addon Addon) bool { return !slices.Contains(c.Disabled, addon) }
