@@ -1,0 +1,22 @@
+// Package v1alpha1 is the version of the raftup.dev API that follows Nomad's
+// host volume specification. It converts to and from v1 without loss.
+//
+// +kubebuilder:object:generate=true
+// +groupName=raftup.dev
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion names this version of the API.
+var GroupVersion = schema.GroupVersion{Group: "raftup.dev", Version: "v1alpha1"}
+
+// AddToScheme registers this version's kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &HostVolume{}, &HostVolumeList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}
