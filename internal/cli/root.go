@@ -1,2 +1,100 @@
 // Package cli holds raftup's flags and output. The work is done elsewhere.
 package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"raftup.dev/raftup/internal/home"
+)
+
+const (
+	defaultName  = "dev"
+	nameVariable = "RAFTUP_NAME"
+)
+
+// app is what every command knows. It is filled in before a command runs.
+type app struct {
+	name string
+	home home.Home
+}
+
+// folder is the named cluster's folder.
+func (a *app) folder() home.Cluster { return a.home.Cluster(a.name) }
+
+// NewCommand returns the raftup command with all its subcommands.
+func NewCommand() *cobra.Command {
+	app := new(app)
+	root := &cobra.Command{
+		Use:               "raftup",
+		Short:             "Run real, multi-node Kubernetes on one Linux machine",
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return app.resolve(cmd) },
+	}
+	root.PersistentFlags().StringVar(&app.name, "name", "", "the cluster (default $"+nameVariable+", or "+defaultName+")")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand()
+	return root
+}
+
+func (a *app) resolve(cmd *cobra.Command) (err error) {
+	// An empty --name is more likely an unset shell variable than a wish for the default.
+	if a.name == "" && !cmd.Flags().Changed("name") {
+		a.name = cmp.Or(os.Getenv(nameVariable), defaultName)
+	}
+	a.home, err = home.FromEnvironment()
+	return err
+}
+
+// exitCode ends raftup with a child's status and no message of its own.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// errInterrupted is why a command's context ends on a signal.
+var errInterrupted = errors.New("interrupted")
+
+// Main runs the command line and returns the exit code.
+func Main() int {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		<-signals
+		signal.Stop(signals) // A second signal ends the clean-up too.
+		cancel(errInterrupted)
+	}()
+	return report(NewCommand().ExecuteContext(ctx))
+}
+
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	fmt.Fprintln(os.Stderr, "error:", err)
+	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
+		fmt.Fprintln(os.Stderr, "If that file is a cluster's, run the command with sudo.")
+	}
+	if errors.Is(err, errInterrupted) {
+		return 130
+	}
+	return 1
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+)
+
+// outputFormat is the value of -o.
+type outputFormat string
+
+const (
+	formatTable outputFormat = "table"
+	formatJSON  outputFormat = "json"
+	formatYAML  outputFormat = "yaml"
+)
+
+func (f *outputFormat) String() string { return string(*f) }
+func (f *outputFormat) Type() string   { return "format" }
+
+func (f *outputFormat) Set(value string) error {
+	switch format := outputFormat(value); format {
+	case formatTable, formatJSON, formatYAML:
+		*f = format
+		return nil
+	}
+	return errors.New("use table, json or yaml")
+}
+
+func addOutputFlag(cmd *cobra.Command) *outputFormat {
+	format := formatTable
+	cmd.Flags().VarP(&format, "output", "o", "table, json or yaml")
+	formats := []string{string(formatTable), string(formatJSON), string(formatYAML)}
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	return &format
+}
+
+// printResult writes value as JSON or YAML, or else the table that fill makes.
+func printResult[T any](cmd *cobra.Command, format *outputFormat, value T, fill func(*table)) error {
+	out := cmd.OutOrStdout()
+	switch *format {
+	case formatJSON:
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	case formatYAML:
+		data, err := yaml.Marshal(value)
+		if err != nil {
+			return err
+		}
+		_, err = out.Write(data)
+		return err
+	default:
+		writer := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+		fill(&table{writer})
+		return writer.Flush()
+	}
+}
+
+// table aligns rows in columns.
+type table struct{ writer *tabwriter.Writer }
+
+// row adds a line. A row with no cells ends one table and begins the next.
+// Control characters become spaces, so a cell cannot steer the terminal.
+func (t *table) row(cells ...string) {
+	clean := make([]string, len(cells))
+	for i, cell := range cells {
+		clean[i] = strings.Map(func(r rune) rune {
+			if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+				return ' '
+			}
+			return r
+		}, cell)
+	}
+	fmt.Fprintln(t.writer, strings.Join(clean, "\t"))
+}

@@ -1,0 +1,60 @@
+// Package home knows the layout of the state folder, and stores clusters in it.
+package home
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Default is the state folder unless Variable names another.
+const (
+	Default  = "/var/lib/raftup"
+	Variable = "RAFTUP_HOME"
+)
+
+// Home is the absolute path of the state folder.
+type Home string
+
+// FromEnvironment returns the state folder that the user chose.
+func FromEnvironment() (Home, error) {
+	path, err := filepath.Abs(cmp.Or(os.Getenv(Variable), Default))
+	if err != nil {
+		return "", fmt.Errorf("resolve %s: %w", Variable, err)
+	}
+	return Home(path), nil
+}
+
+// CacheDir holds the image layers that all clusters share.
+func (h Home) CacheDir() string { return filepath.Join(string(h), "cache") }
+
+// ReleasesDir holds one folder for each executable that a cluster runs.
+func (h Home) ReleasesDir() string { return filepath.Join(string(h), "releases") }
+
+// ReleaseDir holds one executable and its helpers.
+func (h Home) ReleaseDir(id string) string { return filepath.Join(h.ReleasesDir(), id) }
+
+func (h Home) clustersDir() string { return filepath.Join(string(h), "clusters") }
+
+// Cluster returns the folder of a cluster, which need not exist. The name must be valid.
+func (h Home) Cluster(name string) Cluster {
+	return Cluster{Home: h, Name: name, Dir: filepath.Join(h.clustersDir(), name)}
+}
+
+// Clusters returns every cluster's folder, by name.
+func (h Home) Clusters() ([]Cluster, error) {
+	entries, err := os.ReadDir(h.clustersDir())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var clusters []Cluster
+	for _, entry := range entries {
+		if entry.IsDir() {
+			clusters = append(clusters, h.Cluster(entry.Name()))
+		}
+	}
+	return clusters, nil
+}

@@ -1,0 +1,102 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// MaxLogSize is the size at which a log is rotated. One older file is kept.
+const MaxLogSize = 10 << 20
+
+func (r Record) openLog() (*os.File, error) {
+	for _, dir := range []string{r.RunDir, filepath.Dir(r.LogFile)} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return nil, err
+		}
+	}
+	return os.OpenFile(r.LogFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+func (r Record) olderLogFile() string { return r.LogFile + ".1" }
+
+// RotateLog moves the content of a full log to the older file. It copies and
+// truncates, because the program keeps the file open.
+func (r Record) RotateLog() error {
+	log, err := os.OpenFile(r.LogFile, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer log.Close()
+	if info, err := log.Stat(); err != nil || info.Size() < MaxLogSize {
+		return err
+	}
+	older, err := os.OpenFile(r.olderLogFile(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer older.Close()
+	// Truncate even if the copy fails: on a full disk, that is what frees space.
+	_, copyErr := io.Copy(older, log)
+	return errors.Join(copyErr, log.Truncate(0))
+}
+
+// Tail returns up to count of the log's last lines.
+func (r Record) Tail(count int) []string {
+	var text strings.Builder
+	if err := r.CopyLog(context.Background(), &text, false); err != nil || text.Len() == 0 {
+		return nil
+	}
+	lines := strings.Split(strings.TrimRight(text.String(), "\n"), "\n")
+	return lines[max(0, len(lines)-count):]
+}
+
+// CopyLog writes the whole log. With follow, it goes on as FollowLog does.
+func (r Record) CopyLog(ctx context.Context, out io.Writer, follow bool) error {
+	if older, err := os.Open(r.olderLogFile()); err == nil {
+		defer older.Close()
+		if _, err := io.Copy(out, older); err != nil {
+			return err
+		}
+	}
+	return r.copyCurrentLog(ctx, out, io.SeekStart, follow)
+}
+
+// FollowLog writes what is logged from now on, until ctx ends.
+func (r Record) FollowLog(ctx context.Context, out io.Writer) error {
+	return r.copyCurrentLog(ctx, out, io.SeekEnd, true)
+}
+
+func (r Record) copyCurrentLog(ctx context.Context, out io.Writer, whence int, follow bool) error {
+	log, err := os.Open(r.LogFile)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	offset, err := log.Seek(0, whence)
+	if err != nil {
+		return err
+	}
+	for {
+		copied, err := io.Copy(out, io.NewSectionReader(log, offset, 1<<62))
+		if err != nil || !follow {
+			return err
+		}
+		offset += copied
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(200 * time.Millisecond):
+		}
+		if info, err := log.Stat(); err == nil && info.Size() < offset {
+			offset = 0 // It was rotated.
+		}
+	}
+}
