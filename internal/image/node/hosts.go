@@ -1,0 +1,38 @@
+// Package node keeps a node's containerd supplied from the keeper's registry endpoint.
+package node
+
+import (
+	"path/filepath"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"raftup.dev/raftup/internal/disk"
+)
+
+// Config says how to reach a node's containerd and its cluster's registry endpoint.
+type Config struct {
+	ContainerdSocket string
+	// HostsDir is containerd's registry config_path.
+	HostsDir    string
+	RegistryURL string
+	CAFile      string
+	// ClientPEMFile holds the agent's key and certificate. It is read anew for every pull.
+	ClientPEMFile string
+	NodeName      string
+}
+
+// WriteHosts makes containerd pull everything from the registry endpoint.
+func WriteHosts(config Config) error {
+	// As the server, not a mirror: a fallback to the real registry would hide
+	// the endpoint's errors and bypass the cluster's registry settings.
+	hosts, err := toml.Marshal(struct {
+		Server       string   `toml:"server"`
+		Capabilities []string `toml:"capabilities"`
+		CA           string   `toml:"ca"`
+		Client       string   `toml:"client"`
+	}{config.RegistryURL, []string{"pull", "resolve"}, config.CAFile, config.ClientPEMFile})
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(filepath.Join(config.HostsDir, "_default", "hosts.toml"), hosts, 0o644)
+}

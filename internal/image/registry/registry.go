@@ -1,0 +1,159 @@
+// Package registry is the endpoint from which a cluster's nodes pull every
+// image. It speaks the pull half of the OCI distribution protocol.
+package registry
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/image"
+	"raftup.dev/raftup/internal/image/blob"
+	"raftup.dev/raftup/internal/image/store"
+	"raftup.dev/raftup/internal/spec"
+)
+
+var errUnknown = errors.New("not found")
+
+// Config says where a Registry finds images.
+type Config struct {
+	// CacheDir is shared by all clusters of the machine.
+	CacheDir string
+	// ClusterDir is the folder of this cluster's images.
+	ClusterDir string
+	// ReleaseDir holds the programs of the built-in images.
+	ReleaseDir string
+	Registries []spec.Registry
+}
+
+// Registry is an http.Handler. Its server must verify client certificates.
+type Registry struct {
+	builtIns *builtIns
+	loaded   store.Store
+}
+
+// New returns the endpoint of one cluster.
+func New(config Config) (*Registry, error) {
+	// Made anew at each start, since the release may have changed.
+	builtInDir := filepath.Join(config.ClusterDir, "built-in")
+	if err := disk.RemoveTree(builtInDir); err != nil {
+		return nil, err
+	}
+	return &Registry{
+		builtIns: &builtIns{releaseDir: config.ReleaseDir, blobs: blob.Dir(builtInDir), made: map[string]image.Pin{}},
+		loaded:   store.Store(config.ClusterDir),
+	}, nil
+}
+
+func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	var err error
+	switch {
+	case request.Method != http.MethodGet && request.Method != http.MethodHead:
+		w.WriteHeader(http.StatusMethodNotAllowed)
+	case request.URL.Path == "/v2/":
+	case request.URL.Path == image.PinsPath:
+		err = r.servePins(w, request)
+	default:
+		err = r.servePull(w, request)
+	}
+	if err != nil {
+		writeError(w, err)
+	}
+}
+
+func (r *Registry) servePins(w http.ResponseWriter, request *http.Request) error {
+	pause, err := r.builtIns.pin(image.Pause)
+	if err != nil {
+		return err
+	}
+	catalog, err := r.loaded.Catalog()
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	return json.NewEncoder(w).Encode(append([]image.Pin{pause}, catalog.Pins(nodeOf(request))...))
+}
+
+func (r *Registry) servePull(w http.ResponseWriter, request *http.Request) error {
+	wanted, err := parsePull(request.URL)
+	if err != nil {
+		return err
+	}
+	if wanted.digest == "" {
+		if wanted.digest, err = r.resolve(wanted.name.String(), nodeOf(request)); err != nil {
+			return err
+		}
+	}
+	for _, dir := range []blob.Dir{r.builtIns.blobs, r.loaded.Blobs()} {
+		if file, err := dir.Open(wanted.digest); err == nil {
+			defer file.Close()
+			if wanted.manifest {
+				return serveManifest(w, request, wanted.digest, file)
+			}
+			serveContent(w, request, wanted.digest, "application/octet-stream", file)
+			return nil
+		}
+	}
+	return errUnknown
+}
+
+// resolve returns the digest of a loaded or built-in tag, or nothing.
+func (r *Registry) resolve(name, node string) (digest.Digest, error) {
+	catalog, err := r.loaded.Catalog()
+	if err != nil {
+		return "", err
+	}
+	for _, pin := range catalog.Pins(node) {
+		if pin.Name == name {
+			return pin.Digest, nil
+		}
+	}
+	pin, err := r.builtIns.pin(name)
+	if errors.Is(err, errUnknown) {
+		return "", nil
+	}
+	return pin.Digest, err
+}
+
+func serveManifest(w http.ResponseWriter, request *http.Request, id digest.Digest, content io.Reader) error {
+	data, err := blob.ReadMetadata(content)
+	if err != nil {
+		return err
+	}
+	descriptor, err := image.Describe(data)
+	if err != nil {
+		return err
+	}
+	serveContent(w, request, id, descriptor.MediaType, bytes.NewReader(data))
+	return nil
+}
+
+func serveContent(w http.ResponseWriter, request *http.Request, id digest.Digest, mediaType string, content io.ReadSeeker) {
+	w.Header().Set("Content-Type", mediaType)
+	w.Header().Set("Docker-Content-Digest", id.String())
+	http.ServeContent(w, request, "", time.Time{}, content)
+}
+
+// nodeOf names the node whose agent's certificate the request came with.
+func nodeOf(request *http.Request) string {
+	if request.TLS == nil || len(request.TLS.PeerCertificates) == 0 {
+		return ""
+	}
+	return strings.TrimPrefix(request.TLS.PeerCertificates[0].Subject.CommonName, "raftup:agent:")
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	status := http.StatusInternalServerError
+	if errors.Is(err, errUnknown) {
+		status = http.StatusNotFound
+	}
+	http.Error(w, err.Error(), status)
+}

@@ -1,0 +1,72 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+
+	"raftup.dev/raftup/internal/image"
+)
+
+// Image is one name of a loaded image.
+type Image struct {
+	image.Pin
+	Platform string `json:"platform"`
+	// Size is the sum of Blobs' sizes.
+	Size   int64     `json:"size"`
+	Loaded time.Time `json:"loaded"`
+	// Nodes is empty for all nodes, those added later too.
+	Nodes []string `json:"nodes,omitempty"`
+	// Blobs are the indexes, manifest, configuration and layers.
+	Blobs []digest.Digest `json:"blobs"`
+}
+
+// Catalog lists loaded images, oldest first. A name can appear once for all
+// nodes, and after that for particular nodes, which then have that image instead.
+type Catalog []Image
+
+// With returns the catalog after loading an image.
+func (c Catalog) With(added Image) Catalog {
+	var result Catalog
+	for _, old := range c {
+		if old.Name == added.Name {
+			if len(added.Nodes) == 0 {
+				continue
+			}
+			if len(old.Nodes) > 0 {
+				old.Nodes = slices.DeleteFunc(slices.Clone(old.Nodes), added.isFor)
+				if len(old.Nodes) == 0 {
+					continue
+				}
+			}
+		}
+		result = append(result, old)
+	}
+	return append(result, added)
+}
+
+// Without returns the catalog after removing a name.
+func (c Catalog) Without(name string) Catalog {
+	return slices.DeleteFunc(slices.Clone(c), func(loaded Image) bool { return loaded.Name == name })
+}
+
+// Pins returns what a node must hold, each name once.
+func (c Catalog) Pins(node string) []image.Pin {
+	var pins []image.Pin
+	position := map[string]int{}
+	for _, loaded := range c {
+		if !loaded.isFor(node) {
+			continue
+		}
+		if i, seen := position[loaded.Name]; seen {
+			pins[i] = loaded.Pin
+		} else {
+			position[loaded.Name] = len(pins)
+			pins = append(pins, loaded.Pin)
+		}
+	}
+	return pins
+}
+
+func (i Image) isFor(node string) bool { return len(i.Nodes) == 0 || slices.Contains(i.Nodes, node) }
