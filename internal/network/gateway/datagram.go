@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"syscall"
+
+	"gvisor.dev/gvisor/pkg/tcpip"
+	"gvisor.dev/gvisor/pkg/tcpip/header"
+	"gvisor.dev/gvisor/pkg/tcpip/stack"
+
+	"raftup.dev/raftup/internal/network/forward"
+)
+
+// quotedBytes is how much of a packet's payload an ICMP error repeats.
+const quotedBytes = 8
+
+// forwardUDP takes a datagram that netstack has put together from its fragments.
+// On false, netstack tells the sender that the port is unreachable.
+func (u *uplink) forwardUDP(ctx context.Context, id stack.TransportEndpointID, packet *stack.PacketBuffer) bool {
+	ends := endpointsOf(id)
+	err := u.udp.Send(ends, packet.Data().AsRange().ToSlice(), func() (forward.Flow, error) {
+		headers := slices.Concat(packet.NetworkHeader().Slice(), packet.TransportHeader().Slice())
+		outside, err := dialHost(ctx, "udp", ends.outside)
+		return forward.Flow{
+			Target:  outside,
+			Answer:  func(payload []byte) { u.answerUDP(ends, payload) },
+			Refused: func() { u.reject(headers, header.ICMPv4PortUnreachable) },
+		}, err
+	})
+	return err == nil || errors.Is(err, syscall.EAGAIN)
+}
+
+func (u *uplink) answerUDP(ends endpoints, payload []byte) {
+	// The checksum is optional, and the datagram crosses no wire from here.
+	udp := make(header.UDP, header.UDPMinimumSize)
+	udp.Encode(&header.UDPFields{SrcPort: ends.outside.Port(), DstPort: ends.inside.Port(), Length: uint16(len(udp) + len(payload))})
+	u.sendIP(header.UDPProtocolNumber, ends.outside.Addr(), ends.inside.Addr(), udp, payload)
+}
+
+// forwardPing sends an echo request from a raw socket. It drops other ICMP, and fragments.
+func (u *uplink) forwardPing(packet header.IPv4) {
+	echo := header.ICMPv4(packet.Payload())
+	if packet.More() || packet.FragmentOffset() != 0 || len(echo) < header.ICMPv4MinimumSize || echo.Type() != header.ICMPv4Echo {
+		return
+	}
+	ends := endpoints{
+		inside:  netip.AddrPortFrom(toAddr(packet.SourceAddress()), echo.Ident()),
+		outside: netip.AddrPortFrom(toAddr(packet.DestinationAddress()), 0),
+	}
+	request := header.ICMPv4(slices.Clone(echo))
+	request.SetIdentWithChecksumUpdate(u.outsideIdentifier(ends))
+	err := u.pings.Send(ends, request, func() (forward.Flow, error) {
+		outside, err := net.DialIP("ip4:1", nil, &net.IPAddr{IP: ends.outside.Addr().AsSlice()})
+		return forward.Flow{Target: outside, Answer: func(answer []byte) { u.answerPing(ends, answer) }}, err
+	})
+	if err != nil {
+		u.reject(packet, header.ICMPv4HostUnreachable)
+	}
+}
+
+// outsideIdentifier keeps apart the pings of pods, which often use the same small process ID.
+func (u *uplink) outsideIdentifier(ends endpoints) uint16 {
+	return uint16(maphash.Comparable(u.seed, ends.inside))
+}
+
+// answerPing gets every ICMP packet that the outside address sends to the host.
+func (u *uplink) answerPing(ends endpoints, packet header.IPv4) {
+	if !packet.IsValid(len(packet)) {
+		return
+	}
+	echo := header.ICMPv4(packet.Payload())
+	if len(echo) < header.ICMPv4MinimumSize || echo.Type() != header.ICMPv4EchoReply || echo.Ident() != u.outsideIdentifier(ends) {
+		return
+	}
+	echo.SetIdentWithChecksumUpdate(ends.inside.Port())
+	u.sendIP(header.ICMPv4ProtocolNumber, ends.outside.Addr(), ends.inside.Addr(), echo, nil)
+}
+
+// reject tells a packet's sender that its destination is unreachable, so that it need not wait.
+func (u *uplink) reject(packet header.IPv4, code header.ICMPv4Code) {
+	quote := packet[:min(len(packet), int(packet.HeaderLength())+quotedBytes)]
+	message := append(make(header.ICMPv4, header.ICMPv4MinimumSize), quote...)
+	message.SetType(header.ICMPv4DstUnreachable)
+	message.SetCode(code)
+	message.SetChecksum(header.ICMPv4Checksum(message, 0))
+	u.sendIP(header.ICMPv4ProtocolNumber, toAddr(packet.DestinationAddress()), toAddr(packet.SourceAddress()), message, nil)
+}
+
+// sendIP leaves any fragmenting to the hub's kernel.
+func (u *uplink) sendIP(protocol tcpip.TransportProtocolNumber, from, to netip.Addr, transportHeader, payload []byte) {
+	ip := make(header.IPv4, header.IPv4MinimumSize)
+	ip.Encode(&header.IPv4Fields{
+		TotalLength: uint16(len(ip) + len(transportHeader) + len(payload)),
+		ID:          uint16(rand.Uint32()),
+		TTL:         64,
+		Protocol:    uint8(protocol),
+		SrcAddr:     tcpip.AddrFrom4(from.As4()),
+		DstAddr:     tcpip.AddrFrom4(to.As4()),
+	})
+	ip.SetChecksum(^ip.CalculateChecksum())
+	_ = u.device.send(ip, transportHeader, payload) // Datagrams may be lost.
+}
