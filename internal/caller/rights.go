@@ -1,0 +1,78 @@
+package caller
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Do runs work with the user's access to files; what it creates is theirs.
+// The rights hold for one thread, so work must not hand file access to other
+// goroutines. Files that it opens stay usable afterwards.
+func (u User) Do(work func() error) error {
+	if u.isSelf() {
+		return work()
+	}
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		groups, err := os.Getgroups()
+		if err != nil {
+			result <- err
+			return
+		}
+		if err = setThreadRights(u); err == nil {
+			err = work()
+		}
+		// A thread that stays locked ends with its goroutine.
+		if setThreadRights(User{UID: os.Geteuid(), GID: os.Getegid(), Groups: groups}) == nil {
+			runtime.UnlockOSThread()
+		}
+		result <- err
+	}()
+	return <-result
+}
+
+// Command prepares a program to run as the user, with their home folder.
+func (u User) Command(ctx context.Context, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, name, args...)
+	if u.isSelf() {
+		return cmd
+	}
+	credential := &syscall.Credential{Uid: uint32(u.UID), Gid: uint32(u.GID)}
+	for _, group := range u.Groups {
+		credential.Groups = append(credential.Groups, uint32(group))
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: credential}
+	cmd.Env = append(os.Environ(), "HOME="+u.Home, "USER="+u.Name, "LOGNAME="+u.Name)
+	// sudo drops this variable, and rootless Docker and podman need it.
+	if dir := "/run/user/" + strconv.Itoa(u.UID); owns(u.UID, dir) {
+		cmd.Env = append(cmd.Env, "XDG_RUNTIME_DIR="+dir)
+	}
+	return cmd
+}
+
+func (u User) isSelf() bool { return u.UID == os.Geteuid() }
+
+// setThreadRights uses the calls of package unix that change only the calling
+// thread. The kernel drops root's file capabilities along with the fsuid.
+func setThreadRights(u User) error {
+	if err := unix.Setgroups(u.Groups); err != nil {
+		return fmt.Errorf("act as user %d: %w", u.UID, err)
+	}
+	// These calls report no failure, only the previous value.
+	_, _ = unix.SetfsgidRetGid(u.GID)
+	_, _ = unix.SetfsuidRetUid(u.UID)
+	gid, _ := unix.SetfsgidRetGid(-1)
+	uid, _ := unix.SetfsuidRetUid(-1)
+	if uid != u.UID || gid != u.GID {
+		return fmt.Errorf("act as user %d: %w", u.UID, unix.EPERM)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Limits of a cluster.
+const (
+	MaxWorkers    = 250
+	MaxNameLength = 40
+)
+
+// ValidateName checks a cluster's name, which becomes part of paths and unit names.
+func ValidateName(name string) error {
+	if len(name) > MaxNameLength || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%q cannot name a cluster: use up to %d lower-case letters, digits, hyphens and dots, with a letter or digit at each end",
+			name, MaxNameLength)
+	}
+	return nil
+}
+
+// ValidateWorkers checks a cluster's number of workers.
+func ValidateWorkers(count int) error {
+	if count < 0 || count > MaxWorkers {
+		return fmt.Errorf("a cluster has 0 to %d workers, not %d", MaxWorkers, count)
+	}
+	return nil
+}
+
+// Validate checks what a user asked for. Addresses, ranges, the domain and
+// the API port may still be zero.
+func (c *Cluster) Validate() error {
+	return errors.Join(
+		ValidateName(c.Name),
+		c.validateNodes(),
+		c.Network.validateFor(len(c.Nodes)),
+		c.API.validate(),
+		c.validatePorts(),
+		each(c.Registries, Registry.Validate),
+		each(c.Disabled, func(addon Addon) error { _, err := ParseAddon(string(addon)); return err }),
+		c.Kubernetes.validate(),
+		c.validateOptions(),
+	)
+}
+
+// each returns the first failure, since the rest tend to repeat it.
+func each[T any](items []T, check func(T) error) error {
+	for _, item := range items {
+		if err := check(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) validateOptions() error {
+	if c.Autostart && c.RemoveOnStop {
+		return errors.New("--autostart and --rm exclude each other: the cluster would be gone after the first shutdown")
+	}
+	return nil
+}
+
+func (c *Cluster) validateNodes() error {
+	if err := c.NodeDefaults.Validate(); err != nil {
+		return err
+	}
+	names := map[string]bool{}
+	roles := map[Role]int{}
+	for _, node := range c.Nodes {
+		if len(validation.IsDNS1123Label(node.Name)) > 0 || names[node.Name] {
+			return fmt.Errorf("node name %q is invalid or used twice", node.Name)
+		}
+		names[node.Name] = true
+		roles[node.Role]++
+		if err := node.Validate(); err != nil {
+			return fmt.Errorf("node %s: %w", node.Name, err)
+		}
+	}
+	if roles[ControlPlane] != 1 || roles[Worker] != len(c.Nodes)-1 {
+		return errors.New("a cluster has one control plane, and all other nodes are workers")
+	}
+	return ValidateWorkers(roles[Worker])
+}
+
+func (a API) validate() error {
+	return each(a.ExtraNames, func(name string) error {
+		_, err := netip.ParseAddr(name)
+		if err != nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(strings.ToLower(name), "*."))) > 0 {
+			return fmt.Errorf("the API server's extra name %q is neither a DNS name nor an IP address", name)
+		}
+		return nil
+	})
+}
+
+func (c *Cluster) validatePorts() error {
+	for i, port := range c.Ports {
+		if err := validatePort(port); err != nil {
+			return fmt.Errorf("port %d:%d: %w", port.HostPort, port.NodePort, err)
+		}
+		if port.Node != "" && !slices.ContainsFunc(c.Nodes, func(node Node) bool { return node.Name == port.Node }) {
+			return fmt.Errorf("port %d leads to node %q, which the cluster does not have", port.HostPort, port.Node)
+		}
+		clashes := func(other Port) bool {
+			return other.HostPort == port.HostPort && other.Protocol == port.Protocol &&
+				(other.Address == port.Address || other.Address.IsUnspecified() || port.Address.IsUnspecified())
+		}
+		if slices.ContainsFunc(c.Ports[:i], clashes) {
+			return fmt.Errorf("host port %d/%s is published twice: choose another for one of them", port.HostPort, port.Protocol)
+		}
+		if port.Protocol == TCP && port.HostPort == c.API.Port {
+			return fmt.Errorf("host port %d is also the API server's: choose another for one of them", port.HostPort)
+		}
+	}
+	if slices.Contains(c.HostPorts, 0) {
+		return errors.New("host port 0 cannot be opened: use a number from 1 to 65535")
+	}
+	return nil
+}
+
+func validatePort(port Port) error {
+	switch {
+	case port.Protocol != TCP && port.Protocol != UDP:
+		return fmt.Errorf("the protocol is tcp or udp, not %q", port.Protocol)
+	case port.HostPort == 0 || port.NodePort == 0:
+		return errors.New("port numbers go from 1 to 65535")
+	case !port.Address.IsValid() || port.Address.IsMulticast():
+		return errors.New("it needs one of the host's addresses to listen on")
+	}
+	return nil
+}
+
+// Validate checks a registry's name and mirrors.
+func (r Registry) Validate() error {
+	if parsed, err := url.Parse("//" + r.Host); err != nil || r.Host == "" || parsed.Host != r.Host {
+		return fmt.Errorf("registry %q: write the host as image names do, such as docker.io or localhost:5001", r.Host)
+	}
+	return each(r.Mirrors, func(mirror string) error {
+		parsed, err := url.Parse(mirror)
+		if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+			return fmt.Errorf("registry %s: a mirror is an http:// or https:// URL", r.Host)
+		} else if parsed.User != nil {
+			return fmt.Errorf("registry %s: keep the password out of the mirror's URL, and use `docker login %s`", r.Host, parsed.Host)
+		}
+		return nil
+	})
+}
+
+func (k Kubernetes) validate() error {
+	for gate := range k.FeatureGates {
+		if gate == "" || strings.ContainsFunc(gate, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+			return fmt.Errorf("%q cannot be the name of a feature gate", gate)
+		}
+	}
+	for api := range k.RuntimeConfig {
+		if api == "" || strings.ContainsAny(api, ",= \t\n") {
+			return fmt.Errorf("runtime config %q: name an API, such as api/beta or batch/v1", api)
+		}
+	}
+	return each(slices.Concat(k.EtcdArgs, k.APIServerArgs, k.ControllerManagerArgs, k.SchedulerArgs, k.ProxyArgs), ValidateArg)
+}
+
+// ValidateArg checks the form of a component's extra argument.
+func ValidateArg(arg string) error {
+	flag, _, _ := strings.Cut(arg, "=")
+	name, found := strings.CutPrefix(flag, "--")
+	if !found || name == "" || name[0] == '-' || strings.ContainsFunc(name, unicode.IsSpace) || strings.ContainsRune(arg, 0) {
+		return fmt.Errorf("argument %q: write --name=value", arg)
+	}
+	return nil
+}
