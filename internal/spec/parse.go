@@ -104,9 +104,18 @@ func ParseTaint(text string) (corev1.Taint, error) {
 // ParseAddon reads an add-on's name.
 func ParseAddon(text string) (Addon, error) {
 	if !slices.Contains(Addons, Addon(text)) {
-		return "", fmt.Errorf("there is no add-on %q: choose from %s", text, strings.Trim(fmt.Sprint(Addons), "[]"))
+		return "", fmt.Errorf("there is no add-on %q: choose from %s", text, AddonNames())
 	}
 	return Addon(text), nil
+}
+
+// AddonNames lists the add-ons for people to read.
+func AddonNames() string {
+	names := make([]string, len(Addons))
+	for i, addon := range Addons {
+		names[i] = string(addon)
+	}
+	return strings.Join(names, ", ")
 }
 
 // ParseCPUs reads a number of cores, such as 2, 0.5 or 500m.

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"raftup.dev/raftup/internal/config"
+	"raftup.dev/raftup/internal/spec"
+)
+
+// createFlags holds the flags that describe a new cluster.
+type createFlags struct {
+	config.Flags
+	workers                                  int
+	retain, removeOnStop, autostart, monitor bool
+	timeout                                  time.Duration
+}
+
+func addCreateFlags(cmd *cobra.Command) *createFlags {
+	f := &createFlags{}
+	flags := cmd.Flags()
+	flags.StringVar(&f.Config, "config", "", "read settings from a raftup or kind `FILE`, or - for standard input; flags override it")
+	flags.IntVar(&f.workers, "workers", 0, "make `N` workers, at most 250; with none, the control plane takes pods")
+	addSizeFlags(cmd, &f.Node)
+	flags.StringSliceVar(&f.Ports, "port", nil, "publish a port of the control plane on the host, as `[IP:]HOST:NODE[/udp]` (repeatable)")
+	flags.StringArrayVar(&f.Mounts, "mount", nil, "show a host file or folder in every node, as `HOST:NODE[:ro]` (repeatable)")
+	flags.StringSliceVar(&f.HostPorts, "host-port", nil, "let pods reach this `PORT` of the host's loopback as "+spec.HostName+" (repeatable)")
+	flags.StringVar(&f.CNI, "cni", "", "install your own network plugin from a manifest `FILE`, or none to install it later")
+	flags.StringSliceVar(&f.Disable, "disable", nil, "leave out an `ADDON`: "+spec.AddonNames()+" (repeatable)")
+	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "add the cluster to this `FILE` (default: KUBECONFIG, or ~/.kube/config)")
+	flags.BoolVar(&f.retain, "retain", false, "keep a cluster that failed to start, for debugging")
+	flags.BoolVar(&f.removeOnStop, "rm", false, "delete the cluster when it stops")
+	flags.BoolVar(&f.autostart, "autostart", false, "start the cluster at boot, through systemd")
+	flags.BoolVar(&f.monitor, "monitor", false, "record the cluster's history for raftup why and raftup dashboard")
+	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this `TIME`, such as 90s (default: by the cluster's size)")
+
+	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json")
+	var addons []string
+	for _, addon := range spec.Addons {
+		addons = append(addons, string(addon))
+	}
+	_ = cmd.RegisterFlagCompletionFunc("disable", cobra.FixedCompletions(addons, cobra.ShellCompDirectiveNoFileComp))
+	return f
+}
+
+// request combines the flags with the configuration file. The file's name
+// counts only where the given name is merely the default.
+func (f *createFlags) request(cmd *cobra.Command, name string) (*config.Request, error) {
+	flags := f.Flags
+	flags.Stdin = cmd.InOrStdin()
+	flags.DefaultName = name
+	if cmd.Flags().Changed("name") || os.Getenv("RAFTUP_NAME") != "" {
+		flags.Name = name
+	}
+	flags.Workers = ifGiven(cmd, "workers", f.workers)
+	flags.Retain = ifGiven(cmd, "retain", f.retain)
+	flags.RemoveOnStop = ifGiven(cmd, "rm", f.removeOnStop)
+	flags.Autostart = ifGiven(cmd, "autostart", f.autostart)
+	flags.Monitor = ifGiven(cmd, "monitor", f.monitor)
+	flags.Timeout = ifGiven(cmd, "timeout", f.timeout)
+	return config.Load(flags)
+}
+
+func ifGiven[T any](cmd *cobra.Command, flag string, value T) *T {
+	if !cmd.Flags().Changed(flag) {
+		return nil
+	}
+	return &value
+}
+
+// addNodeFlags adds the flags that describe a new node. Settings gives the result.
+func addNodeFlags(cmd *cobra.Command) *config.NodeFlags {
+	f := &config.NodeFlags{}
+	addSizeFlags(cmd, f)
+	cmd.Flags().StringSliceVar(&f.Labels, "label", nil, "label the node, as `KEY=VALUE` (repeatable)")
+	cmd.Flags().StringSliceVar(&f.Taints, "taint", nil, "taint the node, as `KEY[=VALUE]:EFFECT` (repeatable)")
+	return f
+}
+
+func addSizeFlags(cmd *cobra.Command, f *config.NodeFlags) {
+	cmd.Flags().StringVar(&f.CPUs, "cpus", "", "give each node `N` CPUs, such as 2 or 0.5, reported and enforced")
+	cmd.Flags().StringVar(&f.Memory, "memory", "", "give each node this `SIZE` of memory, such as 2Gi, reported and enforced")
+}
