@@ -4,6 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
+    raftup.dev/revision: "1"
   name: hostvolumes.raftup.dev
 spec:
   group: raftup.dev
@@ -108,8 +109,8 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a size from 0 to 1Ei, such as 10Gi or 20G
-                      rule: string(self).matches('^[0-9.]+[kKMGTPE]?i?$') && isQuantity(string(self))
-                        && !quantity(string(self)).isGreaterThan(quantity('1Ei'))
+                      rule: string(self).matches('^[0-9.]+([numkKMGTPE]i?|[eE][+-]?[0-9]{1,2})?$')
+                        && isQuantity(string(self)) && !quantity(string(self)).isGreaterThan(quantity('1Ei'))
                   min:
                     anyOf:
                     - type: integer
@@ -120,14 +121,14 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a size from 0 to 1Ei, such as 10Gi or 20G
-                      rule: string(self).matches('^[0-9.]+[kKMGTPE]?i?$') && isQuantity(string(self))
-                        && !quantity(string(self)).isGreaterThan(quantity('1Ei'))
+                      rule: string(self).matches('^[0-9.]+([numkKMGTPE]i?|[eE][+-]?[0-9]{1,2})?$')
+                        && isQuantity(string(self)) && !quantity(string(self)).isGreaterThan(quantity('1Ei'))
                 type: object
                 x-kubernetes-validations:
                 - message: max must not be below min
                   rule: '!has(self.min) || !has(self.max) || [string(self.min), string(self.max)].exists(s,
-                    !s.matches(''^[0-9.]+[kKMGTPE]?i?$'')) || sign(quantity(string(self.max)))
-                    == 0 || !quantity(string(self.max)).isLessThan(quantity(string(self.min)))'
+                    !s.matches(''^[0-9.]+([numkKMGTPE]i?|[eE][+-]?[0-9]{1,2})?$''))
+                    || sign(quantity(string(self.max))) == 0 || !quantity(string(self.max)).isLessThan(quantity(string(self.min)))'
               claimRef:
                 description: ClaimRef is the PersistentVolumeClaim that the volume
                   serves.
@@ -713,6 +714,12 @@ spec:
                 description: Used is how much the volume held when it was last measured.
                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                 x-kubernetes-int-or-string: true
+              v1Fields:
+                description: |-
+                  V1Fields repeats the annotation conversion.raftup.dev/v1. A client can
+                  replace the metadata or the status but never both at once, so one copy
+                  survives every write.
+                type: string
             type: object
         type: object
     served: true

@@ -6,10 +6,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// Raise raftup.dev/revision in each release that changes either version's
+// schema: it stops an older operator from putting its own schema back.
+
 // HostVolume is storage on one node's own disk.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:storageversion
+// +kubebuilder:metadata:annotations="raftup.dev/revision=1"
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=hv,categories=raftup
 // +kubebuilder:selectablefield:JSONPath=`.status.nodeName`
@@ -119,21 +123,24 @@ type HostVolumeSpec struct {
 // +kubebuilder:validation:Pattern=`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`
 type PluginName string
 
+// The rules match a pattern before they parse, because parsing a quantity with
+// a long exponent takes minutes.
+
 // Capacity bounds a volume's size in bytes. Zero is the same as no bound.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.min) || !has(self.max) || [string(self.min), string(self.max)].exists(s, !s.matches('^[0-9.]+[kKMGTPE]?i?$')) || sign(quantity(string(self.max))) == 0 || !quantity(string(self.max)).isLessThan(quantity(string(self.min)))",message="max must not be below min"
+// +kubebuilder:validation:XValidation:rule="!has(self.min) || !has(self.max) || [string(self.min), string(self.max)].exists(s, !s.matches('^[0-9.]+([numkKMGTPE]i?|[eE][+-]?[0-9]{1,2})?$')) || sign(quantity(string(self.max))) == 0 || !quantity(string(self.max)).isLessThan(quantity(string(self.min)))",message="max must not be below min"
 type Capacity struct {
 	// Min is the least size that will do.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9.]+[kKMGTPE]?i?$') && isQuantity(string(self)) && !quantity(string(self)).isGreaterThan(quantity('1Ei'))",message="must be a size from 0 to 1Ei, such as 10Gi or 20G"
+	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9.]+([numkKMGTPE]i?|[eE][+-]?[0-9]{1,2})?$') && isQuantity(string(self)) && !quantity(string(self)).isGreaterThan(quantity('1Ei'))",message="must be a size from 0 to 1Ei, such as 10Gi or 20G"
 	// +optional
 	Min *resource.Quantity `json:"min,omitempty"`
 
 	// Max is the size that the volume must not exceed.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9.]+[kKMGTPE]?i?$') && isQuantity(string(self)) && !quantity(string(self)).isGreaterThan(quantity('1Ei'))",message="must be a size from 0 to 1Ei, such as 10Gi or 20G"
+	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9.]+([numkKMGTPE]i?|[eE][+-]?[0-9]{1,2})?$') && isQuantity(string(self)) && !quantity(string(self)).isGreaterThan(quantity('1Ei'))",message="must be a size from 0 to 1Ei, such as 10Gi or 20G"
 	// +optional
 	Max *resource.Quantity `json:"max,omitempty"`
 }

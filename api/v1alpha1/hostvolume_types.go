@@ -130,6 +130,12 @@ type HostVolumeStatus struct {
 	NodeID string `json:"nodeID,omitempty"`
 
 	v1.VolumeReport `json:",inline"`
+
+	// V1Fields repeats the annotation conversion.raftup.dev/v1. A client can
+	// replace the metadata or the status but never both at once, so one copy
+	// survives every write.
+	// +optional
+	V1Fields string `json:"v1Fields,omitempty"`
 }
 
 // State is where a volume is in its life.
