@@ -1,0 +1,101 @@
+package operator
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"raftup.dev/raftup/internal/operator/conversion"
+)
+
+// A replica that is told to stop keeps getting requests until the Service's
+// routes have changed. It serves for at least drainMin, then until none has
+// come for drainQuiet, and for at most drainMax, which is within the pod's
+// grace period.
+const (
+	drainMin   = 5 * time.Second
+	drainQuiet = 2 * time.Second
+	drainMax   = 20 * time.Second
+)
+
+type certificateSource func() (*tls.Certificate, error)
+
+func serveWebhook(ctx context.Context, listener net.Listener, handler http.Handler, certificate certificateSource) error {
+	mux := http.NewServeMux()
+	mux.Handle("POST "+conversion.Path, handler)
+	var requests atomic.Int64
+	server := newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		if ctx.Err() != nil {
+			// Closing an idle connection instead could cross with the next request.
+			w.Header().Set("Connection", "close")
+		}
+		mux.ServeHTTP(w, r)
+	}))
+	listener = tls.NewListener(listener, &tls.Config{
+		MinVersion:     tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() },
+	})
+	return serve(ctx, server, listener, func() {
+		deadline := time.Now().Add(drainMax)
+		time.Sleep(drainMin - drainQuiet)
+		for seen := int64(-1); seen != requests.Load() && time.Now().Before(deadline); {
+			seen = requests.Load()
+			time.Sleep(drainQuiet)
+		}
+	})
+}
+
+// serveProbes serves health and metrics. A replica is ready as soon as it can
+// convert: waiting for caches would keep it out of the Service that fills them.
+func serveProbes(ctx context.Context, listener net.Listener, certificate certificateSource) error {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if _, err := certificate(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return serve(ctx, newServer(mux), listener, func() {})
+}
+
+func newServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute,
+		// Longer than the API server's 90 s, so that it is the one to close.
+		IdleTimeout:    3 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
+	}
+}
+
+// serve runs the server until ctx has ended and drain has returned.
+func serve(ctx context.Context, server *http.Server, listener net.Listener, drain func()) error {
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	drain()
+	finish, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if err := server.Shutdown(finish); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}
