@@ -4,7 +4,7 @@ package registry
 
 import (
 	"bytes"
-	"encoding/json"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -17,9 +17,13 @@ import (
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/blob"
+	"raftup.dev/raftup/internal/image/cache"
+	"raftup.dev/raftup/internal/image/login"
 	"raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/spec"
 )
+
+const blobType = "application/octet-stream"
 
 var errUnknown = errors.New("not found")
 
@@ -32,12 +36,15 @@ type Config struct {
 	// ReleaseDir holds the programs of the built-in images.
 	ReleaseDir string
 	Registries []spec.Registry
+	// Login returns the user's credentials for a host. The default asks their Docker configuration.
+	Login func(ctx context.Context, host string) (cache.Credentials, error)
 }
 
 // Registry is an http.Handler. Its server must verify client certificates.
 type Registry struct {
 	builtIns *builtIns
 	loaded   store.Store
+	cache    *cache.Cache
 }
 
 // New returns the endpoint of one cluster.
@@ -47,7 +54,11 @@ func New(config Config) (*Registry, error) {
 	if err := disk.RemoveTree(builtInDir); err != nil {
 		return nil, err
 	}
+	if config.Login == nil {
+		config.Login = new(login.Keychain).Lookup
+	}
 	return &Registry{
+		cache:    cache.New(cache.Config{Dir: config.CacheDir, Registries: config.Registries, Login: config.Login}),
 		builtIns: &builtIns{releaseDir: config.ReleaseDir, blobs: blob.Dir(builtInDir), made: map[string]image.Pin{}},
 		loaded:   store.Store(config.ClusterDir),
 	}, nil
@@ -56,6 +67,8 @@ func New(config Config) (*Registry, error) {
 func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	var err error
 	switch {
+	case request.URL.Path == tokenPath:
+		err = serveToken(w, request)
 	case request.Method != http.MethodGet && request.Method != http.MethodHead:
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	case request.URL.Path == "/v2/":
@@ -78,8 +91,7 @@ func (r *Registry) servePins(w http.ResponseWriter, request *http.Request) error
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(w).Encode(append([]image.Pin{pause}, catalog.Pins(nodeOf(request))...))
+	return writeJSON(w, http.StatusOK, append([]image.Pin{pause}, catalog.Pins(nodeOf(request))...))
 }
 
 func (r *Registry) servePull(w http.ResponseWriter, request *http.Request) error {
@@ -98,11 +110,11 @@ func (r *Registry) servePull(w http.ResponseWriter, request *http.Request) error
 			if wanted.manifest {
 				return serveManifest(w, request, wanted.digest, file)
 			}
-			serveContent(w, request, wanted.digest, "application/octet-stream", file)
+			serveContent(w, request, wanted.digest, blobType, file)
 			return nil
 		}
 	}
-	return errUnknown
+	return r.serveUpstream(w, request, wanted)
 }
 
 // resolve returns the digest of a loaded or built-in tag, or nothing.
@@ -148,12 +160,4 @@ func nodeOf(request *http.Request) string {
 		return ""
 	}
 	return strings.TrimPrefix(request.TLS.PeerCertificates[0].Subject.CommonName, "raftup:agent:")
-}
-
-func writeError(w http.ResponseWriter, err error) {
-	status := http.StatusInternalServerError
-	if errors.Is(err, errUnknown) {
-		status = http.StatusNotFound
-	}
-	http.Error(w, err.Error(), status)
 }
