@@ -278,13 +278,17 @@ spec:
             - message: hostPath needs nodeName
               rule: '!has(self.hostPath) || has(self.nodeName)'
             - message: plugin cannot be changed
-              rule: self.?plugin == oldSelf.?plugin
+              rule: 'has(self.plugin) ? has(oldSelf.plugin) && self.plugin == oldSelf.plugin
+                : !has(oldSelf.plugin)'
             - message: hostPath cannot be changed
-              rule: self.?hostPath == oldSelf.?hostPath
+              rule: 'has(self.hostPath) ? has(oldSelf.hostPath) && self.hostPath ==
+                oldSelf.hostPath : !has(oldSelf.hostPath)'
             - message: pool cannot be changed
-              rule: self.?pool == oldSelf.?pool
+              rule: 'has(self.pool) ? has(oldSelf.pool) && self.pool == oldSelf.pool
+                : !has(oldSelf.pool)'
             - message: nodeName cannot be changed once it is set
-              rule: '!has(oldSelf.nodeName) || self.?nodeName == oldSelf.?nodeName'
+              rule: '!has(oldSelf.nodeName) || has(self.nodeName) && self.nodeName
+                == oldSelf.nodeName'
           status:
             description: HostVolumeStatus is what the operator and the volume's node
               report.
@@ -574,13 +578,16 @@ spec:
             - message: hostPath needs nodeID
               rule: '!has(self.hostPath) || has(self.nodeID)'
             - message: pluginID cannot be changed
-              rule: self.?pluginID == oldSelf.?pluginID
+              rule: 'has(self.pluginID) ? has(oldSelf.pluginID) && self.pluginID ==
+                oldSelf.pluginID : !has(oldSelf.pluginID)'
             - message: hostPath cannot be changed
-              rule: self.?hostPath == oldSelf.?hostPath
+              rule: 'has(self.hostPath) ? has(oldSelf.hostPath) && self.hostPath ==
+                oldSelf.hostPath : !has(oldSelf.hostPath)'
             - message: nodePool cannot be changed
-              rule: self.?nodePool == oldSelf.?nodePool
+              rule: 'has(self.nodePool) ? has(oldSelf.nodePool) && self.nodePool ==
+                oldSelf.nodePool : !has(oldSelf.nodePool)'
             - message: nodeID cannot be changed once it is set
-              rule: '!has(oldSelf.nodeID) || self.?nodeID == oldSelf.?nodeID'
+              rule: '!has(oldSelf.nodeID) || has(self.nodeID) && self.nodeID == oldSelf.nodeID'
             - message: capacityMax must not be below capacityMin
               rule: '!has(self.capacityMin) || !has(self.capacityMax) || [self.capacityMin,
                 self.capacityMax].exists(s, !s.matches(''^[0-9.]+ ?[kKMGTPE]?i?B?$''))

@@ -40,10 +40,10 @@ type HostVolume struct {
 // HostVolumeSpec says what to make and where it may go.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.hostPath) || has(self.nodeName)",message="hostPath needs nodeName"
-// +kubebuilder:validation:XValidation:rule="self.?plugin == oldSelf.?plugin",message="plugin cannot be changed"
-// +kubebuilder:validation:XValidation:rule="self.?hostPath == oldSelf.?hostPath",message="hostPath cannot be changed"
-// +kubebuilder:validation:XValidation:rule="self.?pool == oldSelf.?pool",message="pool cannot be changed"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.nodeName) || self.?nodeName == oldSelf.?nodeName",message="nodeName cannot be changed once it is set"
+// +kubebuilder:validation:XValidation:rule="has(self.plugin) ? has(oldSelf.plugin) && self.plugin == oldSelf.plugin : !has(oldSelf.plugin)",message="plugin cannot be changed"
+// +kubebuilder:validation:XValidation:rule="has(self.hostPath) ? has(oldSelf.hostPath) && self.hostPath == oldSelf.hostPath : !has(oldSelf.hostPath)",message="hostPath cannot be changed"
+// +kubebuilder:validation:XValidation:rule="has(self.pool) ? has(oldSelf.pool) && self.pool == oldSelf.pool : !has(oldSelf.pool)",message="pool cannot be changed"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.nodeName) || has(self.nodeName) && self.nodeName == oldSelf.nodeName",message="nodeName cannot be changed once it is set"
 type HostVolumeSpec struct {
 	// Plugin makes the volume: mkdir, ext4, or an executable in the node's
 	// plugin folder. Without plugin and hostPath, mkdir is used.

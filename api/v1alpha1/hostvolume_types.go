@@ -32,10 +32,10 @@ type HostVolume struct {
 // HostVolumeSpec says what to make and where it may go.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.hostPath) || has(self.nodeID)",message="hostPath needs nodeID"
-// +kubebuilder:validation:XValidation:rule="self.?pluginID == oldSelf.?pluginID",message="pluginID cannot be changed"
-// +kubebuilder:validation:XValidation:rule="self.?hostPath == oldSelf.?hostPath",message="hostPath cannot be changed"
-// +kubebuilder:validation:XValidation:rule="self.?nodePool == oldSelf.?nodePool",message="nodePool cannot be changed"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.nodeID) || self.?nodeID == oldSelf.?nodeID",message="nodeID cannot be changed once it is set"
+// +kubebuilder:validation:XValidation:rule="has(self.pluginID) ? has(oldSelf.pluginID) && self.pluginID == oldSelf.pluginID : !has(oldSelf.pluginID)",message="pluginID cannot be changed"
+// +kubebuilder:validation:XValidation:rule="has(self.hostPath) ? has(oldSelf.hostPath) && self.hostPath == oldSelf.hostPath : !has(oldSelf.hostPath)",message="hostPath cannot be changed"
+// +kubebuilder:validation:XValidation:rule="has(self.nodePool) ? has(oldSelf.nodePool) && self.nodePool == oldSelf.nodePool : !has(oldSelf.nodePool)",message="nodePool cannot be changed"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.nodeID) || has(self.nodeID) && self.nodeID == oldSelf.nodeID",message="nodeID cannot be changed once it is set"
 // +kubebuilder:validation:XValidation:rule="!has(self.capacityMin) || !has(self.capacityMax) || [self.capacityMin, self.capacityMax].exists(s, !s.matches('^[0-9.]+ ?[kKMGTPE]?i?B?$')) || sign(quantity(self.capacityMax.replace(' ', '').replace('B', '').replace('K', 'k').replace('ki', 'Ki'))) == 0 || !quantity(self.capacityMax.replace(' ', '').replace('B', '').replace('K', 'k').replace('ki', 'Ki')).isLessThan(quantity(self.capacityMin.replace(' ', '').replace('B', '').replace('K', 'k').replace('ki', 'Ki')))",message="capacityMax must not be below capacityMin"
 type HostVolumeSpec struct {
 	// PluginID makes the volume: mkdir, ext4, or an executable in the node's

@@ -94,7 +94,7 @@ func (c *certificates) readSecret(ctx context.Context) error {
 	}
 	// RBAC can limit an apply to one name, but not a create. It is empty so
 	// that two replicas cannot overwrite each other.
-	if err := c.api.Apply(ctx, corev1apply.Secret(c.key.Name, c.key.Namespace)); err != nil {
+	if err := c.api.Apply(ctx, corev1apply.Secret(c.key.Name, c.key.Namespace), client.FieldOwner(fieldManager)); err != nil {
 		return err
 	}
 	return c.api.Get(ctx, c.key, c.secret)

@@ -102,7 +102,7 @@ func createCRD(ctx context.Context, api client.Client, definition *apiextensions
 		return err
 	}
 	delete(fields, "status")
-	if err := api.Apply(ctx, client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: fields})); err != nil {
+	if err := api.Apply(ctx, client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: fields}), client.FieldOwner(fieldManager)); err != nil {
 		return err
 	}
 	logr.FromContextOrDiscard(ctx).Info("Installed the CRD", "name", crdName)
