@@ -17,7 +17,7 @@ import (
 var (
 	ErrNotFound    = errors.New("not found")
 	ErrDenied      = errors.New("access denied")
-	ErrUnavailable = errors.New("unavailable")
+	ErrUnavailable = errors.New("request failed")
 )
 
 // tryEach calls attempt for each endpoint until one succeeds. The last, the

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -314,12 +315,16 @@ func TestEndpoints(t *testing.T) {
 		"docker.io":             {url: "https://registry-1.docker.io/v2"},
 		"10.1.2.3:5000":         {url: "https://10.1.2.3:5000/v2"},
 		"plain.test:5000":       {url: "http://plain.test:5000/v2"},
-		"localhost:5443":        {url: "https://localhost:5443/v2", caFile: "ca"},
+		"localhost:5443":        {url: "https://localhost:5443/v2", caFile: "ca", mayBePlain: true},
 		spec.HostName + ":5001": {url: "https://localhost:5001/v2", mayBePlain: true, skipVerify: true},
 	} {
 		if got := endpointsOf(host, registries); len(got) != 1 || got[0] != want {
 			t.Errorf("%s: got %+v, want %+v", host, got, want)
 		}
+	}
+	mirrored := endpointsOf("quay.io", []spec.Registry{{Host: anyRegistry, Mirrors: []string{"https://mirror.test"}}, {Host: "mirror.test", SkipVerify: true}})
+	if want := []endpoint{{url: "https://mirror.test/v2", mirrorOf: "quay.io", skipVerify: true}, {url: "https://quay.io/v2"}}; !slices.Equal(mirrored, want) {
+		t.Errorf("got %+v, want %+v", mirrored, want)
 	}
 	if refuseLinkLocal("tcp", "169.254.7.7:80", nil) == nil || refuseLinkLocal("tcp", "127.0.0.1:80", nil) != nil {
 		t.Error("link-local addresses, and only those, must be refused")

@@ -43,19 +43,17 @@ type endpoint struct {
 
 // endpointsOf lists a registry's mirrors, and then itself.
 func endpointsOf(host string, registries []spec.Registry) []endpoint {
-	var settings spec.Registry
-	for _, name := range []string{anyRegistry, host} {
-		if i := slices.IndexFunc(registries, func(r spec.Registry) bool { return r.Host == name }); i >= 0 {
-			settings = registries[i]
-		}
-	}
+	settings := settingsOf(registries, host, anyRegistry)
 	var endpoints []endpoint
 	for _, mirror := range settings.Mirrors {
 		mirror = strings.TrimSuffix(mirror, "/")
 		if !strings.Contains(mirror+"/", "/v2/") {
 			mirror += "/v2"
 		}
-		endpoints = append(endpoints, endpoint{url: mirror, mirrorOf: host, caFile: settings.CAFile, skipVerify: settings.SkipVerify})
+		from := endpoint{url: mirror, mirrorOf: host}
+		trust := settingsOf(registries, from.host(), settings.Host)
+		from.caFile, from.skipVerify = trust.CAFile, trust.SkipVerify
+		endpoints = append(endpoints, from)
 	}
 	own := endpoint{caFile: settings.CAFile, skipVerify: settings.SkipVerify}
 	scheme := "https://"
@@ -66,9 +64,9 @@ func endpointsOf(host string, registries []spec.Registry) []endpoint {
 	}
 	if settings.PlainHTTP {
 		scheme = "http://"
-	} else if isLoopback(host) && settings.CAFile == "" {
+	} else if isLoopback(host) {
 		// As in Docker and containerd: nobody can sit between two ends of the loopback.
-		own.mayBePlain, own.skipVerify = true, true
+		own.mayBePlain, own.skipVerify = true, own.skipVerify || own.caFile == ""
 	}
 	own.url = scheme + host + "/v2"
 	return append(endpoints, own)
@@ -76,6 +74,16 @@ func endpointsOf(host string, registries []spec.Registry) []endpoint {
 
 // anyRegistry is the Host of settings for registries that have none of their own.
 const anyRegistry = "*"
+
+// settingsOf returns the entry of the first host that has one.
+func settingsOf(registries []spec.Registry, hosts ...string) spec.Registry {
+	for _, host := range hosts {
+		if i := slices.IndexFunc(registries, func(r spec.Registry) bool { return r.Host == host }); i >= 0 {
+			return registries[i]
+		}
+	}
+	return spec.Registry{}
+}
 
 func isLoopback(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()

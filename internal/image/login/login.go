@@ -18,8 +18,8 @@ import (
 	"raftup.dev/raftup/internal/image/cache"
 )
 
-// Command is the hidden subcommand that calls Print.
-const Command = "registry-login"
+// Command is the hidden subcommand of `raftup image` that calls Print.
+const Command = "credentials"
 
 const (
 	// helperTimeout ends a credential helper that waits for a passphrase.
@@ -86,7 +86,7 @@ func ask(ctx context.Context, host string) (cache.Credentials, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), helperTimeout)
 	defer cancel()
 	// This path works even where the user may not enter the executable's folder.
-	cmd := caller.Current().Command(ctx, "/proc/self/exe", Command, "--", host)
+	cmd := caller.Current().Command(ctx, "/proc/self/exe", "image", Command, "--", host)
 	cmd.Args[0], cmd.Dir, cmd.WaitDelay = "raftup", "/", time.Second
 	var complaint bytes.Buffer
 	cmd.Stderr = &complaint

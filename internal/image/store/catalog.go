@@ -26,8 +26,15 @@ type Image struct {
 // nodes, and after that for particular nodes, which then have that image instead.
 type Catalog []Image
 
-// With returns the catalog after loading an image.
-func (c Catalog) With(added Image) Catalog {
+// With returns the catalog after loading images.
+func (c Catalog) With(images ...Image) Catalog {
+	for _, added := range images {
+		c = c.with(added)
+	}
+	return c
+}
+
+func (c Catalog) with(added Image) Catalog {
 	var result Catalog
 	for _, old := range c {
 		if old.Name == added.Name {

@@ -84,6 +84,18 @@ func (s Store) Stage(ctx context.Context) (dir blob.Dir, discard func(), err err
 	}, nil
 }
 
+// Import links the blobs of staged images into Blobs. The caller holds Lock.
+func (s Store) Import(staging blob.Dir, images []Image) error {
+	for _, staged := range images {
+		for _, id := range staged.Blobs {
+			if err := s.Blobs().Link(staging.Path(id), id); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Collect removes the blobs that no image uses, and what killed loads left. The caller holds Lock.
 func (s Store) Collect() error {
 	catalog, err := s.Catalog()
