@@ -145,6 +145,7 @@ spec:
                 required:
                 - name
                 type: object
+                x-kubernetes-map-type: atomic
               constraints:
                 description: Constraints limit placement by Nomad's rules. All must
                   hold.
@@ -507,7 +508,7 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a size from 0 to 1EiB, such as 10GiB or 20G
                   rule: self.matches('^[0-9]+([.][0-9]+)? ?([kKMGTPE]|[KMGTPE]i)?B?$')
-                    && !quantity(self.replace(' ', '').replace('B', '').replace('K',
+                    && !quantity(self.replace(' ', "").replace('B', "").replace('K',
                     'k').replace('ki', 'Ki')).isGreaterThan(quantity('1Ei'))
               capacityMin:
                 description: CapacityMin is the least size that will do.
@@ -516,7 +517,7 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a size from 0 to 1EiB, such as 10GiB or 20G
                   rule: self.matches('^[0-9]+([.][0-9]+)? ?([kKMGTPE]|[KMGTPE]i)?B?$')
-                    && !quantity(self.replace(' ', '').replace('B', '').replace('K',
+                    && !quantity(self.replace(' ', "").replace('B', "").replace('K',
                     'k').replace('ki', 'Ki')).isGreaterThan(quantity('1Ei'))
               constraints:
                 description: Constraints limit placement. All must hold.
@@ -591,11 +592,10 @@ spec:
             - message: capacityMax must not be below capacityMin
               rule: '!has(self.capacityMin) || !has(self.capacityMax) || [self.capacityMin,
                 self.capacityMax].exists(s, !s.matches(''^[0-9.]+ ?[kKMGTPE]?i?B?$''))
-                || sign(quantity(self.capacityMax.replace('' '', '''').replace(''B'',
-                '''').replace(''K'', ''k'').replace(''ki'', ''Ki''))) == 0 || !quantity(self.capacityMax.replace(''
-                '', '''').replace(''B'', '''').replace(''K'', ''k'').replace(''ki'',
-                ''Ki'')).isLessThan(quantity(self.capacityMin.replace('' '', '''').replace(''B'',
-                '''').replace(''K'', ''k'').replace(''ki'', ''Ki'')))'
+                || sign(quantity(self.capacityMax.replace('' '', "").replace(''B'',
+                "").replace(''K'', ''k'').replace(''ki'', ''Ki''))) == 0 || !quantity(self.capacityMax.replace(''
+                '', "").replace(''B'', "").replace(''K'', ''k'').replace(''ki'', ''Ki'')).isLessThan(quantity(self.capacityMin.replace(''
+                '', "").replace(''B'', "").replace(''K'', ''k'').replace(''ki'', ''Ki'')))'
           status:
             description: HostVolumeStatus is what the operator and the volume's node
               report.
@@ -722,11 +722,13 @@ spec:
                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                 x-kubernetes-int-or-string: true
               v1Fields:
+                additionalProperties:
+                  type: string
                 description: |-
-                  V1Fields repeats the annotation conversion.raftup.dev/v1. A client can
-                  replace the metadata or the status but never both at once, so one copy
-                  survives every write.
-                type: string
+                  V1Fields repeats the annotations v1.conversion.raftup.dev/*. A client
+                  can replace the metadata or the status but never both at once, so one
+                  copy survives every write.
+                type: object
             type: object
         type: object
     served: true

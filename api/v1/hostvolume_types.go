@@ -202,6 +202,8 @@ const (
 )
 
 // ClaimReference names a PersistentVolumeClaim in the volume's namespace.
+//
+// +structType=atomic
 type ClaimReference struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253

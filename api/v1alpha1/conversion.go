@@ -2,7 +2,9 @@ package v1alpha1
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,18 +14,16 @@ import (
 // ToV1 converts a volume to v1. It fails if a size or the carried fields cannot
 // be read, since going on would drop them. The result shares memory with in.
 func ToV1(in *HostVolume) (*v1.HostVolume, error) {
-	carried, err := readV1Fields(in)
-	if err != nil {
-		return nil, err
-	}
 	spec, err := specToV1(in.Spec)
 	if err != nil {
 		return nil, err
 	}
-	carried.restore(&spec)
+	if err := restoreV1Fields(in, &spec); err != nil {
+		return nil, err
+	}
 	return &v1.HostVolume{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1.GroupVersion.String(), Kind: "HostVolume"},
-		ObjectMeta: withCarried(in.ObjectMeta, V1alpha1FieldsAnnotation, encode(alphaFieldsOf(in.Spec, spec))),
+		ObjectMeta: withCarried(in.ObjectMeta, alphaFieldsOf(in.Spec, spec).annotations()),
 		Spec:       spec,
 		Status: v1.HostVolumeStatus{
 			Phase:        phaseOf(in.Status.State),
@@ -38,10 +38,10 @@ func ToV1(in *HostVolume) (*v1.HostVolume, error) {
 func FromV1(in *v1.HostVolume) *HostVolume {
 	spec := specFromV1(in.Spec)
 	readAlphaFields(in).restore(&spec, in.Spec)
-	carried := encode(v1FieldsOf(in.Spec))
+	carried := v1FieldsOf(in.Spec)
 	return &HostVolume{
 		TypeMeta:   metav1.TypeMeta{APIVersion: GroupVersion.String(), Kind: "HostVolume"},
-		ObjectMeta: withCarried(in.ObjectMeta, V1FieldsAnnotation, carried),
+		ObjectMeta: withCarried(in.ObjectMeta, v1Annotations(carried)),
 		Spec:       spec,
 		Status: HostVolumeStatus{
 			State:        stateOf(in.Status.Phase),
@@ -52,15 +52,31 @@ func FromV1(in *v1.HostVolume) *HostVolume {
 	}
 }
 
+// withCarried replaces all carrying annotations with the given ones.
+func withCarried(meta metav1.ObjectMeta, carried map[string]string) metav1.ObjectMeta {
+	annotations := make(map[string]string, len(meta.Annotations)+len(carried))
+	for key, value := range meta.Annotations {
+		if key != V1alpha1FieldsAnnotation && !strings.HasPrefix(key, V1FieldPrefix) {
+			annotations[key] = value
+		}
+	}
+	maps.Copy(annotations, carried)
+	meta.Annotations = nil
+	if len(annotations) > 0 {
+		meta.Annotations = annotations
+	}
+	return meta
+}
+
+// specToV1 adds no default, which server-side apply would take for a set field.
 func specToV1(in HostVolumeSpec) (out v1.HostVolumeSpec, err error) {
 	out = v1.HostVolumeSpec{
-		Plugin:        in.PluginID,
-		Parameters:    in.Parameters,
-		HostPath:      in.HostPath,
-		NodeName:      in.NodeID,
-		Pool:          in.NodePool,
-		Constraints:   in.Constraints,
-		ReclaimPolicy: v1.ReclaimDelete,
+		Plugin:      in.PluginID,
+		Parameters:  in.Parameters,
+		HostPath:    in.HostPath,
+		NodeName:    in.NodeID,
+		Pool:        in.NodePool,
+		Constraints: in.Constraints,
 	}
 	out.AccessModes, out.VolumeMode = modesOf(in.Capabilities)
 	if out.Capacity.Min, err = in.CapacityMin.Quantity(); err != nil {

@@ -56,7 +56,7 @@ func filler(seed int) *randfill.Filler {
 		},
 		func(claim *v1.ClaimReference, c randfill.Continue) {
 			c.FillNoCustom(claim)
-			claim.UID = "5c3f"
+			claim.Name, claim.UID = "c"+claim.Name, "5c3f"
 		},
 		func(m *AttachmentMode, c randfill.Continue) { *m = pick(c, FileSystem, BlockDevice) },
 		func(p *v1.Phase, c randfill.Continue) {
@@ -64,7 +64,7 @@ func filler(seed int) *randfill.Filler {
 		},
 		func(status *HostVolumeStatus, c randfill.Continue) {
 			c.FillNoCustom(status)
-			status.State, status.V1Fields = pick(c, "", StatePending, StateReady, StateUnavailable), ""
+			status.State, status.V1Fields = pick(c, "", StatePending, StateReady, StateUnavailable), nil
 		},
 	)
 }
@@ -166,14 +166,16 @@ func TestSecondAttachmentModeSurvivesAnEditInV1(t *testing.T) {
 }
 
 func TestDamagedAnnotations(t *testing.T) {
-	for _, damaged := range []string{"", "{", `{"reclaimPolicy":"Shred"}`, `{"fromTheFuture":1}`, `{"volumeMode":"Tape"}`} {
-		meta := metav1.ObjectMeta{Annotations: map[string]string{V1FieldsAnnotation: damaged, V1alpha1FieldsAnnotation: damaged}}
-		if _, err := ToV1(&HostVolume{ObjectMeta: meta}); err == nil || !strings.Contains(err.Error(), V1FieldsAnnotation) {
-			t.Errorf("%q: error %v does not name the annotation", damaged, err)
+	for field, damaged := range map[string]string{
+		"nodeSelector": "{", "claimRef": "null", "reclaimPolicy": "Shred", "volumeMode": "Tape",
+		"storageClassName": strings.Repeat("x", 254), "fromTheFuture": "1",
+	} {
+		meta := metav1.ObjectMeta{Annotations: map[string]string{V1FieldPrefix + field: damaged, V1alpha1FieldsAnnotation: damaged}}
+		if _, err := ToV1(&HostVolume{ObjectMeta: meta}); err == nil || !strings.Contains(err.Error(), V1FieldPrefix+field) {
+			t.Errorf("%s: error %v does not name the annotation", field, err)
 		}
-		old := FromV1(&v1.HostVolume{ObjectMeta: meta, Spec: v1.HostVolumeSpec{ReclaimPolicy: v1.ReclaimDelete}})
-		if old.Annotations != nil {
-			t.Errorf("%q: annotations %v were passed on", damaged, old.Annotations)
+		if old := FromV1(&v1.HostVolume{ObjectMeta: meta}); old.Annotations != nil {
+			t.Errorf("%s: annotations %v were passed on", field, old.Annotations)
 		}
 	}
 }

@@ -36,7 +36,7 @@ type HostVolume struct {
 // +kubebuilder:validation:XValidation:rule="has(self.hostPath) ? has(oldSelf.hostPath) && self.hostPath == oldSelf.hostPath : !has(oldSelf.hostPath)",message="hostPath cannot be changed"
 // +kubebuilder:validation:XValidation:rule="has(self.nodePool) ? has(oldSelf.nodePool) && self.nodePool == oldSelf.nodePool : !has(oldSelf.nodePool)",message="nodePool cannot be changed"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.nodeID) || has(self.nodeID) && self.nodeID == oldSelf.nodeID",message="nodeID cannot be changed once it is set"
-// +kubebuilder:validation:XValidation:rule="!has(self.capacityMin) || !has(self.capacityMax) || [self.capacityMin, self.capacityMax].exists(s, !s.matches('^[0-9.]+ ?[kKMGTPE]?i?B?$')) || sign(quantity(self.capacityMax.replace(' ', '').replace('B', '').replace('K', 'k').replace('ki', 'Ki'))) == 0 || !quantity(self.capacityMax.replace(' ', '').replace('B', '').replace('K', 'k').replace('ki', 'Ki')).isLessThan(quantity(self.capacityMin.replace(' ', '').replace('B', '').replace('K', 'k').replace('ki', 'Ki')))",message="capacityMax must not be below capacityMin"
+// +kubebuilder:validation:XValidation:rule="!has(self.capacityMin) || !has(self.capacityMax) || [self.capacityMin, self.capacityMax].exists(s, !s.matches('^[0-9.]+ ?[kKMGTPE]?i?B?$')) || sign(quantity(self.capacityMax.replace(' ', \"\").replace('B', \"\").replace('K', 'k').replace('ki', 'Ki'))) == 0 || !quantity(self.capacityMax.replace(' ', \"\").replace('B', \"\").replace('K', 'k').replace('ki', 'Ki')).isLessThan(quantity(self.capacityMin.replace(' ', \"\").replace('B', \"\").replace('K', 'k').replace('ki', 'Ki')))",message="capacityMax must not be below capacityMin"
 type HostVolumeSpec struct {
 	// PluginID makes the volume: mkdir, ext4, or an executable in the node's
 	// plugin folder. Without pluginID and hostPath, mkdir is used.
@@ -94,7 +94,7 @@ type HostVolumeSpec struct {
 // Size is a number of bytes, such as 10GiB (binary), 20G or 20GB (decimal).
 //
 // +kubebuilder:validation:MaxLength=32
-// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]+([.][0-9]+)? ?([kKMGTPE]|[KMGTPE]i)?B?$') && !quantity(self.replace(' ', '').replace('B', '').replace('K', 'k').replace('ki', 'Ki')).isGreaterThan(quantity('1Ei'))",message="must be a size from 0 to 1EiB, such as 10GiB or 20G"
+// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]+([.][0-9]+)? ?([kKMGTPE]|[KMGTPE]i)?B?$') && !quantity(self.replace(' ', \"\").replace('B', \"\").replace('K', 'k').replace('ki', 'Ki')).isGreaterThan(quantity('1Ei'))",message="must be a size from 0 to 1EiB, such as 10GiB or 20G"
 type Size string
 
 // Capability is one way to use a volume.
@@ -131,11 +131,11 @@ type HostVolumeStatus struct {
 
 	v1.VolumeReport `json:",inline"`
 
-	// V1Fields repeats the annotation conversion.raftup.dev/v1. A client can
-	// replace the metadata or the status but never both at once, so one copy
-	// survives every write.
+	// V1Fields repeats the annotations v1.conversion.raftup.dev/*. A client
+	// can replace the metadata or the status but never both at once, so one
+	// copy survives every write.
 	// +optional
-	V1Fields string `json:"v1Fields,omitempty"`
+	V1Fields map[string]string `json:"v1Fields,omitempty"`
 }
 
 // State is where a volume is in its life.
