@@ -5,7 +5,6 @@ package ranges
 import (
 	"fmt"
 	"net/netip"
-	"slices"
 
 	"raftup.dev/raftup/internal/spec"
 )
@@ -21,11 +20,10 @@ type need struct {
 	name      string
 	prefix    *netip.Prefix
 	preferred netip.Prefix
-	// maxBits is the longest prefix that holds the addresses which raftup assigns.
-	maxBits int
 }
 
-// Choose fills in the ranges that are unset, and checks those that are set.
+// Choose fills in the ranges that are unset, and checks those that are set against
+// the host's routes. Their form is for package spec to validate.
 func Choose(asked spec.Network) (spec.Network, error) {
 	routes, err := hostRoutes()
 	if err != nil {
@@ -37,9 +35,9 @@ func Choose(asked spec.Network) (spec.Network, error) {
 func chooseAround(network spec.Network, taken []claim) (spec.Network, error) {
 	// Largest first, so that a small range does not split the last large gap.
 	needs := []need{
-		{"pod", &network.Pods, prefix("10.244.0.0", spec.PodRangeBits), spec.NodePodRangeBits},
-		{"Service", &network.Services, prefix("10.96.0.0", spec.ServiceRangeBits), 28},
-		{"node", &network.Nodes, prefix("10.213.0.0", spec.NodeRangeBits), 24},
+		{"pod", &network.Pods, prefix("10.244.0.0", spec.PodRangeBits)},
+		{"Service", &network.Services, prefix("10.96.0.0", spec.ServiceRangeBits)},
+		{"node", &network.Nodes, prefix("10.213.0.0", spec.NodeRangeBits)},
 	}
 	for _, need := range needs {
 		if need.prefix.IsValid() {
@@ -65,17 +63,8 @@ func (n need) claim() claim {
 }
 
 func (n need) check(taken []claim) error {
-	asked := n.claim()
-	switch {
-	case !n.prefix.Addr().Is4():
-		return fmt.Errorf("%s is not IPv4, and clusters have no IPv6: use a range such as %s", asked.owner, n.preferred)
-	case *n.prefix != n.prefix.Masked():
-		return fmt.Errorf("%s does not begin at its first address: write %s", asked.owner, n.prefix.Masked())
-	case n.prefix.Bits() > n.maxBits:
-		return fmt.Errorf("%s is too small: use a /%d or larger", asked.owner, n.maxBits)
-	}
-	if other, found := overlap(*n.prefix, slices.Concat(reserved(), taken)); found {
-		return fmt.Errorf("%s overlaps %s: choose another, or leave it out to get a free one", asked.owner, other.owner)
+	if other, found := overlap(*n.prefix, taken); found {
+		return fmt.Errorf("%s overlaps %s: choose another, or leave it out to get a free one", n.claim().owner, other.owner)
 	}
 	return nil
 }
@@ -111,15 +100,6 @@ func pools() []netip.Prefix {
 	return []netip.Prefix{
 		prefix("10.208.0.0", 12), prefix("172.24.0.0", 13), prefix("10.0.0.0", 8), prefix("172.16.0.0", 12),
 		prefix("198.18.0.0", 15), prefix("100.64.0.0", 10), prefix("192.168.0.0", 16),
-	}
-}
-
-func reserved() []claim {
-	return []claim{
-		{prefix("0.0.0.0", 8), "the reserved block 0.0.0.0/8"},
-		{prefix("127.0.0.0", 8), "the loopback block 127.0.0.0/8"},
-		{prefix("169.254.0.0", 16), "the link-local block 169.254.0.0/16"},
-		{prefix("224.0.0.0", 4), "the multicast block 224.0.0.0/4"},
 	}
 }
 

@@ -74,10 +74,6 @@ func TestRefusals(t *testing.T) {
 	for want, asked := range map[string]spec.Network{
 		"the host's route 10.50.3.0/24 dev lo table 7": {Pods: parse("10.50.0.0/16")},
 		"overlaps the pod range 10.8.0.0/16":           {Pods: parse("10.8.0.0/16"), Services: parse("10.8.4.0/24")},
-		"not IPv4":                                     {Pods: parse("fd00::/56")},
-		"write 10.8.0.0/16":                            {Pods: parse("10.8.0.1/16")},
-		"use a /24 or larger":                          {Nodes: parse("10.8.0.0/25")},
-		"loopback":                                     {Services: parse("127.77.0.0/20")},
 	} {
 		if _, err := chooseWith(t, asked, "10.50.3.0/24 table 7"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
