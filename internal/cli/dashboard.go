@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"raftup.dev/raftup/internal/monitor/dashboard"
+)
+
+func newDashboardCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dashboard",
+		Short: "Serve a read-only page of nodes, jobs, volumes and their history",
+		Long: `Serves one page on 127.0.0.1 from the history that a monitor records, and prints
+its address. Whoever has that address, with its token, can read the page.`,
+		Args: cobra.NoArgs,
+	}
+	source := addHistoryFlags(cmd)
+	port := cmd.Flags().Uint16("port", 0, "the port to listen on (default: a free one)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		reader, err := source.open(cmd, app)
+		if err != nil {
+			return err
+		}
+		defer reader.Close()
+		return dashboard.Serve(cmd.Context(), reader, *port, func(address string) {
+			fmt.Fprintln(cmd.OutOrStdout(), address)
+			fmt.Fprintln(cmd.ErrOrStderr(), "Open that address in a browser. Ctrl-C stops the dashboard.")
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,193 @@
+package history
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"raftup.dev/raftup/internal/monitor/state"
+)
+
+// Reader reads a history, also while a monitor writes to it.
+type Reader struct{ db *sql.DB }
+
+// OpenReader opens a history that exists.
+func OpenReader(ctx context.Context, path string) (*Reader, error) {
+	if err := checkFile(path, os.O_RDONLY); err != nil {
+		return nil, err
+	}
+	db, err := connect(path, url.Values{"mode": {"ro"}})
+	if err != nil {
+		return nil, err
+	}
+	if err := checkFormat(ctx, db, path); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &Reader{db}, nil
+}
+
+// Close releases the file.
+func (r *Reader) Close() error { return r.db.Close() }
+
+// View is a history as it stood at one moment. After a query has failed, the
+// others return nothing, and Read returns the error.
+type View struct {
+	tx  *sql.Tx
+	err error
+}
+
+// Read lets look query one consistent View.
+func (r *Reader) Read(ctx context.Context, look func(*View)) error {
+	tx, err := r.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return fmt.Errorf("read the history: %w", err)
+	}
+	view := &View{tx: tx}
+	look(view)
+	if err := errors.Join(view.err, tx.Rollback()); err != nil {
+		return fmt.Errorf("read the history: %w", err)
+	}
+	return nil
+}
+
+// Record is the last known state of an object.
+type Record[T state.Object] struct {
+	Object T
+	// Gone is set when the monitor no longer sees it.
+	Gone    bool
+	Updated time.Time
+}
+
+// Change is a fact that became true.
+type Change struct {
+	Object state.Ref `json:"object"`
+	state.Fact
+	// Noticed is set when Time is only when the monitor saw it.
+	Noticed bool `json:"noticed,omitempty"`
+	// Sequence orders the changes of one second.
+	Sequence int64 `json:"-"`
+}
+
+// Span is a stretch of time.
+type Span struct{ Since, Until time.Time }
+
+// Cluster returns the name of the cluster that was recorded.
+func (v *View) Cluster() string {
+	return strings.Join(query(v, scanText, `SELECT cluster FROM origin`), "")
+}
+
+// Coverage lists, in order, when a monitor was watching.
+func (v *View) Coverage() []Span {
+	return query(v, func(rows *sql.Rows) (Span, error) {
+		var since, until int64
+		err := rows.Scan(&since, &until)
+		return Span{fromUnix(since), fromUnix(until)}, err
+	}, `SELECT since, until FROM coverage ORDER BY rowid`)
+}
+
+// Keyed finds the object that has the key, if there is one.
+func Keyed[T state.Object](v *View, key string) []Record[T] {
+	return records[T](v, `WHERE subject = ?1 || '/' || ?2`, key)
+}
+
+// Named finds the objects of that name in any namespace, the latest first.
+func Named[T state.Object](v *View, name string) []Record[T] {
+	return records[T](v, `INDEXED BY objects_by_name WHERE kind = ?1 AND name = ?2 ORDER BY gone, updated DESC, rowid DESC`, name)
+}
+
+// Linked finds the pods of a job id, the jobs of a parent id, or the nodes of a Slurm name.
+func Linked[T state.Object](v *View, link string) []Record[T] {
+	return records[T](v, `WHERE subject IN (SELECT subject FROM links WHERE link = ?2) AND +kind = ?1 ORDER BY +gone, updated DESC`, link)
+}
+
+// Present lists the objects that exist.
+func Present[T state.Object](v *View) []Record[T] {
+	return records[T](v, `WHERE kind = ?1 AND gone = 0`)
+}
+
+// GoneSince lists up to limit objects that went away after a time, the latest first.
+func GoneSince[T state.Object](v *View, since time.Time, limit int) []Record[T] {
+	return records[T](v, `WHERE kind = ?1 AND gone = 1 AND updated >= ?2 ORDER BY updated DESC LIMIT ?3`, since.Unix(), limit)
+}
+
+func records[T state.Object](v *View, condition string, args ...any) []Record[T] {
+	var example T
+	kind := example.Kind()
+	return query(v, func(rows *sql.Rows) (record Record[T], err error) {
+		var encoded []byte
+		var updated int64
+		if err := rows.Scan(&encoded, &record.Gone, &updated); err != nil {
+			return record, err
+		}
+		record.Updated = fromUnix(updated)
+		err = json.Unmarshal(encoded, &record.Object)
+		return record, err
+	}, `SELECT state, gone, updated FROM objects `+condition, append([]any{kind}, args...)...)
+}
+
+// Changes lists, in order, the last changes of one object within a span.
+func (v *View) Changes(of state.Ref, within Span, limit int) []Change {
+	return v.changes(`subject = ? AND time BETWEEN ? AND ?`, subject(of), within.Since.Unix(), within.Until.Unix(), limit)
+}
+
+// ChangesOn is Changes for one topic and, unless it is empty, one part.
+func (v *View) ChangesOn(of state.Ref, topic state.Topic, part string, within Span, limit int) []Change {
+	return v.changes(`subject = ? AND topic = ? AND ? IN ('', part) AND time BETWEEN ? AND ?`,
+		subject(of), topic, part, within.Since.Unix(), within.Until.Unix(), limit)
+}
+
+// Always is all of time.
+func Always() Span { return Span{Since: time.Unix(0, 0), Until: time.Unix(1<<40, 0)} }
+
+func (v *View) changes(condition string, args ...any) []Change {
+	changes := query(v, scanChange, `SELECT id, time, subject, namespace, name, topic, part, state, reason, message, exit_code, noticed
+		FROM changes INDEXED BY changes_by_subject WHERE `+condition+` ORDER BY time DESC, id DESC LIMIT ?`, args...)
+	slices.Reverse(changes)
+	return changes
+}
+
+func scanChange(rows *sql.Rows) (c Change, err error) {
+	var seconds int64
+	var subject string
+	err = rows.Scan(&c.Sequence, &seconds, &subject, &c.Object.Namespace, &c.Object.Name,
+		&c.Topic, &c.Part, &c.State, &c.Reason, &c.Message, &c.ExitCode, &c.Noticed)
+	kind, key, _ := strings.Cut(subject, "/")
+	c.Time, c.Object.Kind, c.Object.Key = fromUnix(seconds), state.Kind(kind), key
+	return c, err
+}
+
+func scanText(rows *sql.Rows) (text string, err error) {
+	err = rows.Scan(&text)
+	return text, err
+}
+
+func query[T any](v *View, scan func(*sql.Rows) (T, error), statement string, args ...any) (found []T) {
+	if v.err == nil {
+		found, v.err = collect(v.tx, scan, statement, args...)
+	}
+	return found
+}
+
+func collect[T any](tx *sql.Tx, scan func(*sql.Rows) (T, error), statement string, args ...any) ([]T, error) {
+	rows, err := tx.Query(statement, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var found []T
+	for rows.Next() {
+		item, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, item)
+	}
+	return found, rows.Err()
+}

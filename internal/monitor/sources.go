@@ -1,0 +1,117 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"raftup.dev/raftup/internal/monitor/state"
+)
+
+// onceTimeout is how long a single collection waits for the first lists.
+const onceTimeout = 2 * time.Minute
+
+// sourceStatus says how the watch on one kind is doing.
+type sourceStatus struct {
+	synced bool
+	// counted is set once the history has had a census.
+	counted bool
+	// absent is set for Slurm's kinds where there is no Slurm.
+	absent bool
+	// failure is the last request's error, and failures how many failed in a row.
+	failure  error
+	failures int
+}
+
+func (s *sourceStatus) up() bool { return s.synced && s.failure == nil }
+
+// Synced implements state.Observer.
+func (c *collector) Synced(kind state.Kind) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.sources[kind].synced = true
+	c.census(kind, time.Now())
+	c.signalProgress()
+}
+
+// Reached implements state.Observer. It logs when a source begins or ceases to fail.
+func (c *collector) Reached(kind state.Kind, err error) {
+	c.mutex.Lock()
+	source := c.sources[kind]
+	before := source.failure
+	if source.failure, source.failures = err, source.failures+1; err == nil {
+		source.failures = 0
+	}
+	c.signalProgress()
+	c.mutex.Unlock()
+	switch {
+	case err != nil && (before == nil || apierrors.IsForbidden(err) != apierrors.IsForbidden(before)):
+		c.config.Log.Warn("cannot read a source, and keeps trying", "source", kind, "cause", err)
+	case err == nil && before != nil:
+		c.config.Log.Info("a source answers again", "source", kind)
+	}
+}
+
+func (c *collector) signalProgress() {
+	select {
+	case c.progress <- struct{}{}:
+	default:
+	}
+}
+
+// connected reports whether pods are being watched.
+func (c *collector) connected() bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.sources[state.KindPod].up()
+}
+
+// awaitSources waits until the first snapshot would be as complete as it can get.
+func (c *collector) awaitSources(ctx context.Context) error {
+	var timeout <-chan time.Time
+	if c.config.Once {
+		timeout = time.After(onceTimeout)
+	}
+	for {
+		if settled, err := c.settled(); settled || err != nil {
+			return err
+		}
+		select {
+		case <-c.progress:
+		case <-timeout:
+			return fmt.Errorf("the sources gave no complete answer within %s", onceTimeout)
+		case <-ctx.Done():
+			if c.config.Once {
+				return context.Cause(ctx)
+			}
+			return nil
+		}
+	}
+}
+
+// settled waits for pods, but goes on without another source that has failed.
+func (c *collector) settled() (bool, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	pods := c.sources[state.KindPod]
+	if apierrors.IsUnauthorized(pods.failure) {
+		return false, fmt.Errorf("the API server refuses these credentials, so renew the kubeconfig: %w", pods.failure)
+	}
+	if apierrors.IsForbidden(pods.failure) {
+		return false, pods.failure
+	}
+	if c.config.Once && pods.failures > c.config.Retries {
+		return false, fmt.Errorf("cannot list pods: %w", pods.failure)
+	}
+	for kind, source := range c.sources {
+		// While the API server is away, every kind fails, and they come back one by one.
+		isSlurm := kind == state.KindJob || kind == state.KindSlurmNode
+		givenUp := source.absent || apierrors.IsForbidden(source.failure) || isSlurm && source.failure != nil
+		if !source.up() && !givenUp {
+			return false, nil
+		}
+	}
+	return true, nil
+}

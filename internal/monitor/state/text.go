@@ -1,0 +1,77 @@
+package state
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// List joins the first few names, and counts the rest.
+func List(names []string) string {
+	const shown = 8
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+// Printable spells out the characters with which text from a cluster could
+// move a terminal's cursor, begin a line or turn the text around.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, char := range text {
+		if unicode.IsGraphic(char) {
+			out.WriteRune(char)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(char), "'"))
+		}
+	}
+	return out.String()
+}
+
+// Text describes the fact in a few words.
+func (f Fact) Text() string {
+	var text string
+	switch f.Topic {
+	case TopicContainer:
+		text = "container " + f.Part + " " + strings.ToLower(f.State)
+	case TopicCondition:
+		text = f.Part + "=" + f.State
+	case TopicWarning:
+		text = "warning"
+	case TopicSlurmReason:
+		text = "set to " + strings.ToLower(f.State)
+	case TopicLife, TopicScheduling:
+		if f.State == Terminating {
+			return "deletion requested"
+		}
+		return strings.TrimSpace(strings.ToLower(f.State) + " " + f.Message)
+	default:
+		text = f.State
+	}
+	if f.ExitCode != 0 {
+		text += fmt.Sprint(" with code ", f.ExitCode)
+	}
+	if f.Reason != "" {
+		text += " (" + f.Reason + ")"
+	}
+	if f.Message != "" {
+		text += ": " + strings.TrimSpace(f.Message)
+	}
+	return text
+}
+
+// Duration writes a length of time in its largest fitting unit, such as "3 s" or "12 min".
+func Duration(span time.Duration) string {
+	switch {
+	case span < 2*time.Minute:
+		return fmt.Sprintf("%d s", max(0, span/time.Second))
+	case span < 2*time.Hour:
+		return fmt.Sprintf("%d min", span/time.Minute)
+	case span < 48*time.Hour:
+		return fmt.Sprintf("%d h", span/time.Hour)
+	}
+	return fmt.Sprintf("%d days", span/(24*time.Hour))
+}

@@ -1,0 +1,134 @@
+package slurm
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// maxOutput is the most that is read from one command: about a million jobs.
+const maxOutput = 256 << 20
+
+var (
+	// ErrNotInstalled means that squeue or sinfo is not on the PATH.
+	ErrNotInstalled = errors.New("squeue and sinfo are not on the PATH")
+	// ErrNoAccounting means that Slurm keeps no record of past jobs.
+	ErrNoAccounting = errors.New("this Slurm has no accounting")
+)
+
+// Commands asks the Slurm cluster that squeue, sinfo and sacct on the PATH reach.
+type Commands struct {
+	// Timeout ends a command that takes longer.
+	Timeout time.Duration
+}
+
+// Jobs lists what the controller remembers, which includes jobs that ended in the last minutes.
+func (c Commands) Jobs(ctx context.Context) (Listing[*Job], error) {
+	separator := newSeparator()
+	output, err := c.run(ctx, "squeue", "--all", "--noheader", "--states=all", "--Format="+format(squeueFields, separator))
+	return parseRecords("squeue", output, separator, len(squeueFields), parseQueuedJob), err
+}
+
+// Nodes lists every node once.
+func (c Commands) Nodes(ctx context.Context) (Listing[*Node], error) {
+	separator := newSeparator()
+	output, err := c.run(ctx, "sinfo", "--all", "--noheader", "--Node", "--Format="+format(sinfoFields, separator))
+	listing := parseRecords("sinfo", output, separator, len(sinfoFields), parseNode)
+	// sinfo repeats a node for each of its partitions.
+	seen := map[string]*Node{}
+	listing.Items = slices.DeleteFunc(listing.Items, func(node *Node) bool {
+		first, repeated := seen[node.Name]
+		if repeated {
+			first.Partitions = append(first.Partitions, node.Partitions...)
+		} else {
+			seen[node.Name] = node
+		}
+		return repeated
+	})
+	return listing, err
+}
+
+// EndedJobs lists the jobs that accounting saw end since the given time.
+func (c Commands) EndedJobs(ctx context.Context, since time.Time) (Listing[*Job], error) {
+	separator := newSeparator()
+	states := make([]string, len(endStates))
+	for index, state := range endStates {
+		states[index] = string(state)
+	}
+	// A relative time means the same in every time zone.
+	start := fmt.Sprintf("--starttime=now-%d", max(0, int64(time.Since(since).Seconds()))+1)
+	output, err := c.run(ctx, "sacct", "--allusers", "--allocations", "--noheader", "--parsable", "--delimiter="+separator,
+		start, "--endtime=now", "--state="+strings.Join(states, ","), "--format="+strings.Join(sacctFields, ","))
+	if errors.Is(err, ErrNotInstalled) || err != nil && strings.Contains(err.Error(), "accounting storage is disabled") {
+		err = ErrNoAccounting
+	}
+	return parseRecords("sacct", output, separator, len(sacctFields), parseAccountedJob), err
+}
+
+// newSeparator is random, so that no job's name can pose as further fields or jobs.
+func newSeparator() string { return "|" + rand.Text()[:10] + "|" }
+
+// format asks for each field at its full width, followed by the separator.
+func format(fields []string, separator string) string {
+	return strings.Join(fields, ":"+separator+",") + ":" + separator
+}
+
+func (c Commands) run(ctx context.Context, name string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("no answer within %s", c.Timeout))
+	defer cancel()
+	stdout, stderr := &boundedBuffer{limit: maxOutput}, &boundedBuffer{limit: 64 << 10}
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = environment(), stdout, stderr
+	// Sites wrap these commands in scripts, whose children must end too.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	err := cmd.Run()
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return "", ErrNotInstalled
+	case stdout.overflowed:
+		return "", fmt.Errorf("%s printed more than %d MiB", name, maxOutput>>20)
+	case err == nil:
+		return stdout.data.String(), nil
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	}
+	complaint := strings.TrimSpace(stderr.data.String())
+	if complaint == "" {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	return "", fmt.Errorf("%s: %w: %s", name, err, complaint[strings.LastIndexByte(complaint, '\n')+1:])
+}
+
+// environment leaves out the variables with which users filter and format these commands' output.
+func environment() []string {
+	kept := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		prefix, _, _ := strings.Cut(entry, "_")
+		return prefix == "SQUEUE" || prefix == "SINFO" || prefix == "SACCT"
+	})
+	// A bitstring length of 0 keeps Slurm from shortening an array's list of tasks.
+	return append(kept, "SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0")
+}
+
+// boundedBuffer discards what exceeds its limit.
+type boundedBuffer struct {
+	data       bytes.Buffer
+	limit      int
+	overflowed bool
+}
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	room := b.limit - b.data.Len()
+	b.overflowed = b.overflowed || len(p) > room
+	b.data.Write(p[:min(room, len(p))])
+	return len(p), nil
+}
