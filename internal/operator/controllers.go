@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -14,11 +15,13 @@ import (
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"raftup.dev/raftup/internal/volume/controller"
 )
 
 // addControllers lists what runs on the leader.
 func addControllers(mgr manager.Manager, api client.WithWatch) error {
-	return mgr.Add(migrator{api})
+	return errors.Join(mgr.Add(migrator{api}), controller.Setup(mgr))
 }
 
 // runControllers starts a new manager whenever one ends. Exiting on a lost lease

@@ -1,0 +1,126 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/volume/local"
+	"raftup.dev/raftup/internal/volume/store"
+)
+
+// What the kubelet adds to a volume's context for a CSIDriver with podInfoOnMount.
+const (
+	podNameKey      = "csi.storage.k8s.io/pod.name"
+	podNamespaceKey = "csi.storage.k8s.io/pod.namespace"
+)
+
+// node is CSI's node service. It neither stages nor expands: each pod's mount
+// stands alone, and the node grows a volume when its HostVolume asks.
+type node struct {
+	csi.UnimplementedNodeServer
+	name    string
+	volumes *local.Volumes
+}
+
+func (n *node) NodeGetInfo(context.Context, *csi.NodeGetInfoRequest) (*csi.NodeGetInfoResponse, error) {
+	return &csi.NodeGetInfoResponse{
+		NodeId:             n.name,
+		AccessibleTopology: &csi.Topology{Segments: map[string]string{volume.NodeLabel: n.name}},
+	}, nil
+}
+
+func (n *node) NodeGetCapabilities(context.Context, *csi.NodeGetCapabilitiesRequest) (*csi.NodeGetCapabilitiesResponse, error) {
+	response := &csi.NodeGetCapabilitiesResponse{}
+	for _, kind := range []csi.NodeServiceCapability_RPC_Type{
+		csi.NodeServiceCapability_RPC_GET_VOLUME_STATS,
+		// Without this, the kubelet sends ReadWriteOnce and ReadWriteOncePod as one mode.
+		csi.NodeServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
+	} {
+		response.Capabilities = append(response.Capabilities, &csi.NodeServiceCapability{
+			Type: &csi.NodeServiceCapability_Rpc{Rpc: &csi.NodeServiceCapability_RPC{Type: kind}},
+		})
+	}
+	return response, nil
+}
+
+func (n *node) NodePublishVolume(ctx context.Context, call *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
+	if err := requireTarget(call.VolumeId, call.TargetPath); err != nil {
+		return nil, err
+	}
+	request := local.Request{
+		Mount: store.Mount{Target: call.TargetPath, Claimant: v1.Claimant{
+			Pod: call.VolumeContext[podNameKey], Namespace: call.VolumeContext[podNamespaceKey], ReadOnly: call.Readonly,
+		}},
+		Block:   call.VolumeCapability.GetBlock() != nil,
+		Options: strings.Split(strings.Join(call.VolumeCapability.GetMount().GetMountFlags(), ","), ","),
+	}
+	switch mode := call.VolumeCapability.GetAccessMode().GetMode(); mode {
+	case csi.VolumeCapability_AccessMode_SINGLE_NODE_WRITER, csi.VolumeCapability_AccessMode_SINGLE_NODE_MULTI_WRITER:
+	case csi.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER:
+		request.Exclusive = true
+	case csi.VolumeCapability_AccessMode_SINGLE_NODE_READER_ONLY:
+		request.Options = append(request.Options, "ro")
+	default:
+		return nil, status.Errorf(codes.InvalidArgument, "access mode %s is refused: %s", mode, volume.ValidAccessModes)
+	}
+	return &csi.NodePublishVolumeResponse{}, withCode(n.volumes.Publish(ctx, call.VolumeId, request))
+}
+
+func (n *node) NodeUnpublishVolume(_ context.Context, call *csi.NodeUnpublishVolumeRequest) (*csi.NodeUnpublishVolumeResponse, error) {
+	if err := requireTarget(call.VolumeId, call.TargetPath); err != nil {
+		return nil, err
+	}
+	return &csi.NodeUnpublishVolumeResponse{}, withCode(n.volumes.Unpublish(call.VolumeId, call.TargetPath))
+}
+
+func (n *node) NodeGetVolumeStats(ctx context.Context, call *csi.NodeGetVolumeStatsRequest) (*csi.NodeGetVolumeStatsResponse, error) {
+	if err := requireTarget(call.VolumeId, call.VolumePath); err != nil {
+		return nil, err
+	}
+	record, err := n.volumes.Get(call.VolumeId)
+	if err != nil {
+		return nil, withCode(err)
+	}
+	// For a block volume, the kubelet names a path of its own.
+	if !record.Block && !slices.ContainsFunc(record.Mounts, func(m store.Mount) bool { return m.Target == call.VolumePath }) {
+		return nil, status.Errorf(codes.NotFound, "the volume is not mounted at %s", call.VolumePath)
+	}
+	usage, err := n.volumes.Measure(ctx, record)
+	if err != nil {
+		return nil, withCode(err)
+	}
+	return &csi.NodeGetVolumeStatsResponse{Usage: []*csi.VolumeUsage{
+		{Unit: csi.VolumeUsage_BYTES, Total: usage.Bytes.Total, Used: usage.Bytes.Used, Available: usage.Bytes.Available},
+		{Unit: csi.VolumeUsage_INODES, Total: usage.Inodes.Total, Used: usage.Inodes.Used, Available: usage.Inodes.Available},
+	}}, nil
+}
+
+func requireTarget(id, path string) error {
+	if id == "" || !filepath.IsAbs(path) {
+		return status.Error(codes.InvalidArgument, "a volume ID and an absolute path are required")
+	}
+	return nil
+}
+
+func withCode(err error) error {
+	var refused *local.RefusedError
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, local.ErrNotFound):
+		return status.Error(codes.NotFound, err.Error())
+	case errors.As(err, &refused):
+		return status.Error(codes.FailedPrecondition, err.Error())
+	default:
+		return status.Error(codes.Internal, err.Error())
+	}
+}

@@ -1,0 +1,147 @@
+package manage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/volume/placement"
+)
+
+// placementPatience lets a node advertise a plugin that was installed a moment ago.
+const placementPatience = 3 * time.Second
+
+// Create makes a volume and waits until its claim is bound. It fills in hv.
+func (c *Client) Create(ctx context.Context, hv *v1.HostVolume) error {
+	if err := c.awaitKind(ctx, hv.Namespace); err != nil {
+		return err
+	}
+	if err := c.checkNameIsFree(ctx, hv); err != nil {
+		return err
+	}
+	if err := c.api.Create(ctx, hv); err != nil {
+		return err
+	}
+	return c.awaitBound(ctx, hv, true)
+}
+
+// Apply is Create, but changes a volume that is already there.
+func (c *Client) Apply(ctx context.Context, hv *v1.HostVolume) error {
+	wanted, current := hv.Spec, &v1.HostVolume{}
+	if err := c.api.Get(ctx, client.ObjectKeyFromObject(hv), current); apierrors.IsNotFound(err) {
+		return c.Create(ctx, hv)
+	} else if err != nil {
+		return err
+	}
+	*hv = *current
+	if err := checkChange(hv, &wanted); err != nil {
+		return fmt.Errorf("volume %s exists, and %w", hv.Name, err)
+	}
+	if err := c.checkSize(ctx, hv, wanted.Capacity); err != nil {
+		return err
+	}
+	err := c.update(ctx, hv, func() {
+		hv.Spec.Capacity, hv.Spec.Parameters, hv.Spec.AccessModes = wanted.Capacity, wanted.Parameters, wanted.AccessModes
+		hv.Spec.NodeSelector, hv.Spec.Constraints = wanted.NodeSelector, wanted.Constraints
+		if wanted.ReclaimPolicy != "" {
+			hv.Spec.ReclaimPolicy = wanted.ReclaimPolicy
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if hv.Status.PersistentVolumeName == "" {
+		return c.awaitBound(ctx, hv, false)
+	}
+	return c.awaitSize(ctx, hv)
+}
+
+func checkChange(hv *v1.HostVolume, wanted *v1.HostVolumeSpec) error {
+	switch {
+	case volume.PluginOf(wanted) != volume.PluginOf(&hv.Spec) || wanted.HostPath != hv.Spec.HostPath:
+		return errors.New("its plugin or path cannot change")
+	case wanted.Pool != hv.Spec.Pool || wanted.NodeName != "" && wanted.NodeName != hv.Status.NodeName && wanted.NodeName != hv.Spec.NodeName:
+		return errors.New("it cannot move to another node or pool")
+	case (wanted.VolumeMode == v1.VolumeModeBlock) != (hv.Spec.VolumeMode == v1.VolumeModeBlock):
+		return errors.New("its attachment mode cannot change")
+	case volume.ClaimAccessMode(wanted) != volume.ClaimAccessMode(&hv.Spec):
+		return fmt.Errorf("its claim cannot change from %s to %s", volume.ClaimAccessMode(&hv.Spec), volume.ClaimAccessMode(wanted))
+	case volume.AccessModeOf(wanted) != volume.AccessModeOf(&hv.Spec) && len(hv.Status.Claimants) > 0:
+		return fmt.Errorf("its access mode cannot change while pod %s has it", hv.Status.Claimants[0].Pod)
+	}
+	return nil
+}
+
+// awaitKind waits for the operator to install HostVolume, which `raftup create` does not.
+func (c *Client) awaitKind(ctx context.Context, namespace string) error {
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, min(operatorWait, c.Timeout), true, func(ctx context.Context) (bool, error) {
+		err := c.api.List(ctx, &v1.HostVolumeList{}, client.InNamespace(namespace), client.Limit(1))
+		if err != nil {
+			c.Progress("waiting for the operator")
+		}
+		return err == nil, client.IgnoreNotFound(err)
+	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if wait.Interrupted(err) {
+		return errors.New("this cluster has no HostVolume kind: volumes need the operator, which is disabled or has not started")
+	}
+	return err
+}
+
+func (c *Client) checkNameIsFree(ctx context.Context, hv *v1.HostVolume) error {
+	if err := c.api.Get(ctx, client.ObjectKeyFromObject(hv), &v1.HostVolume{}); err == nil {
+		return fmt.Errorf("volume %s already exists in namespace %s: choose another name, or use `raftup volume resize`", hv.Name, hv.Namespace)
+	}
+	if hv.Spec.ClaimRef != nil && hv.Spec.ClaimRef.UID != "" {
+		return errors.New("the volume's claimRef has a uid, which ties it to a claim that already exists: remove it")
+	}
+	err := c.api.Get(ctx, client.ObjectKey{Namespace: hv.Namespace, Name: volume.ClaimName(hv)}, &corev1.PersistentVolumeClaim{})
+	if err == nil {
+		return fmt.Errorf("a claim called %s already exists in namespace %s: choose another name", volume.ClaimName(hv), hv.Namespace)
+	}
+	return client.IgnoreNotFound(err)
+}
+
+// awaitBound takes back a new volume that has no prospect. One whose plugin fails stays, to show why.
+func (c *Client) awaitBound(ctx context.Context, hv *v1.HostVolume, isNew bool) error {
+	started := time.Now()
+	var hopeless error
+	err := c.await(ctx, hv, func() (bool, error) {
+		switch ready := volume.Condition(hv, volume.Ready); ready.Reason {
+		case volume.ReasonReady:
+			claim, err := c.claim(ctx, hv)
+			return claim != nil && claim.Status.Phase == corev1.ClaimBound, err
+		case volume.ReasonUnplaceable:
+			patience := placementPatience
+			if strings.Contains(ready.Message, placement.NotReported) {
+				patience = operatorWait
+			}
+			if time.Since(started) > patience {
+				hopeless = errors.New(ready.Message)
+			}
+		case volume.ReasonCreateFailed, volume.ReasonClaimFailed:
+			if volume.Condition(hv, volume.Provisioned).ObservedGeneration < hv.Generation {
+				break
+			}
+			if hv.Spec.HostPath == "" {
+				return false, fmt.Errorf("volume %s is pending, and is tried again until you run `raftup volume delete %s`: %s", hv.Name, hv.Name, ready.Message)
+			}
+			hopeless = errors.New(ready.Message)
+		}
+		return false, hopeless
+	})
+	if hopeless != nil && isNew {
+		return errors.Join(hopeless, c.remove(ctx, hv, false))
+	}
+	return err
+}

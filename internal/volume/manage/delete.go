@@ -1,0 +1,171 @@
+package manage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/volume"
+)
+
+// unmountPatience lets the node report that the last pod has let go.
+const unmountPatience = 15 * time.Second
+
+// DeleteOptions widen what Delete does.
+type DeleteOptions struct {
+	// Force goes on without a node that is down or gone, or whose plugin cannot delete.
+	Force bool
+	// Erase overrides the reclaim policy Retain.
+	Erase bool
+}
+
+// Outcome is what became of a deleted volume's data.
+type Outcome int
+
+// The outcomes.
+const (
+	Erased Outcome = iota
+	// Untouched is for a registered path.
+	Untouched
+	Retained
+	// Abandoned means that the node was not asked, or could not do it.
+	Abandoned
+)
+
+// Delete deletes a volume with its claim, and waits until it is gone.
+func (c *Client) Delete(ctx context.Context, hv *v1.HostVolume, options DeleteOptions) (Outcome, error) {
+	trouble, err := c.nodeTrouble(ctx, hv)
+	switch {
+	case err != nil:
+		return 0, err
+	case trouble != "" && !options.Force:
+		return 0, fmt.Errorf("volume %s is on node %s, which %s: --force releases the volume without erasing its data", hv.Name, hv.Status.NodeName, trouble)
+	}
+	// The pods of a lost volume wait for it for ever, so they cannot be waited for.
+	if lost := trouble != "" || volume.Condition(hv, volume.Ready).Reason == volume.ReasonLost; !lost {
+		if err := c.checkUnused(ctx, hv); err != nil {
+			return 0, err
+		}
+	}
+	if err := c.awaitUnmounted(ctx, hv); err != nil {
+		return 0, err
+	}
+	if options.Erase {
+		if err := c.update(ctx, hv, func() { hv.Spec.ReclaimPolicy = v1.ReclaimDelete }); err != nil {
+			return 0, err
+		}
+	}
+	if trouble != "" {
+		if err := c.abandon(ctx, hv); err != nil {
+			return 0, err
+		}
+	}
+	if err := c.remove(ctx, hv, options.Force); err != nil {
+		return 0, err
+	}
+	switch {
+	case hv.Spec.HostPath != "":
+		return Untouched, nil
+	case hv.Annotations[volume.AbandonAnnotation] != "":
+		return Abandoned, nil
+	case hv.Spec.ReclaimPolicy == v1.ReclaimRetain && hv.Status.PersistentVolumeName != "":
+		return Retained, nil
+	}
+	return Erased, nil
+}
+
+// nodeTrouble says why a volume's node cannot be asked. The volume's own status may lag behind.
+func (c *Client) nodeTrouble(ctx context.Context, hv *v1.HostVolume) (string, error) {
+	if hv.Status.NodeName == "" {
+		return "", nil
+	}
+	node := &corev1.Node{}
+	switch err := c.api.Get(ctx, client.ObjectKey{Name: hv.Status.NodeName}, node); {
+	case apierrors.IsNotFound(err):
+		return "has been removed", nil
+	case apierrors.IsForbidden(err):
+		if reason := volume.Condition(hv, volume.Ready).Reason; reason == volume.ReasonLost || reason == volume.ReasonNodeNotReady {
+			return "is down or gone", nil
+		}
+	case err != nil:
+		return "", err
+	case !volume.NodeReady(node):
+		return "is not ready", nil
+	}
+	return "", nil
+}
+
+func (c *Client) checkUnused(ctx context.Context, hv *v1.HostVolume) error {
+	claim, err := c.claim(ctx, hv)
+	if claim == nil {
+		return err
+	}
+	var pods corev1.PodList
+	if err := c.api.List(ctx, &pods, client.InNamespace(hv.Namespace)); err != nil {
+		return fmt.Errorf("find the volume's pods: %w", err)
+	}
+	var users []string
+	// A finished pod counts too, since Kubernetes may keep the claim for it.
+	for _, pod := range pods.Items {
+		if slices.ContainsFunc(pod.Spec.Volumes, func(used corev1.Volume) bool {
+			return used.PersistentVolumeClaim != nil && used.PersistentVolumeClaim.ClaimName == claim.Name ||
+				used.Ephemeral != nil && ephemeral.VolumeClaimName(&pod, &used) == claim.Name
+		}) {
+			users = append(users, pod.Name)
+		}
+	}
+	if len(users) > 0 {
+		return inUse(hv, users)
+	}
+	return nil
+}
+
+func inUse(hv *v1.HostVolume, pods []string) error {
+	return fmt.Errorf("volume %s is in use: first delete its pods (%s)", hv.Name, volume.Printable(strings.Join(pods, ", "), 500))
+}
+
+func (c *Client) awaitUnmounted(ctx context.Context, hv *v1.HostVolume) error {
+	started := time.Now()
+	return c.await(ctx, hv, func() (bool, error) {
+		mounted := hv.Status.Phase == v1.PhaseReady && len(hv.Status.Claimants) > 0
+		if mounted && time.Since(started) > unmountPatience {
+			return false, inUse(hv, []string{hv.Status.Claimants[0].Pod})
+		}
+		return !mounted, nil
+	})
+}
+
+func (c *Client) abandon(ctx context.Context, hv *v1.HostVolume) error {
+	return client.IgnoreNotFound(c.update(ctx, hv, func() { metav1.SetMetaDataAnnotation(&hv.ObjectMeta, volume.AbandonAnnotation, "true") }))
+}
+
+func (c *Client) remove(ctx context.Context, hv *v1.HostVolume, force bool) error {
+	if err := c.api.Delete(ctx, hv.DeepCopy(), client.Preconditions{UID: &hv.UID}); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	err := c.await(ctx, hv, func() (bool, error) {
+		ready := volume.Condition(hv, volume.Ready)
+		stuck := ready.Reason == volume.ReasonDeleteFailed || ready.Reason == volume.ReasonNodeNotReady
+		switch {
+		case !stuck || hv.Annotations[volume.AbandonAnnotation] != "":
+			return false, nil
+		case force:
+			return false, c.abandon(ctx, hv)
+		}
+		return false, fmt.Errorf("volume %s is not deleted yet, and --force gives up on its data: %s", hv.Name, ready.Message)
+	})
+	if errors.Is(err, errGone) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+// Package volume holds what the operator, the nodes and the command line must
+// agree on about host volumes. Its sub-packages do the work.
+package volume
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "raftup.dev/raftup/api/v1"
+)
+
+// Driver names the CSI driver and the provisioner of its storage classes.
+const Driver = "volumes.raftup.dev"
+
+// The built-in plugins and storage classes.
+const (
+	PluginMkdir   = "mkdir"
+	PluginExt4    = "ext4"
+	ClassStandard = "standard"
+	ClassSized    = "sized"
+)
+
+// Parameters of a storage class. All others go to the plugin.
+const (
+	ClassPlugin     = "plugin"
+	ClassPool       = "pool"
+	ClassAccessMode = "accessMode"
+)
+
+// Labels of a node.
+const (
+	// NodeLabel ties a PersistentVolume to its node. The kubelet sets it for the driver.
+	NodeLabel = "topology.raftup.dev/node"
+	// PoolLabel names a node's pool.
+	PoolLabel = "raftup.dev/pool"
+	// PluginLabelPrefix, followed by a plugin's name, holds that plugin's version.
+	PluginLabelPrefix = "plugins.raftup.dev/"
+)
+
+// Pools that mean something without a label.
+const (
+	DefaultPool = "default"
+	AllPools    = "all"
+)
+
+const (
+	// Finalizer holds a HostVolume and its PersistentVolume until the data is dealt with.
+	Finalizer = "raftup.dev/host-volume"
+	// AbandonAnnotation, set to "true", lets a deletion finish without the node.
+	AbandonAnnotation = "raftup.dev/abandon"
+)
+
+// Attributes of a PersistentVolume's CSI source.
+const (
+	AttributeNamespace = "namespace"
+	AttributeName      = "name"
+	AttributeNode      = "node"
+)
+
+// PersistentVolumeName names the PersistentVolume of the volume with the given ID,
+// which is the UID of its HostVolume.
+func PersistentVolumeName(id string) string { return "hv-" + id }
+
+// PluginOf returns the plugin that makes a volume, or "" for a registered path.
+func PluginOf(spec *v1.HostVolumeSpec) string {
+	if spec.HostPath != "" {
+		return ""
+	}
+	return cmp.Or(string(spec.Plugin), PluginMkdir)
+}
+
+// BuiltIn reports whether a plugin is part of raftup.
+func BuiltIn(plugin string) bool { return plugin == PluginMkdir || plugin == PluginExt4 }
+
+// ClaimName names the claim that a volume serves.
+func ClaimName(hv *v1.HostVolume) string {
+	if hv.Spec.ClaimRef != nil {
+		return hv.Spec.ClaimRef.Name
+	}
+	return hv.Name
+}
+
+// PoolOf returns a node's pool.
+func PoolOf(node *corev1.Node) string { return cmp.Or(node.Labels[PoolLabel], DefaultPool) }
+
+// Printable makes text from a plugin or a pod safe for a terminal, and at most limit bytes long.
+func Printable(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "..."
+	}
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool {
+		return r <= ' ' || r >= 0x7f && r < 0xa0
+	}), " ")
+}

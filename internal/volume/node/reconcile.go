@@ -1,0 +1,124 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/volume/local"
+	"raftup.dev/raftup/internal/volume/plugin"
+	"raftup.dev/raftup/internal/volume/store"
+)
+
+// reconciler makes the node's volumes match their HostVolumes.
+type reconciler struct {
+	api     client.WithWatch
+	node    *advertiser
+	volumes *local.Volumes
+	queue   workqueue.TypedRateLimitingInterface[string]
+	placed  cache.Indexer
+}
+
+func (r *reconciler) reconcile(ctx context.Context, id string) error {
+	objects, err := r.placed.ByIndex(idIndex, id)
+	if err != nil {
+		return err
+	}
+	if len(objects) == 0 {
+		return r.reclaim(ctx, id)
+	}
+	hv := objects[0].(*v1.HostVolume)
+	switch {
+	case hv.DeletionTimestamp == nil:
+		return r.provision(ctx, hv)
+	case volume.Condition(hv, volume.Released).Reason == volume.ReasonErase:
+		return r.erase(ctx, hv)
+	default:
+		return r.report(ctx, hv, func(*v1.HostVolume) {})
+	}
+}
+
+func (r *reconciler) provision(ctx context.Context, hv *v1.HostVolume) error {
+	id := string(hv.UID)
+	// A new node with an old name must not pass an empty volume off as the old one.
+	if _, err := r.volumes.Get(id); errors.Is(err, local.ErrNotFound) && hv.Status.Path != "" {
+		return r.report(ctx, hv, func(hv *v1.HostVolume) {
+			volume.SetCondition(hv, volume.Provisioned, false, volume.ReasonLost,
+				fmt.Sprintf("node %s was replaced, and no longer has the data: release the volume with `raftup volume delete`", r.node.name))
+		})
+	}
+	failure := r.volumes.Ensure(ctx, r.wanted(hv))
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	generation := hv.Generation
+	err := r.report(ctx, hv, func(hv *v1.HostVolume) { setOutcome(hv, generation, failure) })
+	if failure == nil || errors.Is(failure, plugin.ErrGrowsAtNextMount) {
+		return err
+	}
+	// The failure is shown first, as a plugin that hangs may also hang in delete.
+	return errors.Join(failure, err, r.volumes.CleanUp(ctx, id))
+}
+
+func (r *reconciler) wanted(hv *v1.HostVolume) store.Record {
+	return store.Record{
+		Volume: plugin.Volume{
+			ID: string(hv.UID), Namespace: hv.Namespace, Name: hv.Name,
+			Node: r.node.name, Pool: *r.node.pool.Load(), Block: hv.Spec.VolumeMode == v1.VolumeModeBlock,
+		},
+		Wanted: plugin.Settings{
+			MinBytes: volume.Bytes(hv.Spec.Capacity.Min), MaxBytes: volume.Bytes(hv.Spec.Capacity.Max), Parameters: hv.Spec.Parameters,
+		},
+		Plugin: volume.PluginOf(&hv.Spec), HostPath: hv.Spec.HostPath,
+		Claim: volume.ClaimName(hv), AccessMode: volume.AccessModeOf(&hv.Spec),
+	}
+}
+
+func (r *reconciler) erase(ctx context.Context, hv *v1.HostVolume) error {
+	failure := r.volumes.Delete(ctx, string(hv.UID))
+	return errors.Join(failure, r.report(ctx, hv, func(hv *v1.HostVolume) {
+		if failure != nil {
+			volume.SetCondition(hv, volume.Provisioned, false, volume.ReasonDeleteFailed, failure.Error())
+		} else {
+			volume.SetCondition(hv, volume.Provisioned, false, volume.ReasonErased, "")
+		}
+	}))
+}
+
+// reclaim handles a volume that has outlived its HostVolume. Its data stays
+// until its PersistentVolume is released and has the policy Delete.
+func (r *reconciler) reclaim(ctx context.Context, id string) error {
+	record, err := r.volumes.Get(id)
+	if errors.Is(err, local.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	local.DropKubeletLocks(record)
+	if record.State == store.Creating {
+		return r.volumes.Delete(ctx, id)
+	}
+	pv := &corev1.PersistentVolume{}
+	err = r.api.Get(ctx, client.ObjectKey{Name: volume.PersistentVolumeName(id)}, pv)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	discarded := pv.Status.Phase == corev1.VolumeReleased && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+	if !discarded && record.State != store.Deleting {
+		return nil
+	}
+	// The PersistentVolume goes between the data and the record, so a crash leaves neither behind.
+	return r.volumes.DeleteThen(ctx, id, func() error {
+		if !discarded {
+			return nil
+		}
+		return client.IgnoreNotFound(r.api.Delete(ctx, pv, client.Preconditions{UID: &pv.UID}))
+	})
+}

@@ -1,0 +1,198 @@
+// Package placement decides which node a volume goes to. It does no I/O.
+package placement
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/volume"
+)
+
+// namedNodes bounds how many nodes a refusal names for each reason.
+const namedNodes = 3
+
+// NotReported is the refusal for a node whose agent has only just started.
+const NotReported = "has not reported its storage"
+
+// Cluster is the nodes, and what has been promised on them.
+type Cluster struct {
+	nodes   []corev1.Node
+	reports map[string]volume.Report
+	// promised is, for each disk, the space that volumes may still fill.
+	promised map[string]int64
+	volumes  map[string]int
+}
+
+// NewCluster adds up the promises of the volumes that have been placed.
+func NewCluster(nodes []corev1.Node, volumes []v1.HostVolume) *Cluster {
+	cluster := &Cluster{nodes: nodes, reports: map[string]volume.Report{}, promised: map[string]int64{}, volumes: map[string]int{}}
+	for i := range nodes {
+		if report, found := volume.ReportOf(&nodes[i]); found {
+			cluster.reports[nodes[i].Name] = report
+		}
+	}
+	for i := range volumes {
+		hv := &volumes[i]
+		if report, found := cluster.reports[hv.Status.NodeName]; found {
+			cluster.volumes[hv.Status.NodeName]++
+			unfilled := max(0, Promise(hv)-volume.Bytes(hv.Status.Used))
+			cluster.promised[report.Disk] = min(cluster.promised[report.Disk]+unfilled, volume.MaxBytes)
+		}
+	}
+	return cluster
+}
+
+// Promise is how much of its node's disk a volume may take.
+func Promise(hv *v1.HostVolume) int64 {
+	switch {
+	case hv.Spec.HostPath != "":
+		return 0
+	case volume.Condition(hv, volume.Resized).Reason == volume.ReasonResizeFailed:
+		return volume.Bytes(hv.Status.Capacity)
+	}
+	return max(volume.RequestedBytes(&hv.Spec), volume.Bytes(hv.Status.Capacity))
+}
+
+// Nodes returns every node.
+func (c *Cluster) Nodes() []corev1.Node { return c.nodes }
+
+// Room is the space on a node that is free and not promised.
+func (c *Cluster) Room(node string) int64 {
+	report := c.reports[node]
+	return max(0, report.FreeBytes-c.promised[report.Disk])
+}
+
+// CheckGrowth says why a volume cannot grow to a size.
+func (c *Cluster) CheckGrowth(hv *v1.HostVolume, bytes int64) error {
+	if limit := volume.Bytes(hv.Spec.Capacity.Max); limit > 0 && bytes > limit {
+		return fmt.Errorf("the volume's maximum size is %s: raise spec.capacity.max first", hv.Spec.Capacity.Max)
+	}
+	if room := c.Room(hv.Status.NodeName); hv.Spec.HostPath == "" && bytes-Promise(hv) > room {
+		return fmt.Errorf("node %s has only %s that is free and not promised", hv.Status.NodeName, volume.FormatBytes(room))
+	}
+	return nil
+}
+
+// Choose returns the best node for a volume, or says why each one will not do.
+func (c *Cluster) Choose(spec *v1.HostVolumeSpec) (string, error) {
+	if err := Validate(spec); err != nil {
+		return "", err
+	}
+	var candidates []*corev1.Node
+	refusals := map[string][]string{}
+	for i := range c.nodes {
+		node := &c.nodes[i]
+		if spec.NodeName != "" && spec.NodeName != node.Name {
+			continue
+		}
+		if err := cmp.Or(c.Suits(spec, node), c.welcomes(spec, node)); err != nil {
+			refusals[err.Error()] = append(refusals[err.Error()], node.Name)
+		} else {
+			candidates = append(candidates, node)
+		}
+	}
+	switch {
+	case len(candidates) > 0:
+		return slices.MinFunc(candidates, c.compare).Name, nil
+	case len(refusals) > 0:
+		return "", explain(refusals)
+	case spec.NodeName != "":
+		return "", fmt.Errorf("there is no node %q", spec.NodeName)
+	}
+	return "", errors.New("the cluster has no nodes")
+}
+
+// compare puts first a node that ordinary pods can run on, and then the least loaded.
+func (c *Cluster) compare(a, b *corev1.Node) int {
+	return cmp.Or(
+		cmp.Compare(barriers(a), barriers(b)),
+		cmp.Compare(c.volumes[a.Name], c.volumes[b.Name]),
+		cmp.Compare(a.Name, b.Name))
+}
+
+// Validate refuses rules that no node could be checked against.
+func Validate(spec *v1.HostVolumeSpec) error {
+	if _, err := metav1.LabelSelectorAsSelector(spec.NodeSelector); err != nil {
+		return fmt.Errorf("nodeSelector: %w", err)
+	}
+	for _, constraint := range spec.Constraints {
+		if err := ValidateConstraint(constraint); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Suits says why a node cannot hold a volume of any size. It leaves taints and cordons to the caller.
+func (c *Cluster) Suits(spec *v1.HostVolumeSpec, node *corev1.Node) error {
+	if spec.Pool != "" && spec.Pool != volume.AllPools && spec.Pool != volume.PoolOf(node) {
+		return fmt.Errorf("not in pool %s", spec.Pool)
+	}
+	if spec.NodeSelector != nil {
+		if selector, err := metav1.LabelSelectorAsSelector(spec.NodeSelector); err != nil || !selector.Matches(labels.Set(node.Labels)) {
+			return errors.New("does not match the node selector")
+		}
+	}
+	for _, constraint := range spec.Constraints {
+		if met, err := meets(node, constraint); err != nil || !met {
+			return fmt.Errorf("fails the constraint %s", describe(constraint))
+		}
+	}
+	if !volume.NodeReady(node) {
+		return errors.New("not ready")
+	}
+	report, found := c.reports[node.Name]
+	if !found {
+		return errors.New(NotReported)
+	}
+	plugin := volume.PluginOf(spec)
+	if _, offered := node.Labels[volume.PluginLabelPrefix+plugin]; plugin != "" && !offered {
+		return fmt.Errorf("plugin %s: %s", plugin, cmp.Or(report.Problems[plugin], "not installed"))
+	}
+	return nil
+}
+
+func (c *Cluster) welcomes(spec *v1.HostVolumeSpec, node *corev1.Node) error {
+	// A volume that says nothing of nodes must land where a pod that says nothing can follow.
+	narrowed := spec.NodeName != "" || spec.Pool != "" || spec.NodeSelector != nil || len(spec.Constraints) > 0
+	switch room := c.Room(node.Name); {
+	case spec.NodeName == "" && node.Spec.Unschedulable:
+		return errors.New("cordoned")
+	case !narrowed && barriers(node) > 0:
+		return errors.New("tainted, so used only when asked for")
+	case spec.HostPath == "" && volume.RequestedBytes(spec) > room:
+		return fmt.Errorf("only %s is free and not promised", volume.FormatBytes(room))
+	}
+	return nil
+}
+
+// barriers counts the taints that keep pods off a node.
+func barriers(node *corev1.Node) (count int) {
+	for _, taint := range node.Spec.Taints {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule {
+			count++
+		}
+	}
+	return count
+}
+
+func explain(refusals map[string][]string) error {
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(refusals)) {
+		names := slices.Sorted(slices.Values(refusals[reason]))
+		if len(names) > namedNodes {
+			names = append(names[:namedNodes], fmt.Sprintf("%d more", len(names)-namedNodes))
+		}
+		parts = append(parts, strings.Join(names, ", ")+": "+reason)
+	}
+	return fmt.Errorf("no node can hold the volume (%s)", strings.Join(parts, "; "))
+}

@@ -1,0 +1,144 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/volume/loop"
+)
+
+const (
+	blockSize = 4096
+	// smallestFilesystem is the least that has room for a journal.
+	smallestFilesystem = 8 << 20
+	// ImageSuffix follows the volume's ID in the name of its file.
+	ImageSuffix = ".img"
+	draftSuffix = ".new"
+)
+
+// ext4 makes a sparse file of a fixed size. It holds an ext4 filesystem, or
+// nothing for a block volume.
+type ext4 struct {
+	volumesDir string
+	// formatting bounds how many filesystems are made at once.
+	formatting chan struct{}
+}
+
+func (p ext4) image(volume Volume) string { return filepath.Join(p.volumesDir, volume.ID+ImageSuffix) }
+
+func (p ext4) Create(ctx context.Context, volume Volume) (Storage, error) {
+	root, err := parseRoot(volume.Parameters, 0o755)
+	if err != nil {
+		return Storage{}, err
+	}
+	size, err := imageSize(volume)
+	if err != nil {
+		return Storage{}, err
+	}
+	storage := Storage{Path: p.image(volume), Bytes: max(size, volume.Bytes)}
+	if volume.Path == "" {
+		// Until a volume has a path no pod has seen it, so starting again loses nothing.
+		return storage, p.makeImage(ctx, volume, size, root)
+	}
+	if size > volume.Bytes {
+		return storage, grow(storage, volume.Block)
+	}
+	return storage, nil
+}
+
+func imageSize(volume Volume) (int64, error) {
+	if volume.Requested() == 0 {
+		return 0, errors.New("the ext4 plugin needs a size")
+	}
+	size := (volume.Requested() + blockSize - 1) / blockSize * blockSize
+	if volume.MaxBytes > 0 && size > volume.MaxBytes {
+		size = max(size-blockSize, blockSize)
+	}
+	if !volume.Block && size < smallestFilesystem {
+		if volume.MaxBytes > 0 && volume.MaxBytes < smallestFilesystem {
+			return 0, errors.New("an ext4 filesystem needs at least 8MiB: raise the maximum size")
+		}
+		size = smallestFilesystem
+	}
+	return size, nil
+}
+
+// makeImage works on a draft, so that a file under the real name is always whole.
+func (p ext4) makeImage(ctx context.Context, volume Volume, size int64, root root) error {
+	select {
+	case p.formatting <- struct{}{}:
+		defer func() { <-p.formatting }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	draft := p.image(volume) + draftSuffix
+	if err := disk.RemoveTree(draft); err != nil {
+		return err
+	}
+	if err := os.WriteFile(draft, nil, 0o600); err != nil {
+		return err
+	}
+	if err := os.Truncate(draft, size); err != nil {
+		return err
+	}
+	if !volume.Block {
+		if err := format(ctx, draft, root); err != nil {
+			return err
+		}
+	}
+	if err := syncPath(draft); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, p.image(volume)); err != nil {
+		return err
+	}
+	return syncPath(p.volumesDir)
+}
+
+func grow(storage Storage, block bool) error {
+	info, err := os.Stat(storage.Path)
+	if err != nil {
+		return err
+	}
+	if info.Size() < storage.Bytes {
+		var filesystem unix.Statfs_t
+		if err := unix.Statfs(storage.Path, &filesystem); err != nil {
+			return err
+		}
+		// A sparse file could be given any size, and fail its users later.
+		if free := int64(filesystem.Bavail) * filesystem.Bsize; storage.Bytes-info.Size() > free {
+			return fmt.Errorf("the node's disk has only %d bytes free", free)
+		}
+		if err := os.Truncate(storage.Path, storage.Bytes); err != nil {
+			return err
+		}
+		if err := syncPath(storage.Path); err != nil {
+			return err
+		}
+	}
+	if err := loop.Refresh(storage.Path); err != nil || block {
+		return err
+	}
+	return growFilesystem(storage.Path)
+}
+
+func (p ext4) Delete(_ context.Context, volume Volume) error {
+	devices, err := loop.Find(p.image(volume))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, device := range devices {
+		device.Close()
+	}
+	if len(devices) > 0 {
+		return fmt.Errorf("something on the node still uses %s", devices[0].Name())
+	}
+	return errors.Join(disk.RemoveTree(p.image(volume)+draftSuffix), disk.RemoveTree(p.image(volume)))
+}

@@ -1,0 +1,57 @@
+// Package plugin makes and deletes the storage behind volumes.
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+)
+
+// Plugin makes one kind of storage. Both methods can be run again after a
+// crash, and never run at the same time for one volume.
+type Plugin interface {
+	// Create makes a volume. For one that has a Path, it restores it after a
+	// restart or applies new settings.
+	Create(ctx context.Context, volume Volume) (Storage, error)
+	// Delete removes whatever Create left, finished or not.
+	Delete(ctx context.Context, volume Volume) error
+}
+
+// Volume is what a plugin is told.
+type Volume struct {
+	ID        string `json:"id"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Node      string `json:"node"`
+	Pool      string `json:"pool"`
+	Block     bool   `json:"block,omitempty"`
+	Settings
+	// Storage is what Create last returned.
+	Storage
+}
+
+// Settings are the part of a volume that can change.
+type Settings struct {
+	MinBytes   int64             `json:"minBytes,omitempty"`
+	MaxBytes   int64             `json:"maxBytes,omitempty"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+}
+
+// Equal reports whether two settings ask for the same.
+func (s Settings) Equal(other Settings) bool {
+	return s.MinBytes == other.MinBytes && s.MaxBytes == other.MaxBytes && maps.Equal(s.Parameters, other.Parameters)
+}
+
+// Requested is the size to make: the minimum, or without one the maximum.
+func (s Settings) Requested() int64 { return cmp.Or(s.MinBytes, s.MaxBytes) }
+
+// Storage is what a plugin made.
+type Storage struct {
+	Path string `json:"path,omitempty"`
+	// Bytes is the size that is enforced, or 0 if none is.
+	Bytes int64 `json:"bytes,omitempty"`
+}
+
+// ErrGrowsAtNextMount says that the kernel would not grow a mounted filesystem.
+var ErrGrowsAtNextMount = errors.New("the filesystem cannot grow while it is mounted here, and will at its next mount: restart its pods")
