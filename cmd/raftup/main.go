@@ -1,14 +1,25 @@
+// Command raftup runs real, multi-node Kubernetes on one Linux machine. Under
+// the name of an upstream program, such as kubelet, it is that program.
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 
+	"raftup.dev/raftup/internal/cli"
+	"raftup.dev/raftup/internal/process"
 	"raftup.dev/raftup/internal/upstream"
 )
 
 func main() {
-	if run, found := upstream.Program(filepath.Base(os.Args[0])); found {
-		os.Exit(run())
+	if err := process.Claim(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
 	}
+	run, isUpstream := upstream.Program(filepath.Base(os.Args[0]))
+	if !isUpstream {
+		run = cli.Main
+	}
+	os.Exit(run())
 }

@@ -1,16 +1,32 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/kubeconfig"
 )
 
-// kubeconfig finds credentials for the named cluster.
+// kubeconfig finds credentials for the named cluster: its own for root, and otherwise the user's.
 func (a *app) kubeconfig() (path, context string, err error) {
-	_, err = os.Stat(a.folder().Kubeconfig())
-	return a.folder().Kubeconfig(), "raftup-" + a.name, err
+	folder := a.folder()
+	if _, err := os.Stat(folder.Kubeconfig()); err == nil {
+		if !folder.Init().Running() {
+			return "", "", fmt.Errorf("cluster %[1]q is stopped: start it with `raftup start --name %[1]s`", a.name)
+		}
+		return folder.Kubeconfig(), kubeconfig.ContextName(a.name), nil
+	}
+	path, context, err = kubeconfig.Find(a.name)
+	if _, statErr := os.Stat(folder.Dir); errors.Is(err, kubeconfig.ErrNotFound) && errors.Is(statErr, fs.ErrNotExist) {
+		err = &home.NotFoundError{Name: a.name}
+	}
+	return path, context, err
 }
 
 // restConfig is for commands that only use the API, and so need no root.

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/spec"
 )
 
 const (
@@ -44,7 +45,16 @@ func NewCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand()
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("name", app.completeClusters))
+	root.AddCommand(
+		newCreateCommand(app), newListCommand(app), newStatusCommand(app),
+		newStopCommand(app), newStartCommand(app), newDeleteCommand(app),
+		newWriteConfigCommand(app), newKubectlCommand(app), newNodeCommand(app),
+		newVolumeCommand(app), newOperatorCommand(app),
+		newMonitorCommand(app), newWhyCommand(app), newDashboardCommand(app),
+		newDoctorCommand(app), newVersionCommand(),
+		newKeeperCommand(app), newAgentCommand(),
+	)
 	return root
 }
 
@@ -52,6 +62,9 @@ func (a *app) resolve(cmd *cobra.Command) (err error) {
 	// An empty --name is more likely an unset shell variable than a wish for the default.
 	if a.name == "" && !cmd.Flags().Changed("name") {
 		a.name = cmp.Or(os.Getenv(nameVariable), defaultName)
+	}
+	if err := spec.ValidateName(a.name); err != nil {
+		return err
 	}
 	a.home, err = home.FromEnvironment()
 	return err

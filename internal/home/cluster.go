@@ -64,9 +64,12 @@ func (c Cluster) record(name, log string) process.Record {
 	return process.Record{Name: name, RunDir: c.RunDir(), LogFile: filepath.Join(c.Dir, "logs", log+".log")}
 }
 
+// NodesDir holds the root folder of each node.
+func (c Cluster) NodesDir() string { return filepath.Join(c.Dir, "nodes") }
+
 // Node is the root folder of a node, as the host sees it.
 func (c Cluster) Node(name string) nodefs.Root {
-	return nodefs.Root(filepath.Join(c.Dir, "nodes", name))
+	return nodefs.Root(filepath.Join(c.NodesDir(), name))
 }
 
 // NotFoundError reports a cluster that does not exist.

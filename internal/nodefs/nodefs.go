@@ -40,6 +40,9 @@ const (
 	JoinPort = 10271
 )
 
+// RegistryPort, on the gateway's address, is where nodes pull every image from.
+const RegistryPort = 5000
+
 // The programs that run on nodes.
 const (
 	Agent             = "agent"

@@ -48,48 +48,30 @@ func (r Record) RotateLog() error {
 	return errors.Join(copyErr, log.Truncate(0))
 }
 
-// Tail returns up to count of the log's last lines.
+// Tail returns up to count of the last lines that were logged.
 func (r Record) Tail(count int) []string {
-	var text strings.Builder
-	if err := r.CopyLog(context.Background(), &text, false); err != nil || text.Len() == 0 {
+	older, _ := os.ReadFile(r.olderLogFile())
+	current, _ := os.ReadFile(r.LogFile)
+	text := strings.TrimRight(string(older)+string(current), "\n")
+	if text == "" {
 		return nil
 	}
-	lines := strings.Split(strings.TrimRight(text.String(), "\n"), "\n")
+	lines := strings.Split(text, "\n")
 	return lines[max(0, len(lines)-count):]
-}
-
-// CopyLog writes the whole log. With follow, it goes on as FollowLog does.
-func (r Record) CopyLog(ctx context.Context, out io.Writer, follow bool) error {
-	if older, err := os.Open(r.olderLogFile()); err == nil {
-		defer older.Close()
-		if _, err := io.Copy(out, older); err != nil {
-			return err
-		}
-	}
-	return r.copyCurrentLog(ctx, out, io.SeekStart, follow)
 }
 
 // FollowLog writes what is logged from now on, until ctx ends.
 func (r Record) FollowLog(ctx context.Context, out io.Writer) error {
-	return r.copyCurrentLog(ctx, out, io.SeekEnd, true)
-}
-
-func (r Record) copyCurrentLog(ctx context.Context, out io.Writer, whence int, follow bool) error {
 	log, err := os.Open(r.LogFile)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	offset, err := log.Seek(0, whence)
+	offset, err := log.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err
 	}
 	for {
-		copied, err := io.Copy(out, io.NewSectionReader(log, offset, 1<<62))
-		if err != nil || !follow {
-			return err
-		}
-		offset += copied
 		select {
 		case <-ctx.Done():
 			return nil
@@ -98,5 +80,10 @@ func (r Record) copyCurrentLog(ctx context.Context, out io.Writer, whence int, f
 		if info, err := log.Stat(); err == nil && info.Size() < offset {
 			offset = 0 // It was rotated.
 		}
+		copied, err := io.Copy(out, io.NewSectionReader(log, offset, 1<<62))
+		if err != nil {
+			return err
+		}
+		offset += copied
 	}
 }

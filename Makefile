@@ -1,0 +1,101 @@
+# Every target uses one set of Go flags, since any other recompiles all of Kubernetes.
+export CGO_ENABLED := 0
+TAGS := no_btrfs,no_devmapper,no_zfs,no_aufs,grpcnotrace
+export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false -tags=$(TAGS)
+
+PACKAGES ?= ./...
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+# Tests compile as the caller and run as root.
+GO_TEST := go test $(if $(SUDO),-exec 'sudo --preserve-env=PATH')
+
+module_version = $(shell awk '$$1 == "$(1)" { print $$2; exit }' go.mod)
+VERSION ?= 0.1.0
+KUBERNETES := $(call module_version,k8s.io/kubernetes)
+CONTAINERD := $(call module_version,github.com/containerd/containerd/v2)
+STAMP_CONTAINERD := -X github.com/containerd/containerd/v2/version.Version=$(CONTAINERD:v%=%)
+STAMP := $(STAMP_CONTAINERD) -X raftup.dev/raftup/internal/release.version=$(VERSION) \
+	$(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version, \
+		-X $(package).gitVersion=$(KUBERNETES) -X $(package).gitMajor=1 \
+		-X $(package).gitMinor=$(word 2,$(subst ., ,$(KUBERNETES))) -X $(package).gitCommit=)
+
+CNI := github.com/containernetworking/plugins/plugins
+HELPER_PACKAGES := ./cmd/raftup-init ./cmd/pause ./cmd/hello \
+	$(CNI)/main/ptp $(CNI)/ipam/host-local $(CNI)/meta/portmap $(CNI)/meta/tuning
+HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
+PACKED := $(HELPERS:%=internal/release/helpers/%.zst)
+
+.PHONY: all helpers up test test-unit test-e2e bench lint vet generate docs clean FORCE
+.DELETE_ON_ERROR:
+
+all: bin/raftup
+
+bin/raftup: FORCE helpers
+	@$(MAKE) --no-print-directory -s $(PACKED)
+	go build -ldflags '-s -w $(strip $(STAMP))' -o $@ ./cmd/raftup
+
+helpers: bin/helpers/runc bin/helpers/containerd-shim-runc-v2
+	go build -ldflags '-s -w' -o bin/helpers/ $(HELPER_PACKAGES)
+
+bin/helpers/containerd-shim-runc-v2: go.mod
+	go build -tags $(TAGS),no_grpc -ldflags '-s -w $(STAMP_CONTAINERD)' -o $@ \
+		github.com/containerd/containerd/v2/cmd/containerd-shim-runc-v2
+
+bin/helpers/runc: go.mod
+	@scripts/need build
+	CGO_ENABLED=1 go build -tags seccomp,netgo,osusergo \
+		-ldflags '-s -w -linkmode external -extldflags -static' -o $@ github.com/opencontainers/runc
+
+internal/release/helpers/%.zst: bin/helpers/%
+	zstd -q -f -o $@ $< && touch $@
+
+up: bin/raftup
+	@scripts/need run
+	$(SUDO) bin/raftup start 2>/dev/null || $(SUDO) bin/raftup create --workers 2
+	bin/raftup kubectl apply -f examples/hello.yaml
+	bin/raftup kubectl rollout status deployment/hello --timeout 2m
+	bin/raftup kubectl exec deployment/hello -- /hello get http://hello
+
+test: test-unit test-e2e
+
+test-unit:
+	@scripts/need run test
+	cd api && go test ./...
+	$(GO_TEST) $$(go list ./... | grep -v /test/)
+
+test-e2e: bin/raftup bin/helm
+	@scripts/need run test
+	$(GO_TEST) -count 1 -timeout 60m -v ./test/e2e $(TESTFLAGS)
+
+bench: bin/raftup bin/helm
+	@scripts/need run test
+	$(GO_TEST) -count 1 -timeout 60m -run '^$$' -bench . -benchtime 1x ./test/bench $(TESTFLAGS)
+
+vet:
+	go vet ./...
+	cd api && go vet ./...
+
+lint: bin/golangci-lint
+	bin/golangci-lint run $(PACKAGES)
+	$(if $(filter ./...,$(PACKAGES)),cd api && ../bin/golangci-lint run ./...)
+
+bin/golangci-lint:
+	GOBIN='$(CURDIR)/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+# Each tool has a module of its own, so that it cannot move raftup's versions.
+bin/helm: tools/helm/go.mod tools/helm/go.sum
+	go -C tools/helm build -o $(CURDIR)/$@ helm.sh/helm/v4/cmd/helm
+
+bin/controller-gen: tools/controller-gen/go.mod tools/controller-gen/go.sum
+	go -C tools/controller-gen build -o $(CURDIR)/$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+
+generate: bin/controller-gen bin/helm
+	bin/controller-gen object crd paths=raftup.dev/raftup/api/... output:crd:dir=api/crd
+	bin/helm template raftup-operator deploy/chart --namespace raftup-system --kube-version 1.37.0 \
+		--values deploy/built-in-values.yaml > bin/operator.yaml
+	mv bin/operator.yaml internal/addon/operator.yaml
+
+docs:
+	go test ./internal/cli -run TestCommandReference -update
+
+clean:
+	rm -rf bin $(PACKED)

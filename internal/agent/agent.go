@@ -1,0 +1,69 @@
+// Package agent turns the sandbox or machine that it runs in into a node.
+package agent
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"time"
+
+	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/machine"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/process"
+	"raftup.dev/raftup/internal/sandbox"
+	"raftup.dev/raftup/internal/service"
+	"raftup.dev/raftup/internal/spec"
+)
+
+type agent struct {
+	node component.Node
+	host machine.Facts
+}
+
+// Run runs the node. When ctx ends, the components and pods run on, for the
+// next agent to adopt. Only sandbox.PowerOff stops the pods.
+func Run(ctx context.Context) error {
+	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
+	defer stop()
+	node, err := disk.ReadJSON[component.Node](nodefs.ConfigFile, component.NodeFormat)
+	if err != nil {
+		return fmt.Errorf("read the node's configuration: %w", err)
+	}
+	host, err := machine.Inspect()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(nodefs.RunDir, 0o700); err != nil {
+		return err
+	}
+	a := &agent{node: *node, host: host}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(powerOff, cancel)
+	service.Run(ctx, a.services()...)
+	if powerOff.Err() != nil {
+		return stopPods(context.WithoutCancel(ctx))
+	}
+	return nil
+}
+
+func (a *agent) services() []service.Service {
+	var logs []process.Record
+	for _, name := range nodefs.Programs {
+		logs = append(logs, nodefs.Self.Program(name))
+	}
+	services := append(a.components(),
+		service.RotateLogs(logs...),
+		service.Every(5*time.Second, "certificates", a.renewCertificates),
+		service.Service{Name: "agent API", Run: a.serveAPI},
+		service.Service{Name: "images", Run: a.syncImages},
+	)
+	if a.node.Role == spec.ControlPlane {
+		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin})
+	}
+	return services
+}

@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"syscall"
+	"time"
+
+	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/pki"
+	"raftup.dev/raftup/internal/rpc"
+	"raftup.dev/raftup/internal/spec"
+)
+
+// renewCertificates goes by the wall clock, which unlike a timer moves on while a machine sleeps.
+func (a *agent) renewCertificates(ctx context.Context) error {
+	purposes, renew := identity.NodePurposes, a.renewByJoining
+	if a.node.Role == spec.ControlPlane {
+		purposes, renew = identity.AllPurposes(), a.renewBySigning
+	}
+	condition, _ := component.Credentials.Check(purposes, time.Now())
+	if condition == identity.Fresh {
+		return nil
+	}
+	if err := renew(ctx); err != nil {
+		return fmt.Errorf("renew the node's certificates: %w", err)
+	}
+	slog.Info("renewed the node's certificates")
+	if condition == identity.Invalid {
+		return restartClients(ctx)
+	}
+	return nil
+}
+
+func (a *agent) renewByJoining(ctx context.Context) error {
+	key, err := component.Credentials.NodeKey()
+	if err != nil {
+		return err
+	}
+	trusted, err := pki.LoadPool(component.Credentials.Authority())
+	if err != nil {
+		return err
+	}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}
+	defer transport.CloseIdleConnections()
+	server := rpc.Peer{Client: &http.Client{Transport: transport, Timeout: time.Minute}, URL: a.node.ControlPlaneURL(nodefs.JoinPort)}
+	return component.Credentials.RenewNode(ctx, identity.Join(server, a.node.Name, key))
+}
+
+// renewBySigning is for the control plane, which has to work before anyone can join.
+func (a *agent) renewBySigning(ctx context.Context) error {
+	return a.node.IssueCredentials(ctx, component.Credentials, component.Authority, time.Now())
+}
+
+// restartClients ends the programs whose open connections carry an invalid
+// certificate. They reload certificates by themselves, but only every five minutes.
+func restartClients(ctx context.Context) error {
+	var errs []error
+	for _, name := range []string{nodefs.APIServer, nodefs.ControllerManager, nodefs.Scheduler, nodefs.Kubelet, nodefs.Proxy} {
+		errs = append(errs, nodefs.Self.Program(name).Stop(ctx, syscall.SIGKILL))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,27 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+
+	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/identity"
+	imagenode "raftup.dev/raftup/internal/image/node"
+	"raftup.dev/raftup/internal/nodefs"
+)
+
+func (a *agent) imageConfig() imagenode.Config {
+	return imagenode.Config{
+		ContainerdSocket: nodefs.ContainerdSocket,
+		HostsDir:         nodefs.RegistryHostsDir,
+		RegistryURL:      "https://" + netip.AddrPortFrom(a.node.Network.Gateway(), nodefs.RegistryPort).String(),
+		CAFile:           component.Credentials.Authority(),
+		ClientPEMFile:    component.Credentials.Pair(identity.ForAgent),
+		NodeName:         a.node.Name,
+	}
+}
+
+func (a *agent) syncImages(ctx context.Context) error { return imagenode.Sync(ctx, a.imageConfig()) }
+
+func (a *agent) handleImages(*http.ServeMux) {}

@@ -1,0 +1,57 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"net/netip"
+
+	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/pki"
+	"raftup.dev/raftup/internal/rpc"
+)
+
+// serveAPI answers the keeper, and nobody else.
+func (a *agent) serveAPI(ctx context.Context) error {
+	trusted, err := pki.LoadPool(component.Credentials.Authority())
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	a.handleImages(mux)
+	return a.serveTLS(ctx, nodefs.AgentPort, mux, &tls.Config{
+		ClientAuth: tls.RequireAndVerifyClientCert,
+		ClientCAs:  trusted,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if state.PeerCertificates[0].Subject.CommonName != identity.Keeper {
+				return errors.New("only the keeper may call an agent")
+			}
+			return nil
+		},
+	})
+}
+
+// serveJoin asks for no client certificate, since its callers' may have expired.
+func (a *agent) serveJoin(ctx context.Context) error {
+	authority, err := component.Authority.Cluster()
+	if err != nil {
+		return err
+	}
+	api := a.node.REST(identity.ForSigner)
+	return a.serveTLS(ctx, nodefs.JoinPort, identity.JoinHandler(authority, identity.HostsIn(api)), new(tls.Config))
+}
+
+func (a *agent) serveTLS(ctx context.Context, port uint16, handler http.Handler, config *tls.Config) error {
+	config.MinVersion = tls.VersionTLS13
+	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		return pki.LoadPair(component.Credentials.Pair(identity.ForServing))
+	}
+	listener, err := tls.Listen("tcp", netip.AddrPortFrom(a.node.Address, port).String(), config)
+	if err != nil {
+		return err
+	}
+	return rpc.Serve(ctx, listener, handler)
+}

@@ -1,0 +1,85 @@
+// Package apply puts objects of any kind into a cluster, by server-side apply.
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+)
+
+// Applier applies objects with one user's rights.
+type Applier struct {
+	client dynamic.Interface
+	kinds  *restmapper.DeferredDiscoveryRESTMapper
+}
+
+// New returns an Applier.
+func New(config *rest.Config) (*Applier, error) {
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	served, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Applier{client, restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(served))}, nil
+}
+
+// Apply applies objects in order. Kubernetes' own types need no TypeMeta. If a
+// kind is not served yet, meta.IsNoMatchError holds, and a later call looks again.
+func (a *Applier) Apply(ctx context.Context, objects ...runtime.Object) error {
+	for _, typed := range objects {
+		object, err := toUnstructured(typed)
+		if err != nil {
+			return err
+		}
+		if err := a.apply(ctx, object); err != nil {
+			return fmt.Errorf("apply %s %q: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func (a *Applier) apply(ctx context.Context, object *unstructured.Unstructured) error {
+	kind := object.GroupVersionKind()
+	mapping, err := a.kinds.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		a.kinds.Reset()
+		return err
+	}
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		object.SetNamespace("")
+	} else if object.GetNamespace() == "" {
+		object.SetNamespace(metav1.NamespaceDefault)
+	}
+	_, err = a.client.Resource(mapping.Resource).Namespace(object.GetNamespace()).
+		Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "raftup", Force: true})
+	return err
+}
+
+func toUnstructured(typed runtime.Object) (*unstructured.Unstructured, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed.DeepCopyObject())
+	if err != nil {
+		return nil, err
+	}
+	object := &unstructured.Unstructured{Object: fields}
+	if object.GetKind() == "" {
+		kinds, _, err := scheme.Scheme.ObjectKinds(typed)
+		if err != nil {
+			return nil, err
+		}
+		object.SetGroupVersionKind(kinds[0])
+	}
+	return object, nil
+}

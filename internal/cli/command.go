@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"raftup.dev/raftup/internal/cluster"
+	"raftup.dev/raftup/internal/progress"
+)
+
+func reporter(cmd *cobra.Command) *progress.Reporter { return progress.New(cmd.ErrOrStderr()) }
+
+// withCluster makes a command that runs with the named cluster locked.
+func (a *app) withCluster(run func(*cobra.Command, *cluster.Cluster, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := cluster.Open(cmd.Context(), a.folder(), reporter(cmd))
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return run(cmd, c, args)
+	}
+}
+
+// noArgs keeps `raftup delete other` from acting on the default cluster.
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("`%s` takes no argument such as %q: name a cluster with --name", cmd.CommandPath(), args[0])
+	}
+	return nil
+}
+
+// newGroup returns a command that only holds others. A mistyped one is an error, not a call for help.
+func newGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	group.AddCommand(commands...)
+	return group
+}
+
+func addTimeoutFlag(cmd *cobra.Command) *time.Duration {
+	return cmd.Flags().Duration("timeout", 0, "give up after this `TIME`, such as 90s (default: by the cluster's size)")
+}
+
+func (a *app) completeClusters(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if a.resolve(cmd) == nil {
+		folders, _ := a.home.Clusters()
+		for _, folder := range folders {
+			names = append(names, folder.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

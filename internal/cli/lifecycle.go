@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"raftup.dev/raftup/internal/cluster"
+)
+
+func newStartCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "start",
+		Short: "Start a stopped cluster, also after a reboot or a crash",
+		Args:  noArgs,
+	}
+	timeout := addTimeoutFlag(cmd)
+	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
+		began := time.Now()
+		if err := c.Start(cmd.Context(), *timeout); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Started cluster %q in %.1fs.\n", app.name, time.Since(began).Seconds())
+		return nil
+	})
+	return cmd
+}
+
+func newStopCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "stop",
+		Short: "Stop a cluster and keep its data",
+		Long: `Stop a cluster. Its objects, images, volumes, addresses and ports are kept for start.
+Each container gets its grace period, up to 10 seconds. A cluster made with --rm is deleted.`,
+		Args: noArgs,
+		RunE: app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
+			if err := c.Stop(cmd.Context()); err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Stopped cluster %q.\n", app.name)
+			return nil
+		}),
+	}
+}
+
+func newDeleteCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "delete",
+		Aliases: []string{"rm"},
+		Short:   "Delete a cluster with all its data",
+		Long: `Delete a cluster in any state, with its volumes and its kubeconfig entries.
+Mounted host folders are not touched. A cluster that does not exist is no error.`,
+		Args: noArgs,
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before volumes are deleted")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		existed, err := cluster.Delete(cmd.Context(), app.folder(), reporter(cmd), func(volumes []string) error {
+			fmt.Fprintf(cmd.ErrOrStderr(), "These volumes go with cluster %q:\n  %s\n", app.name, strings.Join(volumes, "\n  "))
+			if *yes || !term.IsTerminal(int(os.Stdin.Fd())) || confirm(cmd, "Delete them?") {
+				return nil
+			}
+			return errors.New("nothing was deleted")
+		})
+		switch {
+		case err != nil:
+			return err
+		case existed:
+			fmt.Fprintf(cmd.OutOrStdout(), "Deleted cluster %q.\n", app.name)
+		default:
+			fmt.Fprintf(cmd.OutOrStdout(), "There is no cluster named %q.\n", app.name)
+		}
+		return nil
+	}
+	return cmd
+}
+
+func confirm(cmd *cobra.Command, question string) bool {
+	fmt.Fprint(cmd.ErrOrStderr(), question, " [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-cmd.Context().Done():
+		return false
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	}
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"raftup.dev/raftup/internal/cluster"
+	"raftup.dev/raftup/internal/spec"
+)
+
+func newNodeCommand(app *app) *cobra.Command {
+	onNodes := []*cobra.Command{
+		newNodeRemoveCommand(app), newNodeStopCommand(app), newNodeStartCommand(app), newNodeShellCommand(app), newNodeLogsCommand(app),
+	}
+	for _, cmd := range onNodes {
+		cmd.ValidArgsFunction = app.completeNodes
+	}
+	return newGroup("node", "Add, remove, stop and look into nodes", append(onNodes, newNodeAddCommand(app))...)
+}
+
+func (a *app) completeNodes(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if a.resolve(cmd) == nil {
+		if cluster, err := a.folder().Load(); err == nil {
+			return spec.Names(cluster.Nodes), cobra.ShellCompDirectiveNoFileComp
+		}
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+func needsNode(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("name a node, as in `%s worker-1`: `raftup status` lists them", cmd.CommandPath())
+	}
+	return nil
+}
+
+func newNodeAddCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "add",
+		Short:   "Add workers to a running cluster, and print their names",
+		Example: "  sudo raftup node add --count 2 --memory 1Gi --label disk=ssd --taint dedicated=db:NoSchedule",
+		Args:    noArgs,
+	}
+	count := cmd.Flags().Int("count", 1, "add `N` workers")
+	flags := addNodeFlags(cmd)
+	timeout := addTimeoutFlag(cmd)
+	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
+		settings, err := flags.Settings()
+		if err != nil {
+			return err
+		}
+		names, err := c.AddNodes(cmd.Context(), *count, settings, *timeout)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), strings.Join(names, "\n"))
+		return nil
+	})
+	return cmd
+}
+
+func newNodeRemoveCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "remove NODE...",
+		Aliases: []string{"rm"},
+		Short:   "Cordon, drain and delete workers",
+		Args:    needsNode,
+	}
+	force := cmd.Flags().Bool("force", false, "lose the node's volumes, and ignore disruption budgets")
+	timeout := addTimeoutFlag(cmd)
+	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
+		if err := c.RemoveNodes(cmd.Context(), names, *force, *timeout); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Removed %s.\n", strings.Join(names, ", "))
+		return nil
+	})
+	return cmd
+}
+
+func newNodeStopCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "stop NODE...",
+		Short: "Shut nodes down without draining them, as in a failure",
+		Args:  needsNode,
+		RunE: app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
+			if err := c.StopNodes(cmd.Context(), names); err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Stopped %s.\n", strings.Join(names, ", "))
+			return nil
+		}),
+	}
+}
+
+func newNodeStartCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "start NODE...", Short: "Start stopped nodes, and wait until they are Ready", Args: needsNode}
+	timeout := addTimeoutFlag(cmd)
+	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
+		if err := c.StartNodes(cmd.Context(), names, *timeout); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Started %s.\n", strings.Join(names, ", "))
+		return nil
+	})
+	return cmd
+}

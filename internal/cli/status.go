@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"raftup.dev/raftup/internal/cluster"
+)
+
+func newListCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List this machine's clusters", Args: cobra.NoArgs}
+	format := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		clusters, err := cluster.List(app.home)
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, format, clusters, func(t *table) {
+			t.row("NAME", "STATE", "NODES", "SERVER", "AGE")
+			for _, c := range clusters {
+				t.row(c.Name, string(c.State), fmt.Sprint(c.NodeCount), cmp.Or(c.Server, "-"), ageOf(c.Created))
+			}
+		})
+	}
+	return cmd
+}
+
+func newStatusCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show a cluster's nodes, programs and certificates", Args: noArgs}
+	format := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		status, err := cluster.Inspect(cmd.Context(), app.folder())
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, format, status, func(t *table) { statusTable(t, status) })
+	}
+	return cmd
+}
+
+func statusTable(t *table, status cluster.Status) {
+	t.row("Cluster:", status.Name)
+	t.row("State:", string(status.State))
+	t.row("Server:", status.Server)
+	t.row("Ranges:", fmt.Sprintf("nodes %s, pods %s, Services %s", status.Network.Nodes, status.Network.Pods, status.Network.Services))
+	t.row("Kubeconfig:", "valid until "+dayOf(status.KubeconfigExpires))
+	t.row("Folder:", status.Folder)
+	t.row("Programs:", health(status.Processes))
+	if status.Problem != "" {
+		t.row("Problem:", status.Problem)
+	}
+	t.row()
+	t.row("NODE", "ROLE", "STATE", "ADDRESS", "CPUS", "MEMORY", "CERTIFICATES UNTIL", "PROGRAMS")
+	for _, node := range status.Nodes {
+		t.row(node.Name, string(node.Role), string(node.State), node.Address.String(),
+			sizeOf(node.CPUs), sizeOf(node.Memory), dayOf(node.CertificatesExpire), health(node.Processes))
+	}
+}
+
+// health names the programs that are down or have crashed.
+func health(processes []cluster.ProcessStatus) string {
+	if len(processes) == 0 {
+		return "-"
+	}
+	var notes []string
+	for _, process := range processes {
+		if process.PID == 0 {
+			notes = append(notes, fmt.Sprintf("%s is down (%s)", process.Name, cmp.Or(process.LastExit, "starting")))
+		} else if process.Restarts > 0 {
+			notes = append(notes, fmt.Sprintf("%s restarted %dx", process.Name, process.Restarts))
+		}
+	}
+	return cmp.Or(strings.Join(notes, ", "), "ok")
+}
+
+func sizeOf(quantity *resource.Quantity) string {
+	if quantity == nil {
+		return "host"
+	}
+	return quantity.String()
+}
+
+func dayOf(moment time.Time) string {
+	if moment.IsZero() {
+		return "-"
+	}
+	return moment.Local().Format(time.DateOnly)
+}
+
+func ageOf(moment time.Time) string {
+	if moment.IsZero() {
+		return "-"
+	}
+	return duration.HumanDuration(time.Since(moment))
+}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"raftup.dev/raftup/internal/cluster"
+)
+
+func newWriteConfigCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "write-config",
+		Short: "Put a cluster's context into a kubeconfig",
+		Long: `Put the context raftup-NAME, with new credentials, into a kubeconfig.
+Under sudo, that is the calling user's.`,
+		Args: noArgs,
+	}
+	path := cmd.Flags().String("kubeconfig", "", "the `FILE`, or - to print one (default: KUBECONFIG, or ~/.kube/config)")
+	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
+		if *path == "-" {
+			encoded, err := c.Kubeconfig()
+			if err != nil {
+				return err
+			}
+			_, err = cmd.OutOrStdout().Write(encoded)
+			return err
+		}
+		written, err := c.WriteKubeconfig(*path)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Wrote cluster %q to %s.\n", app.name, written)
+		return nil
+	})
+	return cmd
+}

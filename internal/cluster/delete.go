@@ -1,0 +1,98 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"syscall"
+
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/progress"
+	"raftup.dev/raftup/internal/release"
+)
+
+// Confirm is asked before volumes are lost, and refuses with an error.
+type Confirm func(volumes []string) error
+
+// Delete removes a cluster in any state, and reports whether there was one. Confirm may be nil.
+func Delete(ctx context.Context, folder home.Cluster, report *progress.Reporter, confirm Confirm) (existed bool, err error) {
+	c, err := lock(ctx, folder, report)
+	if _, missing := errors.AsType[*home.NotFoundError](err); missing {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer c.Close()
+	if err := folder.CheckOwned(); err != nil {
+		return true, err
+	}
+	// A damaged description must not make a cluster impossible to delete.
+	c.Spec, err = folder.Load()
+	if _, newer := errors.AsType[*disk.NewerFormatError](err); newer {
+		return true, err
+	}
+	if volumes := c.storedVolumes(); len(volumes) > 0 && confirm != nil {
+		if err := confirm(volumes); err != nil {
+			return true, err
+		}
+	}
+	return true, c.destroy(ctx)
+}
+
+func (c *Cluster) destroy(ctx context.Context) error {
+	return c.report.Run(ctx,
+		progress.Step{Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGKILL) }},
+		progress.Step{Run: c.withdraw},
+		progress.Step{Run: func(context.Context) error { return c.Folder.Remove() }},
+		progress.Step{Run: c.pruneReleases},
+	)
+}
+
+// withdraw removes what the cluster put outside its folder, and keeps it from being started again.
+func (c *Cluster) withdraw(ctx context.Context) error {
+	if c.Spec == nil {
+		return nil
+	}
+	c.Spec.Complete = false
+	_ = c.Folder.Save(c.Spec) // Deleting has to work on a full disk.
+	c.removeFromKubeconfigs()
+	return c.autostart().Remove(ctx)
+}
+
+// pruneReleases removes the executables that no cluster runs. It keeps this
+// one's copy, which the next create would only make again.
+func (c *Cluster) pruneReleases(ctx context.Context) error {
+	state := c.Folder.Home
+	unlock, err := state.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	own, err := release.ID()
+	if err != nil {
+		return err
+	}
+	folders, err := state.Clusters()
+	if err != nil {
+		return err
+	}
+	needed := []string{own}
+	for _, folder := range folders {
+		cluster, err := folder.Load()
+		if err != nil {
+			return nil // There is no telling which one it runs.
+		}
+		needed = append(needed, cluster.Release)
+	}
+	stored, _ := os.ReadDir(state.ReleasesDir())
+	for _, entry := range stored {
+		if release.IsID(entry.Name()) && !slices.Contains(needed, entry.Name()) {
+			if err := disk.RemoveTree(state.ReleaseDir(entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/cgroup"
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/sandbox"
+	"raftup.dev/raftup/internal/service"
+	"raftup.dev/raftup/internal/systemd"
+)
+
+// launch starts the cluster's init, which starts the keeper, which starts the nodes.
+func (c *Cluster) launch(ctx context.Context) error {
+	if err := c.clearRun(ctx); err != nil {
+		return err
+	}
+	// The cluster outlives this command, and must not hold its caller's pipes or locks open.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("keep inherited files from the cluster: %w", err)
+	}
+	programs := c.Folder.Home.ReleaseDir(c.Spec.Release)
+	init := exec.Command(filepath.Join(programs, release.Init), c.Spec.Name)
+	init.Env = append(init.Environ(), home.Variable+"="+string(c.Folder.Home))
+	plan := sandbox.Plan{
+		Child:   c.Folder.Keeper(),
+		Command: []string{filepath.Join(programs, release.Executable), "keeper", "--name", c.Spec.Name},
+	}
+	if err := sandbox.Start(c.Folder.Init(), init, plan, func(pid int) error { return c.placeInit(ctx, pid) }); err != nil {
+		return err
+	}
+	// Until init holds its lock nobody could find it to end it, so this wait ignores Ctrl-C.
+	alive, ended := context.WithCancelCause(context.WithoutCancel(ctx))
+	go func() { ended(fmt.Errorf("the cluster's init has ended: %w", init.Wait())) }()
+	if err := service.Await(alive, func(context.Context) bool { return c.Running() }); err != nil {
+		return withLog(err, c.Folder.Init())
+	}
+	return nil
+}
+
+// placeInit makes the cluster's cgroup, and moves init into a leaf of it.
+func (c *Cluster) placeInit(ctx context.Context, pid int) error {
+	scoped := systemd.Running()
+	findParent := cgroup.Parent
+	if scoped {
+		if err := systemd.MoveToScope(ctx, c.Spec.Name, pid); err != nil {
+			return err
+		}
+		findParent = func() (cgroup.Group, error) { return cgroup.Of(pid) }
+	}
+	parent, err := findParent()
+	if err != nil {
+		return err
+	}
+	group := parent.Child("raftup-" + c.Spec.Name + "-" + c.Spec.ID)
+	// Recorded before it is made, so that delete finds it whatever happens next.
+	if err := group.Save(c.Folder.CgroupFile()); err != nil {
+		return err
+	}
+	if err := group.Create(); err != nil {
+		return err
+	}
+	if err := group.Child("keeper").Join(pid); err != nil {
+		return err
+	}
+	if scoped {
+		if err := parent.Delegate(); err != nil {
+			return err
+		}
+	}
+	return group.Delegate()
+}
+
+// halt ends the cluster's init, and with it every process, mount and interface.
+// SIGTERM lets pods end in good order first.
+func (c *Cluster) halt(ctx context.Context, signal syscall.Signal) error {
+	if err := c.Folder.Init().Stop(ctx, signal); err != nil {
+		return err
+	}
+	return c.clearRun(ctx)
+}
+
+// clearRun removes what the last run left. The cgroups go only once its last process has.
+func (c *Cluster) clearRun(ctx context.Context) error {
+	group, err := cgroup.Load(c.Folder.CgroupFile())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := group.Remove(ctx); err != nil {
+		return err
+	}
+	return disk.RemoveTree(c.Folder.RunDir())
+}

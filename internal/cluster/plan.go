@@ -1,0 +1,174 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"raftup.dev/raftup/internal/doctor"
+	"raftup.dev/raftup/internal/keeper"
+	"raftup.dev/raftup/internal/machine"
+	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/network/ranges"
+	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/spec"
+)
+
+// API ports are chosen below the kernel's ephemeral range, where an outgoing
+// connection could hold one just when a stopped cluster starts again.
+const (
+	firstAPIPort = 26443
+	lastAPIPort  = 29999
+)
+
+// plan checks the request against this machine, and fills in what it leaves open. It changes nothing.
+func (c *creation) plan(context.Context) (err error) {
+	cluster := c.Spec
+	if err := doctor.RequireRoot(); err != nil {
+		return err
+	}
+	if _, err := os.Stat(c.Folder.Dir); err == nil && !c.leftOver() {
+		return c.nameInUse()
+	}
+	if err := errors.Join(c.checkNodes(cluster.Nodes), c.examine(len(cluster.Nodes))); err != nil {
+		return err
+	}
+	cluster.FormatVersion = spec.FormatVersion
+	cluster.ID = strings.ToLower(rand.Text()[:10])
+	cluster.Created = time.Now().UTC().Truncate(time.Second)
+	cluster.API.Address = cmp.Or(cluster.API.Address, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	cluster.Network.Domain = cmp.Or(cluster.Network.Domain, spec.DefaultDomain)
+	if cluster.Release, err = release.ID(); err != nil {
+		return err
+	}
+	if cluster.Network, err = ranges.Choose(cluster.Network); err != nil {
+		return err
+	}
+	if len(cluster.Nodes) > 1 && !c.request.ScheduleOnControlPlane {
+		cluster.TaintControlPlane()
+	}
+	if err := cluster.AssignAddresses(); err != nil {
+		return err
+	}
+	if cluster.Autostart {
+		if err := c.autostart().Check(); err != nil {
+			return err
+		}
+	}
+	return c.checkPorts()
+}
+
+func (c *Cluster) examine(nodes int) error {
+	findings := doctor.Examine(doctor.Needs{StateDir: string(c.Folder.Home), Nodes: nodes})
+	for _, finding := range findings {
+		if finding.Verdict == doctor.Warning {
+			c.report.Warnf("%s: %s: %s", finding.Check, finding.Detail, finding.Fix)
+		}
+	}
+	return doctor.Err(findings)
+}
+
+// checkNodes refuses a node that is larger than the machine, or lacks a folder to mount.
+func (c *Cluster) checkNodes(nodes []spec.Node) error {
+	host, err := machine.Inspect()
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes {
+		node = c.Spec.Effective(node)
+		if node.CPUs != nil && node.CPUs.MilliValue() > host.MilliCPUs {
+			return fmt.Errorf("%s cannot have %s CPUs: this machine has %d", node.Name, node.CPUs, host.MilliCPUs/1000)
+		}
+		if node.Memory != nil && node.Memory.Value() > host.Memory {
+			return fmt.Errorf("%s cannot have %s of memory: this machine has %dMi", node.Name, node.Memory, host.Memory>>20)
+		}
+		for _, mount := range node.Mounts {
+			if _, err := os.Stat(mount.HostPath); err != nil {
+				return fmt.Errorf("%s mounts a path that must exist on the host: %w", node.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) checkPorts() error {
+	for _, rule := range keeper.PortRules(c.Spec) {
+		if err := forward.CheckFree(rule); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *creation) nameInUse() error {
+	return fmt.Errorf("a cluster named %[1]q exists already: choose another --name, or remove it with `raftup delete --name %[1]s`", c.Spec.Name)
+}
+
+// leftOver reports a cluster of this name that was made with --rm and has stopped unasked, as at a reboot.
+func (c *creation) leftOver() bool {
+	old, err := c.Folder.Load()
+	return err == nil && old.RemoveOnStop && old.Complete && !c.Running()
+}
+
+// claimName makes and locks the cluster's folder, and stores the description.
+func (c *creation) claimName(ctx context.Context) error {
+	if c.leftOver() {
+		if _, err := Delete(ctx, c.Folder, c.report, nil); err != nil {
+			return err
+		}
+	}
+	unlock, err := c.Folder.Home.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if c.Spec.API.Port == 0 {
+		if c.Spec.API.Port, err = c.freeAPIPort(); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(c.Folder.Dir, 0o700); errors.Is(err, fs.ErrExist) {
+		return c.nameInUse()
+	} else if err != nil {
+		return err
+	}
+	if c.unlock, err = c.Folder.Lock(context.WithoutCancel(ctx), func() {}); err != nil {
+		return err
+	}
+	if err := c.Folder.Save(c.Spec); err != nil {
+		defer c.Close()
+		return errors.Join(err, c.Folder.Remove())
+	}
+	return nil
+}
+
+// freeAPIPort also passes over the ports of clusters that are stopped, or about to start.
+func (c *creation) freeAPIPort() (uint16, error) {
+	folders, err := c.Folder.Home.Clusters()
+	if err != nil {
+		return 0, err
+	}
+	rules := keeper.PortRules(c.Spec)
+	for _, folder := range folders {
+		if other, err := folder.Load(); err == nil {
+			rules = append(rules, keeper.PortRules(other)...)
+		}
+	}
+	promised := map[uint16]bool{}
+	for _, rule := range rules {
+		promised[rule.Listen.Port()] = true
+	}
+	for port := uint16(firstAPIPort); port <= lastAPIPort; port++ {
+		if !promised[port] && forward.CheckFree(forward.Rule{Protocol: spec.TCP, Listen: netip.AddrPortFrom(c.Spec.API.Address, port)}) == nil {
+			return port, nil
+		}
+	}
+	return 0, fmt.Errorf("no port from %d to %d is free on %s for the API", firstAPIPort, lastAPIPort, c.Spec.API.Address)
+}

@@ -1,0 +1,145 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/kubectl/pkg/drain"
+
+	raftupv1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/progress"
+	"raftup.dev/raftup/internal/spec"
+)
+
+// RemoveNodes drains workers and removes them. Without force, it refuses to
+// lose volumes, and respects disruption budgets.
+func (c *Cluster) RemoveNodes(ctx context.Context, names []string, force bool, timeout time.Duration) error {
+	if err := c.requireControlPlane(); err != nil {
+		return err
+	}
+	// Every node is checked before any is touched.
+	var checks, removals []progress.Step
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		node, err := c.Spec.Node(name)
+		if err != nil {
+			return err
+		} else if node.Role == spec.ControlPlane {
+			return fmt.Errorf("the control plane cannot be removed: `raftup delete --name %s` removes the whole cluster", c.Spec.Name)
+		}
+		checks = append(checks, progress.Step{Run: func(context.Context) error { return c.checkVolumes(name, force) }})
+		removals = append(removals,
+			progress.Step{Title: "Draining " + name, Run: func(ctx context.Context) error { return c.drain(ctx, *node, force) }},
+			progress.Step{Title: "Removing " + name, Run: func(ctx context.Context) error {
+				// A pod that was moved off another node may have made a volume here since.
+				if !force {
+					if err := c.checkVolumes(name, force); err != nil {
+						return err
+					}
+				}
+				return c.dropNodes(ctx, []string{name})
+			}},
+		)
+	}
+	ctx, cancel := withTimeout(ctx, timeout, len(names))
+	defer cancel()
+	return c.report.Run(ctx, append(checks, removals...)...)
+}
+
+func (c *Cluster) checkVolumes(node string, force bool) error {
+	volumes, err := c.volumesOn(node)
+	if err != nil || len(volumes) == 0 {
+		return err
+	}
+	list := "\n  " + strings.Join(volumes, "\n  ")
+	if !force {
+		return fmt.Errorf("%s holds volumes, which would be lost:%s\nDelete them first, or add --force", node, list)
+	}
+	c.report.Warnf("these volumes are lost with %s; release each with `raftup volume delete --force`:%s", node, list)
+	return nil
+}
+
+// drain leaves the node schedulable again if its pods cannot be moved.
+func (c *Cluster) drain(ctx context.Context, node spec.Node, force bool) error {
+	api, err := apiClient(c.Folder)
+	if err != nil {
+		return err
+	}
+	registered, err := api.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	helper := &drain.Helper{
+		Ctx: ctx, Client: api, Out: io.Discard, ErrOut: io.Discard,
+		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, DisableEviction: force,
+		GracePeriodSeconds:   -1,
+		EvictErrorRetryDelay: time.Second,
+	}
+	if node.Stopped {
+		// No kubelet is there to confirm that a pod has ended.
+		helper.GracePeriodSeconds, helper.DisableEviction = 0, true
+	}
+	wasCordoned := registered.Spec.Unschedulable
+	if err := drain.RunCordonOrUncordon(helper, registered, true); err != nil {
+		return err
+	}
+	if err := drain.RunNodeDrain(helper, node.Name); err != nil {
+		cause := fmt.Errorf("%s stays, since its pods could not be evicted (--force overrides disruption budgets): %w", node.Name, errors.Join(context.Cause(ctx), err))
+		helper.Ctx = context.WithoutCancel(ctx)
+		cordoned := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: corev1.NodeSpec{Unschedulable: true}}
+		return errors.Join(cause, drain.RunCordonOrUncordon(helper, cordoned, wasCordoned))
+	}
+	return nil
+}
+
+// dropNodes takes the nodes out of the description last, so that it can be run again after a crash.
+func (c *Cluster) dropNodes(ctx context.Context, names []string) error {
+	if err := c.setStopped(ctx, names, true); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := c.unregister(ctx, name); err != nil {
+			return err
+		}
+		if err := disk.RemoveTree(string(c.Folder.Node(name))); err != nil {
+			return err
+		}
+	}
+	return c.update(ctx, func(cluster *spec.Cluster) error {
+		cluster.Nodes = slices.DeleteFunc(cluster.Nodes, func(node spec.Node) bool { return slices.Contains(names, node.Name) })
+		cluster.Ports = slices.DeleteFunc(cluster.Ports, func(port spec.Port) bool { return slices.Contains(names, port.Node) })
+		return nil
+	})
+}
+
+func (c *Cluster) unregister(ctx context.Context, name string) error {
+	config, err := restConfig(c.Folder)
+	if err != nil {
+		return err
+	}
+	config.Timeout = time.Minute
+	api, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	for _, kind := range []dynamic.ResourceInterface{
+		api.Resource(raftupv1.GroupVersion.WithResource("hosts")),
+		api.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
+	} {
+		if err := kind.Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/keeper"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/process"
+	"raftup.dev/raftup/internal/sandbox"
+	"raftup.dev/raftup/internal/spec"
+)
+
+func loadNode(folder home.Cluster, name string) (*spec.Node, error) {
+	cluster, err := folder.Load()
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Node(name)
+}
+
+// Shell starts a command in a node, or with none a shell, on this process's standard streams.
+func Shell(folder home.Cluster, node string, command []string) (*exec.Cmd, error) {
+	if _, err := loadNode(folder, node); err != nil {
+		return nil, err
+	}
+	// The node's shell finds the program, since only it sees the node's files.
+	script := `exec "$@"`
+	if len(command) == 0 {
+		script = `command -v bash >/dev/null && exec bash --norc; exec sh`
+	}
+	cmd := exec.Command("/bin/sh", append([]string{"-c", script, node}, command...)...)
+	cmd.Env = append(keeper.NodeEnvironment(), "TERM="+os.Getenv("TERM"), "PS1="+node+":$PWD# ")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	err := sandbox.Enter(folder.Sandbox(node), cmd)
+	if errors.Is(err, process.ErrNotRunning) {
+		return nil, fmt.Errorf("%s is not running: see `raftup status --name %s`", node, folder.Name)
+	}
+	return cmd, err
+}
+
+// Logs finds the logs of a node's programs. With no names, it finds all that have one.
+func Logs(folder home.Cluster, node string, names []string) ([]process.Record, error) {
+	if _, err := loadNode(folder, node); err != nil {
+		return nil, err
+	}
+	var present []string
+	for _, name := range nodefs.Programs {
+		if _, err := os.Stat(folder.Node(node).Program(name).LogFile); err == nil {
+			present = append(present, name)
+		}
+	}
+	if len(names) == 0 {
+		names = present
+	}
+	var logs []process.Record
+	for _, name := range names {
+		if !slices.Contains(present, name) {
+			return nil, fmt.Errorf("%s has no log of %q: it has those of %s", node, name, strings.Join(present, ", "))
+		}
+		logs = append(logs, folder.Node(node).Program(name))
+	}
+	return logs, nil
+}

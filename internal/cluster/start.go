@@ -1,0 +1,71 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"raftup.dev/raftup/internal/keeper"
+	"raftup.dev/raftup/internal/progress"
+	"raftup.dev/raftup/internal/spec"
+)
+
+// Start starts a cluster with all its nodes, however it stopped, and waits until
+// it works. If the cluster does not come up, it stays as it is, to be looked at.
+func (c *Cluster) Start(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := withTimeout(ctx, timeout, len(c.Spec.Nodes))
+	defer cancel()
+	steps := []progress.Step{
+		{Run: c.checkStart},
+		{Run: func(ctx context.Context) error { return c.setStopped(ctx, spec.Names(c.Spec.Nodes), false) }},
+		{Title: "Starting the control plane", Run: c.boot},
+	}
+	return c.report.Run(ctx, append(steps, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)...)
+}
+
+func (c *Cluster) checkStart(context.Context) error {
+	if c.Running() {
+		return nil
+	}
+	return errors.Join(c.checkNodes(c.Spec.Nodes), c.checkPorts(), c.examine(len(c.Spec.Nodes)))
+}
+
+// boot starts the cluster with new certificates, unless it runs, and waits for its API.
+func (c *Cluster) boot(ctx context.Context) error {
+	if !c.Running() {
+		if err := keeper.RenewKubeconfigs(c.Folder, c.Spec, func(err error) { c.report.Warnf("%v", err) }); err != nil {
+			return err
+		}
+		if err := c.launch(ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.applySpec(ctx); err != nil {
+		return err
+	}
+	return c.awaitControlPlane(ctx)
+}
+
+// readySteps wait for nodes to take pods. Without a pod network they can only register.
+func (c *Cluster) readySteps(nodes []spec.Node, hasNetwork bool) []progress.Step {
+	title := fmt.Sprintf("Waiting for %d nodes", len(nodes))
+	if len(nodes) == 1 {
+		title = "Waiting for " + nodes[0].Name
+	}
+	steps := []progress.Step{{Title: title, Run: func(ctx context.Context) error { return c.awaitNodes(ctx, nodes, hasNetwork) }}}
+	if hasNetwork {
+		steps = append(steps, progress.Step{Title: "Waiting for cluster DNS", Run: func(ctx context.Context) error { return c.awaitDNS(ctx, nodes) }})
+	}
+	return steps
+}
+
+// Stop stops a cluster and keeps all its data, or deletes it if it was made with --rm.
+func (c *Cluster) Stop(ctx context.Context) error {
+	steps := []progress.Step{{Title: "Stopping the nodes", Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGTERM) }}}
+	if c.Spec.RemoveOnStop {
+		steps = append(steps, progress.Step{Title: "Deleting the cluster, which was made with --rm", Run: c.destroy})
+	}
+	return c.report.Run(ctx, steps...)
+}

@@ -1,0 +1,37 @@
+package cluster
+
+import (
+	"fmt"
+	"os"
+
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/volume/store"
+)
+
+// volumesOn describes the volumes of a node. It reads the node's folder, and so works while the node is down.
+func (c *Cluster) volumesOn(node string) ([]string, error) {
+	records, err := store.List(c.Folder.Node(node).Path(nodefs.StateDir))
+	var volumes []string
+	for _, record := range records {
+		description := fmt.Sprintf("%s/%s on %s", record.Namespace, record.Name, node)
+		if record.Registered() {
+			description += " (registered: its data stays if it is in a mounted host folder)"
+		}
+		volumes = append(volumes, description)
+	}
+	return volumes, err
+}
+
+// storedVolumes describes the volumes of all nodes, as far as they can be read.
+func (c *Cluster) storedVolumes() []string {
+	nodes, _ := os.ReadDir(c.Folder.NodesDir())
+	var volumes []string
+	for _, node := range nodes {
+		found, err := c.volumesOn(node.Name())
+		if err != nil {
+			found = append(found, fmt.Sprintf("others on %s, whose records cannot be read: %v", node.Name(), err))
+		}
+		volumes = append(volumes, found...)
+	}
+	return volumes
+}

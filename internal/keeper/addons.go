@@ -1,0 +1,83 @@
+package keeper
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"raftup.dev/raftup/internal/addon"
+	"raftup.dev/raftup/internal/apply"
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/service"
+)
+
+// installed says which release put the add-ons in.
+type installed struct {
+	FormatVersion int    `json:"formatVersion"`
+	Release       string `json:"release"`
+}
+
+// AddonsInstalled reports whether a cluster has been given its add-ons.
+func AddonsInstalled(folder home.Cluster) bool {
+	_, err := os.Stat(folder.AddonsFile())
+	return err == nil
+}
+
+// installAddons does so once in a cluster's life, so that users' later edits stay.
+func (k *keeper) installAddons(ctx context.Context) error {
+	if AddonsInstalled(k.folder) {
+		return nil
+	}
+	sets, err := addon.All(k.cluster())
+	if err != nil {
+		return err
+	}
+	// No role is bound yet, so only this group can do anything.
+	api, err := k.awaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup)
+	if err != nil {
+		return err
+	}
+	applier, err := apply.New(api)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	for _, set := range sets {
+		group.Go(func() error { return applier.Apply(ctx, set.Objects...) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return disk.WriteJSON(k.folder.AddonsFile(), installed{FormatVersion: 1, Release: k.cluster().Release})
+}
+
+// afterAddons delays a service until the roles and kinds that it needs exist.
+func (k *keeper) afterAddons(run func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := service.Await(ctx, func(context.Context) bool { return AddonsInstalled(k.folder) }); err != nil {
+			return err
+		}
+		return run(ctx)
+	}
+}
+
+// awaitAPI is restConfig, once the API server is ready.
+func (k *keeper) awaitAPI(ctx context.Context, user string, groups ...string) (*rest.Config, error) {
+	api, err := k.restConfig(user, groups...)
+	if err != nil {
+		return nil, err
+	}
+	client, err := discovery.NewDiscoveryClientForConfig(api)
+	if err != nil {
+		return nil, err
+	}
+	return api, service.Await(ctx, func(ctx context.Context) bool {
+		return client.RESTClient().Get().AbsPath("/readyz").Timeout(10*time.Second).MaxRetries(0).Do(ctx).Error() == nil
+	})
+}

@@ -1,0 +1,132 @@
+// Package keeper is the long-lived process of a cluster. It makes the
+// sandboxes, ports and network match the stored description, and keeps them so.
+package keeper
+
+import (
+	"context"
+	"errors"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"raftup.dev/raftup/internal/cgroup"
+	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/pki"
+	"raftup.dev/raftup/internal/sandbox"
+	"raftup.dev/raftup/internal/service"
+	"raftup.dev/raftup/internal/spec"
+)
+
+type keeper struct {
+	folder    home.Cluster
+	authority *pki.Authority
+	cgroup    cgroup.Group
+	// hub is the cluster's network namespace. The keeper itself is in the host's.
+	hub   *netns.Namespace
+	ports *forward.Set
+
+	current atomic.Pointer[spec.Cluster]
+	// changed wakes the registration of Hosts.
+	changed chan struct{}
+
+	// applying guards sandboxes.
+	applying  sync.Mutex
+	sandboxes map[string]*supervision
+}
+
+// Run keeps a cluster. When ctx ends, the nodes run on, for the next keeper to
+// adopt. Only sandbox.PowerOff stops them.
+func Run(ctx context.Context, folder home.Cluster) error {
+	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
+	defer stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	k, err := open(folder)
+	if err != nil {
+		return err
+	}
+	if err := k.reconcileNodes(ctx); err != nil {
+		return err
+	}
+	go func() {
+		select {
+		case <-ctx.Done():
+		case <-powerOff.Done():
+			// The services stay up until then, since ending pods may still use the network.
+			k.stopAllNodes(ctx)
+			cancel()
+		}
+	}()
+	service.Run(ctx, k.services()...)
+	return nil
+}
+
+func open(folder home.Cluster) (*keeper, error) {
+	cluster, err := folder.Load()
+	if err != nil {
+		return nil, err
+	}
+	k := &keeper{folder: folder, changed: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
+	k.current.Store(cluster)
+	if k.authority, err = k.keys().Cluster(); err != nil {
+		return nil, err
+	}
+	if k.cgroup, err = cgroup.Load(folder.CgroupFile()); err != nil {
+		return nil, err
+	}
+	if k.hub, err = openHub(folder, cluster); err != nil {
+		return nil, err
+	}
+	k.ports = forward.NewSet(k.hub.Dial)
+	return k, nil
+}
+
+// cluster is the description as last applied. It must not be changed.
+func (k *keeper) cluster() *spec.Cluster { return k.current.Load() }
+
+func (k *keeper) services() []service.Service {
+	return []service.Service{
+		{Name: "ports", Run: func(context.Context) error { return k.openPorts() }},
+		{Name: "control socket", Run: k.serveControl},
+		{Name: "gateway", Run: k.runGateway},
+		{Name: "registry", Run: k.serveRegistry},
+		{Name: "add-ons", Run: k.installAddons},
+		{Name: "hosts", Run: k.afterAddons(k.registerHosts)},
+		{Name: "nodes", Run: k.afterAddons(k.completeNodes)},
+		service.Every(time.Minute, "kubeconfigs", k.renewKubeconfigs),
+		service.RotateLogs(k.folder.Keeper()),
+	}
+}
+
+func (k *keeper) openPorts() error {
+	k.applying.Lock()
+	defer k.applying.Unlock()
+	return k.ports.Apply(PortRules(k.cluster()))
+}
+
+// apply reads the description again and makes it true. Ports go first, so
+// that a taken one changes nothing.
+func (k *keeper) apply(ctx context.Context) error {
+	k.applying.Lock()
+	defer k.applying.Unlock()
+	if k.sandboxes == nil {
+		return errors.New("the cluster is stopping")
+	}
+	cluster, err := k.folder.Load()
+	if err != nil {
+		return err
+	}
+	if err := k.ports.Apply(PortRules(cluster)); err != nil {
+		return err
+	}
+	k.current.Store(cluster)
+	select {
+	case k.changed <- struct{}{}:
+	default:
+	}
+	return k.reconcileNodes(ctx)
+}

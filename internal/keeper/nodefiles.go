@@ -1,0 +1,85 @@
+package keeper
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/spec"
+)
+
+func (k *keeper) credentials(node string) identity.CredentialsDir {
+	return identity.CredentialsDir(k.folder.Node(node).Path(nodefs.CredentialsDir))
+}
+
+// writeNodeFiles prepares a sandbox's root. Its certificates are issued here,
+// so that it need not wait for the API server to join.
+func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) error {
+	root := k.folder.Node(config.Name)
+	if err := disk.RemoveTree(root.Path(nodefs.RecordsDir)); err != nil {
+		return err
+	}
+	for _, dir := range []string{"/etc", "/root", "/var/tmp", "/opt/cni/bin", "/etc/cni/net.d", nodefs.StateDir} {
+		if err := os.MkdirAll(root.Path(dir), 0o755); err != nil {
+			return err
+		}
+	}
+	if err := writeEtc(root, etcFiles(k.cluster(), config)); err != nil {
+		return err
+	}
+	if err := disk.WriteJSON(root.Path(nodefs.ConfigFile), config); err != nil {
+		return err
+	}
+	return config.IssueCredentials(ctx, k.credentials(config.Name), k.keys(), time.Now())
+}
+
+type etcFile struct{ name, content string }
+
+func etcFiles(cluster *spec.Cluster, config component.Node) []etcFile {
+	resolver := fmt.Sprintf("nameserver %s\n", config.Network.Gateway())
+	if len(config.Network.DNSSearch) > 0 {
+		resolver += "search " + strings.Join(config.Network.DNSSearch, " ") + "\n"
+	}
+	machineID := sha256.Sum256([]byte(cluster.ID + config.Name))
+	return []etcFile{
+		{"hostname", config.Name + "\n"},
+		// A node that had to ask DNS for its own name would stall when the host is offline.
+		{"hosts", fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n%s %s\n", config.Address, config.Name, config.Network.Host(), spec.HostName)},
+		{"resolv.conf", resolver},
+		{"nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
+		{"machine-id", fmt.Sprintf("%x\n", machineID[:16])},
+		{"passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
+		{"group", "root:x:0:\nnogroup:x:65534:\n"},
+		{"os-release", "ID=raftup\nPRETTY_NAME=\"raftup sandbox\"\n"},
+	}
+}
+
+// writeEtc replaces each file and does not write through it, since a pod may
+// have made it a link, which out here would point into the host.
+func writeEtc(root nodefs.Root, files []etcFile) error {
+	inside, err := os.OpenRoot(string(root))
+	if err != nil {
+		return err
+	}
+	defer inside.Close()
+	for _, file := range files {
+		path := filepath.Join("etc", file.name)
+		if err := inside.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := inside.WriteFile(path, []byte(file.content), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}

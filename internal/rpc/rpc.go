@@ -1,0 +1,101 @@
+// Package rpc carries typed JSON requests over HTTP, between the CLI, the keeper and the agents.
+package rpc
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// MaxMessageSize bounds a request or a reply.
+const MaxMessageSize = 4 << 20
+
+// Nothing is the request or reply of a call that has none.
+type Nothing struct{}
+
+// Method is a call that both sides share. Its path begins with the protocol's version.
+type Method[Request, Reply any] struct{ Path string }
+
+// Error is a refusal with an HTTP status.
+type Error struct {
+	Status  int
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Handle serves the method.
+func (m Method[Request, Reply]) Handle(mux *http.ServeMux, serve func(context.Context, Request) (Reply, error)) {
+	mux.HandleFunc("POST "+m.Path, func(w http.ResponseWriter, r *http.Request) {
+		var request Request
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, MaxMessageSize)).Decode(&request); err != nil {
+			http.Error(w, "bad request: "+err.Error(), http.StatusBadRequest)
+			return
+		}
+		reply, err := serve(r.Context(), request)
+		if refusal, ok := errors.AsType[*Error](err); ok {
+			http.Error(w, err.Error(), refusal.Status)
+		} else if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		} else {
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(reply) // The caller is gone.
+		}
+	})
+}
+
+// Peer is a server to call.
+type Peer struct {
+	Client *http.Client
+	URL    string
+}
+
+// Call calls the method. What the server refuses comes back as an *Error.
+func (m Method[Request, Reply]) Call(ctx context.Context, peer Peer, request Request) (reply Reply, err error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return reply, err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, peer.URL+m.Path, bytes.NewReader(body))
+	if err != nil {
+		return reply, err
+	}
+	response, err := peer.Client.Do(post)
+	if err != nil {
+		return reply, err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(response.Body, MaxMessageSize))
+	if err != nil {
+		return reply, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return reply, &Error{response.StatusCode, strings.TrimSpace(string(data))}
+	}
+	if err := json.Unmarshal(data, &reply); err != nil {
+		return reply, fmt.Errorf("read the reply to %s: %w", m.Path, err)
+	}
+	return reply, nil
+}
+
+// Serve answers HTTP on a listener until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+	}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
