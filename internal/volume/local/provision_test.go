@@ -1,0 +1,122 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"raftup.dev/raftup/internal/volume/plugin"
+	"raftup.dev/raftup/internal/volume/store"
+)
+
+func TestRegisteringIsLimitedToAllowedFolders(t *testing.T) {
+	n, top := newNode(t), t.TempDir()
+	allowed, sibling := top+"/data", top+"/data-private"
+	must(t, errors.Join(os.MkdirAll(allowed+"/photos", 0o755), os.Mkdir(sibling, 0o755), os.Symlink(sibling, allowed+"/link")))
+	must(t, os.WriteFile(allowed+"/photos/cat", []byte("meow"), 0o644))
+	registered := func(path string) store.Record {
+		wanted := describe("", 0)
+		wanted.HostPath = path
+		return wanted
+	}
+	expectError(t, n.Ensure(t.Context(), registered(allowed)), "outside the folders")
+
+	must(t, os.WriteFile(filepath.Join(n.stateDir, allowedFile), []byte("\uFEFF# for photos\r\n\r\n "+allowed+"/ \r\n"), 0o644))
+	for _, path := range []string{sibling, allowed + "/../data-private", allowed + "/link", top, top + "/absent", n.Dir()} {
+		expectError(t, n.Ensure(t.Context(), registered(path)), "outside the folders")
+	}
+	expectError(t, n.Ensure(t.Context(), registered(allowed+"/absent")), "does not exist")
+	expectError(t, n.Ensure(t.Context(), registered(allowed+"/photos/cat")), "not a folder")
+
+	photos := registered(allowed + "/photos")
+	n.ensure(photos)
+	target := n.publish(photos, "first")
+	expectFile(t, target+"/cat", "meow")
+	must(t, n.Unpublish(photos.ID, target))
+
+	// The check is made again at each mount.
+	must(t, errors.Join(os.Rename(allowed+"/photos", allowed+"/moved"), os.Symlink(sibling, allowed+"/photos")))
+	_, err := n.tryPublish(photos, "second", false)
+	expectError(t, err, "outside the folders")
+	must(t, errors.Join(os.Remove(allowed+"/photos"), os.Rename(allowed+"/moved", allowed+"/photos")))
+
+	must(t, n.Delete(t.Context(), photos.ID))
+	expectFile(t, allowed+"/photos/cat", "meow")
+}
+
+func TestPluginCannotHandOutOtherPaths(t *testing.T) {
+	n, outside := newNode(t), t.TempDir()
+	other := n.ensure(describe("mkdir", 0))
+	n.install("naive", `echo "$DHV_CREATED_PATH" >> "$DHV_PLUGIN_DIR/../deleted"; echo "$DHV_PARAMETERS"`)
+	for _, path := range []string{outside, n.Dir(), n.Dir() + "/../" + pluginsFolder, other.Path} {
+		wanted := describe("naive", 0)
+		wanted.Wanted.Parameters = map[string]string{"path": path}
+		expectError(t, n.Ensure(t.Context(), wanted), "outside the folders")
+		must(t, os.Remove(n.stateDir+"/deleted"))
+		must(t, n.Delete(t.Context(), wanted.ID))
+		expectFile(t, n.stateDir+"/deleted", filepath.Join(n.Dir(), wanted.ID)+"\n")
+	}
+	if _, err := n.Get("../" + pluginsFolder); !errors.Is(err, ErrNotFound) {
+		t.Errorf("an ID with a path gave %v", err)
+	}
+}
+
+func TestFailedCreateLeavesNoOrphan(t *testing.T) {
+	n, wanted := newNode(t), describe("sloppy", 0)
+	n.install("sloppy", `[ "$1" = delete ] && exit; mkdir "$DHV_VOLUMES_DIR/$DHV_VOLUME_ID"; setsid sleep 100 >/dev/null 2>&1 & echo done`)
+	expectError(t, n.Ensure(t.Context(), wanted), "bad JSON")
+	must(t, n.CleanUp(t.Context(), wanted.ID))
+	if left, _ := os.ReadDir(n.Dir()); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+	eventually(t, func() error {
+		if strays := findMarked(plugin.IDVariable(wanted.ID)); len(strays) > 0 {
+			return fmt.Errorf("process %d still runs", strays[0].Pid)
+		}
+		return nil
+	})
+	n.remove(wanted.ID)
+}
+
+func TestFailureAfterARestartLosesNothing(t *testing.T) {
+	n, wanted := newNode(t), describe("folder", 0)
+	working := `folder="$DHV_VOLUMES_DIR/$DHV_VOLUME_ID"
+[ "$1" = delete ] && exec rm -r "$folder"
+mkdir -p "$folder"; printf x >> "$folder/runs"; echo "{\"path\": \"$folder\"}"`
+	n.install("folder", working)
+	path := n.ensure(wanted).Path
+	n.ensure(wanted)
+	expectFile(t, path+"/runs", "x")
+
+	n.install("folder", `[ "$1" = create ] && exit 1; `+working)
+	n.restart()
+	expectError(t, n.Ensure(t.Context(), wanted), "create failed")
+	must(t, n.CleanUp(t.Context(), wanted.ID))
+
+	n.install("folder", working)
+	must(t, n.Restore(t.Context(), wanted.ID))
+	expectFile(t, path+"/runs", "xx")
+	n.remove(wanted.ID)
+}
+
+func TestMissingDataIsNotMadeAgain(t *testing.T) {
+	for _, name := range []string{"mkdir", "ext4"} {
+		n, wanted := newNode(t), describe(name, 8<<20)
+		must(t, os.RemoveAll(n.ensure(wanted).Path))
+		n.restart()
+		expectError(t, n.Ensure(t.Context(), wanted), "does not exist")
+		n.remove(wanted.ID)
+	}
+}
+
+func TestNewerRecordIsRefusedAndKept(t *testing.T) {
+	n, wanted := newNode(t), describe("mkdir", 0)
+	path := n.ensure(wanted).Path
+	must(t, os.WriteFile(filepath.Join(n.stateDir, "volume-records", wanted.ID+".json"), []byte(`{"formatVersion": 99}`), 0o600))
+	expectError(t, n.Ensure(t.Context(), wanted), "use a newer raftup")
+	expectError(t, n.Delete(t.Context(), wanted.ID), "use a newer raftup")
+	_, err := os.Stat(path)
+	must(t, err)
+}
