@@ -64,7 +64,7 @@ test-unit:
 
 test-e2e: bin/raftup bin/helm
 	@scripts/need run test
-	$(GO_TEST) -count 1 -timeout 60m -v ./test/e2e $(TESTFLAGS)
+	$(GO_TEST) -count 1 -timeout 60m -parallel 4 -v ./test/e2e $(TESTFLAGS)
 
 bench: bin/raftup bin/helm
 	@scripts/need run test

@@ -1,0 +1,9 @@
+package e2e
+
+import (
+	"testing"
+
+	"raftup.dev/raftup/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
