@@ -29,8 +29,10 @@ func All(cluster *spec.Cluster) ([]Set, error) {
 	}{
 		{"access", true, access},
 		{"hosts", true, hosts},
+		{"volumes", true, volumes},
 		{string(spec.CoreDNS), cluster.Enabled(spec.CoreDNS), coreDNS},
 		{string(spec.Operator), cluster.Enabled(spec.Operator), inSystemNamespace(operator)},
+		{"monitor", cluster.Monitor, monitor},
 	} {
 		if !addon.enabled {
 			continue

@@ -61,6 +61,7 @@ func (a *agent) services() []service.Service {
 		service.Every(5*time.Second, "certificates", a.renewCertificates),
 		service.Service{Name: "agent API", Run: a.serveAPI},
 		service.Service{Name: "images", Run: a.syncImages},
+		service.Service{Name: "volumes", Run: a.serveVolumes},
 	)
 	if a.node.Role == spec.ControlPlane {
 		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin})

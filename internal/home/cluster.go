@@ -38,6 +38,10 @@ func (c Cluster) ImagesDir() string { return filepath.Join(c.Dir, "images") }
 // AddonsFile records that the add-ons were installed.
 func (c Cluster) AddonsFile() string { return filepath.Join(c.Dir, "addons.json") }
 
+// ReadableDir holds what the cluster's creator may read without root. It lies
+// outside the cluster's folder, which nobody else can enter.
+func (c Cluster) ReadableDir() string { return filepath.Join(string(c.Home), "readable", c.Name) }
+
 // RunDir holds what is true of one run only. It is emptied at each start.
 func (c Cluster) RunDir() string { return filepath.Join(c.Dir, "run") }
 
@@ -112,6 +116,9 @@ func (c Cluster) CheckOwned() error {
 // Remove deletes the folder, the description last, so that an interrupted
 // removal still shows in the list of clusters.
 func (c Cluster) Remove() error {
+	if err := disk.RemoveTree(c.ReadableDir()); err != nil {
+		return err
+	}
 	entries, err := os.ReadDir(c.Dir)
 	if err != nil {
 		return err
