@@ -7,8 +7,10 @@ import (
 
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/image"
 	imagenode "raftup.dev/raftup/internal/image/node"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/rpc"
 )
 
 func (a *agent) imageConfig() imagenode.Config {
@@ -24,4 +26,8 @@ func (a *agent) imageConfig() imagenode.Config {
 
 func (a *agent) syncImages(ctx context.Context) error { return imagenode.Sync(ctx, a.imageConfig()) }
 
-func (a *agent) handleImages(*http.ServeMux) {}
+func (a *agent) handleImages(mux *http.ServeMux) {
+	image.SyncNode.Handle(mux, func(ctx context.Context, _ rpc.Nothing) ([]image.Outcome, error) {
+		return imagenode.Reconcile(ctx, a.imageConfig())
+	})
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/identity"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/blob"
 	"raftup.dev/raftup/internal/image/cache"
@@ -159,5 +160,5 @@ func nodeOf(request *http.Request) string {
 	if request.TLS == nil || len(request.TLS.PeerCertificates) == 0 {
 		return ""
 	}
-	return strings.TrimPrefix(request.TLS.PeerCertificates[0].Subject.CommonName, "raftup:agent:")
+	return strings.TrimPrefix(request.TLS.PeerCertificates[0].Subject.CommonName, identity.AgentPrefix)
 }
