@@ -50,6 +50,7 @@ func NewCommand() *cobra.Command {
 		newCreateCommand(app), newListCommand(app), newStatusCommand(app),
 		newStopCommand(app), newStartCommand(app), newDeleteCommand(app),
 		newWriteConfigCommand(app), newKubectlCommand(app), newNodeCommand(app),
+		newLoadImageCommand(app), newImageCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),
 		newMonitorCommand(app), newWhyCommand(app), newDashboardCommand(app),
 		newDoctorCommand(app), newVersionCommand(),
