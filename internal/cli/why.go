@@ -108,7 +108,7 @@ func (s *historySource) candidates(cmd *cobra.Command, app *app) (paths []string
 		if err := spec.ValidateName(app.name); err != nil {
 			return nil, err
 		}
-		name, paths = app.name, []string{history.InCluster(app.folder().Dir)}
+		name, paths = app.name, []string{history.InCluster(app.folder().ReadableDir())}
 		if clusters := history.UserClusters(); len(clusters) == 1 && !namesCluster(cmd) {
 			name = clusters[0]
 		}

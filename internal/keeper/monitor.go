@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"raftup.dev/raftup/internal/addon"
+	"raftup.dev/raftup/internal/caller"
 	"raftup.dev/raftup/internal/monitor"
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/kube"
@@ -21,7 +22,7 @@ func (k *keeper) runMonitor(ctx context.Context) error {
 	}
 	config := monitor.Defaults()
 	config.Labels.Cluster, config.History, config.Log = k.folder.Name, history.InCluster(k.folder.ReadableDir()), slog.With("service", "monitor")
-	if err := k.createHistory(config.History); err != nil {
+	if err := createHistory(config.History); err != nil {
 		return err
 	}
 	api, err := k.awaitAPI(ctx, addon.MonitorUser)
@@ -34,20 +35,17 @@ func (k *keeper) runMonitor(ctx context.Context) error {
 	return monitor.Run(ctx, config)
 }
 
-// createHistory gives the file to the user who got the cluster's kubeconfig.
-// SQLite does the same with its side files. The folder stays root's.
-func (k *keeper) createHistory(path string) error {
+// createHistory gives a new history to the user behind sudo, who also gets the
+// kubeconfig. SQLite does the same with its side files. The folders stay root's.
+func createHistory(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+		return nil
+	}
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if owners := k.cluster().Kubeconfigs; len(owners) > 0 {
-		err = file.Chown(owners[0].UID, owners[0].GID)
-	}
-	return errors.Join(err, os.Chmod(dir, 0o755))
+	owner := caller.Current()
+	// A strict umask would keep the owner out of the folders.
+	return errors.Join(os.Chmod(filepath.Dir(dir), 0o755), os.Chmod(dir, 0o755), os.WriteFile(path, nil, 0o600), os.Chown(path, owner.UID, owner.GID))
 }

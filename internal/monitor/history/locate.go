@@ -14,8 +14,8 @@ const Variable = "RAFTUP_HISTORY"
 const extension = ".db"
 
 // InCluster returns where a cluster that runs its own monitor keeps the history.
-func InCluster(clusterDir string) string {
-	return filepath.Join(clusterDir, "monitor", "history"+extension)
+func InCluster(readableDir string) string {
+	return filepath.Join(readableDir, "history"+extension)
 }
 
 // OfUser returns where the caller's monitor keeps a cluster's history by default.

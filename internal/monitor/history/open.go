@@ -104,7 +104,7 @@ func checkFile(path string, flags int) error {
 	}
 	file, err := os.OpenFile(path, flags, 0o600)
 	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("a history is private to the user who made it or its cluster: %w", err)
+		return fmt.Errorf("a history is private to the user who made it or its cluster, so use that account or sudo: %w", err)
 	}
 	if err != nil {
 		return err
