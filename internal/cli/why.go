@@ -64,8 +64,17 @@ func printAnswer(t *table, answer *why.Answer) {
 	t.row()
 	t.row("TIME ("+answer.Timeline[0].Time.Local().Format("MST")+")", "OBJECT", "CHANGE")
 	for _, step := range answer.Timeline {
-		t.row(step.Time.Local().Format(time.DateTime), step.Object.String(), step.Text)
+		t.row(step.Time.Local().Format(time.DateTime), step.Object.String(), shortened(step.Text))
 	}
+}
+
+// shortened keeps a container's last words from burying the timeline. JSON has them whole.
+func shortened(text string) string {
+	const longest = 200
+	if chars := []rune(text); len(chars) > longest {
+		return string(chars[:longest]) + "…"
+	}
+	return text
 }
 
 // historySource chooses the history that a command reads.

@@ -106,9 +106,9 @@ func (c *collector) settled() (bool, error) {
 		return false, fmt.Errorf("cannot list pods: %w", pods.failure)
 	}
 	for kind, source := range c.sources {
-		// While the API server is away, every kind fails, and they come back one by one.
-		isSlurm := kind == state.KindJob || kind == state.KindSlurmNode
-		givenUp := source.absent || apierrors.IsForbidden(source.failure) || isSlurm && source.failure != nil
+		// After an outage of the API server, pods and nodes come back one by one.
+		hasRows := kind == state.KindPod || kind == state.KindNode
+		givenUp := source.absent || apierrors.IsForbidden(source.failure) || !hasRows && source.failure != nil
 		if !source.up() && !givenUp {
 			return false, nil
 		}

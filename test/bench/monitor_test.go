@@ -57,13 +57,15 @@ func BenchmarkMonitor(b *testing.B) {
 	reportSeconds(b, "first-rows", full.first)
 	b.ReportMetric(full.peakMiB, "peak-RSS-MiB")
 	b.ReportMetric(full.snapshot.Seconds()/small.snapshot.Seconds(), "time-growth")
-	b.ReportMetric(full.peakMiB/small.peakMiB, "memory-growth")
+	b.ReportMetric(full.privateMiB, "private-MiB")
+	b.ReportMetric(full.privateMiB/small.privateMiB, "memory-growth")
 }
 
 type monitorCost struct {
 	// first is from the start to the first snapshot's last row. snapshot is from taking one to its last row.
 	first, snapshot time.Duration
-	peakMiB         float64
+	// peakMiB includes the pages of the executable, which other processes share. privateMiB does not.
+	peakMiB, privateMiB float64
 }
 
 func measureMonitor(b *testing.B, kubeconfig string, pods int) (cost monitorCost) {
@@ -97,9 +99,12 @@ func measureMonitor(b *testing.B, kubeconfig string, pods int) (cost monitorCost
 		harness.Must(b, err)
 		times = append(times, arrival.Sub(encoded.Add(-took)))
 	}
-	peak, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	harness.Must(b, err)
-	return monitorCost{first: arrivals[0].Sub(began), snapshot: median(times), peakMiB: peak / 1024}
+	mebibytes := func(field string) float64 {
+		kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+		harness.Must(b, err)
+		return kibibytes / 1024
+	}
+	return monitorCost{first: arrivals[0].Sub(began), snapshot: median(times), peakMiB: mebibytes("VmHWM"), privateMiB: mebibytes("RssAnon")}
 }
 
 func writeKubeconfig(b *testing.B, api *rest.Config) string {

@@ -126,6 +126,9 @@ func rideOutOutagesAndKills(t *testing.T, streamed bool) {
 	awaitPodRow(t, monitor, "goes-in-outage", row.Removal)
 	awaitPodRow(t, monitor, "comes-in-outage", row.Change)
 	awaitTimeline("goes-in-outage", "created", "deleted")
+	harness.Eventually(t, "the watch to expire", func() error { return harness.Contains(fmt.Sprint(api.expire.Load()), "false") })
+	create("comes-after-expiry")
+	awaitTimeline("comes-after-expiry", "created")
 
 	if err := monitor.Stop(syscall.SIGKILL); !strings.Contains(fmt.Sprint(err), "killed") {
 		t.Fatalf("the monitor had ended by itself: %v", err)

@@ -128,8 +128,8 @@ func TestWhyNamesEachCause(t *testing.T) {
 	lab.AwaitPod(t, evictedPod, harness.Ended)
 	lab.failJob(t, evictedJob)
 	lab.AwaitPod(t, drainedPod, harness.Ready)
-	lab.slurm.Run("scontrol", "update", "nodename=worker-1,spare", "state=drain", "reason=GPU <b>3</b> overheats").OK(t)
-	lab.awaitWhy(t, "node", "worker-1", why.SlurmDrain, "is draining in Slurm (GPU <b>3</b> overheats), so do not remove it yet: it still runs job "+drainedJob)
+	lab.slurm.Run("scontrol", "update", "nodename=worker-1,spare", "state=drain", "reason=fan <GPU3> failed").OK(t)
+	lab.awaitWhy(t, "node", "worker-1", why.SlurmDrain, "is draining in Slurm (fan <GPU3> failed), so do not remove it yet: it still runs job "+drainedJob)
 	lab.awaitWhy(t, "node", "worker-2", why.NodeLost, "stopped responding")
 
 	rows := monitorRows(t, harness.Run(lab.slurm.Use(lab.Command("monitor", "--once", "--heterogeneous-cluster-v1", "-l", "app="+oomPod.Name))).OK(t))
@@ -153,7 +153,7 @@ func TestWhyNamesEachCause(t *testing.T) {
 	lab.awaitWhy(t, "job", drainedJob, why.SlurmDrain, "after Slurm began to drain its node worker-1")
 	lab.awaitWhy(t, "pod", lostPod.Name, why.NodeLost, "ended because")
 	lab.awaitWhy(t, "pod", evictedPod.Name, why.Evicted, "exceeds the limit")
-	t.Log(lab.Raftup("why", "job", oomJob).OK(t))
+	harness.Must(t, harness.Contains(lab.Raftup("why", "job", oomJob).OK(t), "container main exited with code 137 (OOMKilled)"))
 
 	lab.asUser(t, analystID-1, "why", "job", oomJob).Fails(t, "private to the user")
 	lab.Raftup("stop").OK(t)
@@ -166,16 +166,16 @@ func (l slurmLab) checkDashboard(t *testing.T, failedJob string) {
 	address := strings.TrimSpace(dashboard.Printed())
 	page := browse(t, address+"?job="+failedJob, "--dump-dom")
 	for _, want := range []string{
-		"Slurm still sends jobs to a node that is not ready", `class="badge warning">draining`, `class="badge drained">drained`, "GPU &lt;b&gt;3&lt;/b&gt; overheats",
+		"Slurm still sends jobs to a node that is not ready", `class="badge warning">draining`, `class="badge drained">drained`, "fan &lt;GPU3&gt; failed",
 		`class="verdict">job ` + failedJob + " failed because", "finetune-0", "default/checkpoints", "<title>Lost</title>",
 	} {
 		harness.Must(t, harness.Contains(page, want))
 	}
-	if strings.Contains(page, "<b>3</b> overheats") {
+	if strings.Contains(strings.ToLower(page), "</gpu3>") {
 		t.Error("Slurm's reason became markup")
 	}
 	if *dashboardScreenshot != "" {
-		browse(t, address, "--window-size=1280,900", "--hide-scrollbars", "--screenshot="+*dashboardScreenshot)
+		browse(t, address, "--window-size=1280,940", "--hide-scrollbars", "--screenshot="+*dashboardScreenshot)
 	}
 }
 

@@ -122,6 +122,8 @@ func podBadge(pod *state.Pod) badge {
 		return badge{string(pod.Phase), good}
 	case !pod.Terminating.IsZero():
 		return badge{"Stopped", quiet}
+	case pod.Phase == corev1.PodRunning && slices.ContainsFunc(pod.Conditions, func(c state.Condition) bool { return c.Type == string(corev1.PodReady) && c.Trouble() }):
+		return badge{"NotReady", warning}
 	case pod.Phase == corev1.PodRunning:
 		return badge{string(pod.Phase), busy}
 	case pod.Phase == corev1.PodFailed:

@@ -42,7 +42,7 @@ func nodeRows(view *history.View, pods []history.Record[*state.Pod], jobs []hist
 		row := &rows[index]
 		if row.Pods = podCounts[row.Name]; row.Slurm != nil {
 			row.SlurmState = badge{string(row.Slurm.State), slurmNodeTone(row.Slurm.State)}
-			row.Jobs, row.Disagreement = state.List(running[row.Slurm.Name]), disagreement(row.Kube, row.Slurm)
+			row.Jobs, row.Disagreement = state.Named("job", running[row.Slurm.Name]), disagreement(row.Kube, row.Slurm)
 		}
 	}
 	slices.SortFunc(rows, func(a, b nodeRow) int {

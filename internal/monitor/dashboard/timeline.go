@@ -38,6 +38,8 @@ type lane struct {
 
 type bar struct {
 	X, Width string
+	// Labelled is set when the bar has room for its text.
+	Labelled bool
 	badge
 }
 
@@ -170,7 +172,7 @@ func (t *timeline) bars(turns []turn) (bars []bar) {
 		}
 		if end > start && current.Text != "" {
 			// Even a moment gets enough width to be seen.
-			bars = append(bars, bar{percent(start), percent(max(end-start, 0.2)), current.badge})
+			bars = append(bars, bar{percent(start), percent(max(end-start, 0.2)), end-start > float64(len(current.Text))*0.8, current.badge})
 		}
 	}
 	return bars

@@ -140,7 +140,7 @@ func (r Removed) apply(b *batch) error {
 
 func (c Census) apply(b *batch) error {
 	keys, err := collect(b.tx, scanText,
-		`SELECT substr(subject, length(kind) + 2) FROM objects WHERE kind = ? AND gone = 0`, c.Kind)
+		`SELECT substr(subject, length(kind) + 2) FROM objects INDEXED BY objects_by_age WHERE kind = ? AND gone = 0`, c.Kind)
 	if err != nil {
 		return err
 	}

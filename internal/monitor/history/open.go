@@ -40,7 +40,7 @@ CREATE TABLE objects (
 	state   TEXT NOT NULL  -- JSON
 );
 CREATE INDEX objects_by_name ON objects (kind, name);
-CREATE INDEX objects_by_age ON objects (kind, gone, updated);
+CREATE INDEX objects_by_age ON objects (gone, updated, kind);
 
 -- Each job that a pod was ever tagged with, a job's parent id, and a node's name in Slurm.
 CREATE TABLE links (subject TEXT NOT NULL, link TEXT NOT NULL, PRIMARY KEY (subject, link)) WITHOUT ROWID;

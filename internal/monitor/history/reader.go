@@ -109,12 +109,12 @@ func Linked[T state.Object](v *View, link string) []Record[T] {
 
 // Present lists the objects that exist.
 func Present[T state.Object](v *View) []Record[T] {
-	return records[T](v, `WHERE kind = ?1 AND gone = 0`)
+	return records[T](v, `INDEXED BY objects_by_age WHERE kind = ?1 AND gone = 0`)
 }
 
 // GoneSince lists up to limit objects that went away after a time, the latest first.
 func GoneSince[T state.Object](v *View, since time.Time, limit int) []Record[T] {
-	return records[T](v, `WHERE kind = ?1 AND gone = 1 AND updated >= ?2 ORDER BY updated DESC LIMIT ?3`, since.Unix(), limit)
+	return records[T](v, `INDEXED BY objects_by_age WHERE kind = ?1 AND gone = 1 AND updated >= ?2 ORDER BY updated DESC LIMIT ?3`, since.Unix(), limit)
 }
 
 func records[T state.Object](v *View, condition string, args ...any) []Record[T] {

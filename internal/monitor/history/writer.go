@@ -41,10 +41,10 @@ func OpenWriter(ctx context.Context, path string, origin Origin) (_ *Writer, err
 			w.Close()
 		}
 	}()
-	if w.lock, err = lock(path); err != nil {
+	if err := checkFile(path, os.O_RDWR|os.O_CREATE); err != nil {
 		return nil, err
 	}
-	if err := checkFile(path, os.O_RDWR|os.O_CREATE); err != nil {
+	if w.lock, err = lock(path); err != nil {
 		return nil, err
 	}
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {"synchronous(normal)", "journal_size_limit(4194304)"}}

@@ -3,7 +3,9 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/url"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -109,6 +111,10 @@ func (s *Source) listWatch(watched resource, observer state.Observer) *cache.Lis
 		options.LabelSelector, options.FieldSelector = watched.labels, watched.fields
 	})
 	report := func(ctx context.Context, verb string, err error) {
+		// A watch's query is long, and says nothing about the failure.
+		if failed, inTransit := errors.AsType[*url.Error](err); inTransit {
+			err = failed.Err
+		}
 		switch {
 		case ctx.Err() != nil, apierrors.IsResourceExpired(err), apierrors.IsGone(err):
 			// The informer lists again by itself.

@@ -79,6 +79,8 @@ func (p *Pod) Facts() []Fact {
 	facts := []Fact{{Time: p.Created, Topic: TopicLife, State: Created}}
 	for _, condition := range p.Conditions {
 		fact := condition.fact()
+		// Readiness follows the containers, unless a probe or the node's loss changes it.
+		fact.Implied = condition.Type == string(corev1.PodReady)
 		if condition.Type == string(corev1.PodScheduled) && condition.Status == corev1.ConditionTrue {
 			fact.Message = "on " + p.Node
 		}

@@ -17,6 +17,17 @@ func List(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
+// Named gives "job 1" or "jobs 1, 2", and nothing for no names.
+func Named(noun string, names []string) string {
+	switch len(names) {
+	case 0:
+		return ""
+	case 1:
+		return noun + " " + names[0]
+	}
+	return noun + "s " + List(names)
+}
+
 // Printable spells out the characters with which text from a cluster could
 // move a terminal's cursor, begin a line or turn the text around.
 func Printable(text string) string {

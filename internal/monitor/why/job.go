@@ -5,15 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/slurm"
 )
-
-// skew is how much later than its job a pod's end may be stamped.
-const skew = 10 * time.Second
 
 type jobRecord = history.Record[*state.Job]
 
@@ -46,14 +42,18 @@ func (in *inquiry) job(text string) (*Answer, error) {
 
 // findJobs returns the job of that id, or all parts of an array or a heterogeneous job.
 func (in *inquiry) findJobs(id string) []jobRecord {
-	family := history.Linked[*state.Job](in.view, slurm.ParentID(id))
-	if id != slurm.ParentID(id) {
-		return slices.DeleteFunc(family, func(r jobRecord) bool { return !r.Object.Is(id) })
-	}
-	if len(family) > 0 {
+	if family := history.Linked[*state.Job](in.view, id); len(family) > 0 {
 		return family
 	}
-	return history.Keyed[*state.Job](in.view, id)
+	return in.findJob(id)
+}
+
+// findJob returns the one record that an id names, if there is one.
+func (in *inquiry) findJob(id string) []jobRecord {
+	if named := history.Named[*state.Job](in.view, id); len(named) > 0 {
+		return named[:1]
+	}
+	return slices.DeleteFunc(history.Keyed[*state.Job](in.view, slurm.ParentID(id)), func(r jobRecord) bool { return !r.Object.Is(id) })
 }
 
 // interest ranks the parts of a job by how much they need explaining.
@@ -125,7 +125,7 @@ func (in *inquiry) showAround(found finding, records []podRecord, job *slurm.Job
 		machines = append(machines, in.slurmMachine(node))
 	}
 	for _, m := range machines {
-		in.showTrouble(m, around(start, job.Ended))
+		in.showTrouble(m, start, job.Ended)
 	}
 	if len(records) > maxShown || len(job.Nodes) > maxShown {
 		in.notes = append(in.notes, fmt.Sprintf("All %d pods and %d nodes were examined, but the timeline shows only some.", len(records), len(job.Nodes)))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,6 +28,13 @@ func (m machine) refs() (refs []state.Ref) {
 		refs = append(refs, m.slurm.Object.Ref())
 	}
 	return refs
+}
+
+// isJoining recognises the moment of not being ready with which every node begins.
+func (m machine) isJoining(change history.Change) bool {
+	node := m.kube.Object
+	return node != nil && change.Part == string(corev1.NodeReady) && change.State == string(corev1.ConditionFalse) &&
+		change.Time.Sub(node.Created).Abs() <= skew
 }
 
 func (in *inquiry) kubeMachine(name string) machine {
@@ -73,7 +79,7 @@ func (in *inquiry) node(name string) (*Answer, error) {
 	subject := nodeRef(m.name)
 	problems := slices.Concat(kubeProblems(m), in.slurmProblems(m))
 	if len(problems) == 0 {
-		return finding{cause: None, node: m.name}.answer(subject, subject.String()+" is healthy"+in.lastTrouble()), nil
+		return finding{cause: None, node: m.name}.answer(subject, subject.String()+" is healthy"+in.lastTrouble(m)), nil
 	}
 	var clauses []string
 	for _, problem := range problems {
@@ -142,26 +148,15 @@ func (in *inquiry) slurmProblems(m machine) []finding {
 		}
 		slices.Sort(jobs)
 		problem.cause = SlurmDrain
-		problem.clause += ", so do not remove it yet: it still runs " + cmp.Or(named("job", jobs), "jobs")
+		problem.clause += ", so do not remove it yet: it still runs " + cmp.Or(state.Named("job", jobs), "jobs")
 	}
 	return []finding{problem}
 }
 
-// named gives "job 1" or "jobs 1, 2".
-func named(noun string, names []string) string {
-	switch len(names) {
-	case 0:
-		return ""
-	case 1:
-		return noun + " " + names[0]
-	}
-	return noun + "s " + state.List(names)
-}
-
-func (in *inquiry) lastTrouble() string {
+func (in *inquiry) lastTrouble(m machine) string {
 	var last history.Change
 	for _, change := range in.timeline {
-		if IsTrouble(change) && !change.Time.Before(last.Time) {
+		if IsTrouble(change) && change.Topic != state.TopicWarning && !m.isJoining(change) && !change.Time.Before(last.Time) {
 			last = change
 		}
 	}
@@ -169,59 +164,4 @@ func (in *inquiry) lastTrouble() string {
 		return ""
 	}
 	return fmt.Sprintf(" now. Its last trouble was at %s: %s", clock(last.Time), firstLine(last.Text()))
-}
-
-// outage is a time in which a node that had been Ready was not. Until is zero while it lasts.
-type outage struct {
-	history.Span
-	finding
-}
-
-func (in *inquiry) outagesOf(node string) []outage {
-	outages, cached := in.outages[node]
-	if cached {
-		return outages
-	}
-	ongoing, starting := false, true
-	for _, change := range in.view.ChangesOn(nodeRef(node), state.TopicCondition, string(corev1.NodeReady), history.Always(), maxSteps) {
-		switch {
-		case change.State == string(corev1.ConditionTrue):
-			if ongoing {
-				outages[len(outages)-1].Until = change.Time
-			}
-			ongoing, starting = false, false
-		case ongoing, starting && change.State == string(corev1.ConditionFalse):
-			// Every node is not ready for a moment when it joins.
-		default:
-			cause, predicate := unready(change.State, change.Message)
-			found := finding{cause: cause, clause: "its node " + node + " " + predicate, node: node, time: change.Time}
-			outages, ongoing = append(outages, outage{history.Span{Since: change.Time}, found}), true
-		}
-	}
-	in.outages[node] = outages
-	return outages
-}
-
-// outageAt finds an outage in force at a moment, or still in force if the moment is zero.
-// It may have been noticed up to slack later.
-func (in *inquiry) outageAt(node string, moment time.Time, slack time.Duration) (finding, bool) {
-	for _, o := range slices.Backward(in.outagesOf(node)) {
-		// A node that comes back reports the ends of its containers a little later.
-		lasted := o.Until.IsZero() || !moment.IsZero() && !moment.After(o.Until.Add(10*time.Second))
-		if lasted && (moment.IsZero() || !o.Since.After(moment.Add(slack))) {
-			return o.finding, true
-		}
-	}
-	return finding{}, false
-}
-
-// afterPressure says which pressure on the node came shortly before a moment, if any.
-func (in *inquiry) afterPressure(node string, moment time.Time, only corev1.NodeConditionType) string {
-	within := history.Span{Since: moment.Add(-lead), Until: moment}
-	for _, change := range slices.Backward(in.view.ChangesOn(nodeRef(node), state.TopicCondition, string(only), within, maxSteps)) {
-		if strings.HasSuffix(change.Part, "Pressure") && IsTrouble(change) {
-			return ", " + state.Duration(moment.Sub(change.Time)) + " after " + change.Part
-		}
-	}
-	return ""
 }

@@ -23,6 +23,8 @@ const (
 	lead = 10 * time.Minute
 	// lag is how long Kubernetes may take to notice that a node is gone.
 	lag = 2 * time.Minute
+	// skew is how far apart two reports of one moment may be stamped.
+	skew = 10 * time.Second
 	// staleAfter is the age from which an answer says that nobody is watching.
 	staleAfter = time.Minute
 )
@@ -32,11 +34,20 @@ func (in *inquiry) show(ref state.Ref) {
 	in.timeline = append(in.timeline, in.view.Changes(ref, history.Always(), maxSteps)...)
 }
 
-// showTrouble adds a machine's problems and recoveries within a span, without its routine.
-func (in *inquiry) showTrouble(m machine, within history.Span) {
+// showTrouble adds a machine's problems and recoveries that may bear on something,
+// without its routine. A zero end is still to come.
+func (in *inquiry) showTrouble(m machine, start, end time.Time) {
+	if end.IsZero() {
+		end = history.Always().Until
+	}
+	within := history.Span{Since: start.Add(-lead), Until: end.Add(lag)}
 	for _, ref := range m.refs() {
 		troubled := map[string]bool{}
 		for _, change := range in.view.Changes(ref, within, maxSteps) {
+			// Only a node's loss is noticed late.
+			if change.Time.After(end) && change.Part != string(corev1.NodeReady) || m.isJoining(change) {
+				continue
+			}
 			side := string(change.Topic) + change.Part
 			was := troubled[side]
 			if troubled[side] = IsTrouble(change); was || troubled[side] {
@@ -55,15 +66,6 @@ func IsTrouble(change history.Change) bool {
 		return !slurm.NodeState(change.State).TakesJobs()
 	}
 	return change.State != state.Created && change.State != state.Schedulable
-}
-
-// around is the span in which a node's changes may bear on something. A zero end is still to come.
-func around(start, end time.Time) history.Span {
-	span := history.Span{Since: start.Add(-lead), Until: end.Add(lag)}
-	if end.IsZero() {
-		span.Until = history.Always().Until
-	}
-	return span
 }
 
 // finish puts the timeline in order, and says what the history could not see.

@@ -3,6 +3,7 @@ package why
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"raftup.dev/raftup/internal/monitor/history"
 	fixture "raftup.dev/raftup/internal/monitor/history/historytest"
@@ -118,6 +119,30 @@ func TestConsequencesAreNotCauses(t *testing.T) {
 		expect(t, story, "job 7", want.cause, want.summary)
 		expect(t, story, "pod a", Deleted, "pod ml/a was deleted before it finished, and the history does not show by whom or why")
 	}
+}
+
+func TestPodDeletedAsItEnds(t *testing.T) {
+	story := running(t)
+	succeeded := func() *state.Pod {
+		pod := fixture.FailedPod("retried", 100, 0, "Completed")
+		pod.Phase, pod.Containers[0].LastExit = "Succeeded", &state.Exit{Code: 1, Finished: fixture.At(9)}
+		return pod
+	}
+	story.See(100, fixture.FailedPod("a", 100, 2, "Error"), stopped(fixture.FailedPod("a", 100, 2, "Error"), 100), succeeded(), stopped(succeeded(), 100))
+	expect(t, story, "pod a", ContainerFailed, "pod ml/a failed because its container main exited with code 2 on worker-1")
+	expect(t, story, "pod retried", None, "pod ml/retried completed")
+}
+
+func TestCausesOutliveRetention(t *testing.T) {
+	story := running(t)
+	expect(t, story, "node worker-1", None, "node worker-1 is healthy")
+	story.See(100, fixture.FailedPod("old", 100, 137, "OOMKilled"))
+	story.See(5000, fixture.Node("1", "False", 5000))
+	if err := story.Writer.Prune(t.Context(), fixture.At(5000), history.Retention{MaxAge: time.Hour, MaxBytes: 1e9}); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, story, "pod old", OOMKilled, "pod ml/old failed because its container main was OOM-killed on worker-1")
+	expect(t, story, "pod a", NodeNotReady, "pod ml/a is out of reach because its node worker-1 became not ready")
 }
 
 func TestPodsThatNeverRan(t *testing.T) {
