@@ -24,7 +24,7 @@ HELPER_PACKAGES := ./cmd/raftup-init ./cmd/pause ./cmd/hello \
 HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
 PACKED := $(HELPERS:%=internal/release/helpers/%.zst)
 
-.PHONY: all helpers up test test-unit test-e2e bench lint vet generate docs clean FORCE
+.PHONY: all helpers up test test-unit test-e2e test-vm bench lint vet generate docs clean FORCE
 .DELETE_ON_ERROR:
 
 all: bin/raftup
@@ -65,6 +65,13 @@ test-unit:
 test-e2e: bin/raftup bin/helm
 	@scripts/need run test
 	$(GO_TEST) -count 1 -timeout 60m -parallel 4 -v ./test/e2e $(TESTFLAGS)
+
+test-vm: bin/raftup bin/vm/root.img
+	$(GO_TEST) -count 1 -timeout 90m -v ./test/vm $(TESTFLAGS)
+
+bin/vm/root.img: scripts/vm-image
+	@scripts/need vm
+	$(SUDO) scripts/vm-image bin/vm
 
 bench: bin/raftup bin/helm
 	@scripts/need run test

@@ -53,7 +53,9 @@ var clusterCount atomic.Int32
 
 // NewName returns an unused cluster name. A cluster of that name is deleted when the test ends.
 func NewName(t testing.TB) string {
-	name := fmt.Sprint("test-", clusterCount.Add(1))
+	// The run's number keeps cgroup names apart from those of another run.
+	run := Scratch()[len(Scratch())-4:]
+	name := fmt.Sprintf("test-%s-%d", run, clusterCount.Add(1))
 	t.Cleanup(func() { Raftup("delete", "--name", name).OK(t) })
 	return name
 }
