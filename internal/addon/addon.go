@@ -31,6 +31,7 @@ func All(cluster *spec.Cluster) ([]Set, error) {
 		{"hosts", true, hosts},
 		{"volumes", true, volumes},
 		{string(spec.CoreDNS), cluster.Enabled(spec.CoreDNS), coreDNS},
+		{string(spec.LoadBalancer), cluster.Enabled(spec.LoadBalancer), loadBalancer},
 		{string(spec.Operator), cluster.Enabled(spec.Operator), inSystemNamespace(operator)},
 		{"monitor", cluster.Monitor, monitor},
 	} {

@@ -49,7 +49,7 @@ func NewCommand() *cobra.Command {
 	root.AddCommand(
 		newCreateCommand(app), newListCommand(app), newStatusCommand(app),
 		newStopCommand(app), newStartCommand(app), newDeleteCommand(app),
-		newWriteConfigCommand(app), newKubectlCommand(app), newNodeCommand(app),
+		newWriteConfigCommand(app), newKubectlCommand(app), newNodeCommand(app), newPortCommand(app),
 		newLoadImageCommand(app), newImageCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),
 		newMonitorCommand(app), newWhyCommand(app), newDashboardCommand(app),

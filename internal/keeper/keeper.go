@@ -97,6 +97,7 @@ func (k *keeper) services() []service.Service {
 		{Name: "add-ons", Run: k.installAddons},
 		{Name: "hosts", Run: k.afterAddons(k.registerHosts)},
 		{Name: "nodes", Run: k.afterAddons(k.completeNodes)},
+		{Name: "load balancers", Run: k.afterAddons(k.runLoadBalancers)},
 		{Name: "monitor", Run: k.afterAddons(k.runMonitor)},
 		service.Every(time.Minute, "kubeconfigs", k.renewKubeconfigs),
 		service.RotateLogs(k.folder.Keeper()),
