@@ -3,6 +3,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -36,7 +37,7 @@ func Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(nodefs.RunDir, 0o700); err != nil {
+	if err := errors.Join(os.MkdirAll(nodefs.RunDir, 0o711), os.MkdirAll(nodefs.PrivateRunDir, 0o700)); err != nil {
 		return err
 	}
 	a := &agent{node: *node, host: host}

@@ -11,9 +11,9 @@ import (
 // etcd listens only on sockets in a folder of root's, so no pod can reach it,
 // not even one on the host network.
 const (
-	EtcdSocket  = nodefs.RunDir + "/etcd.sock"
+	EtcdSocket  = nodefs.PrivateRunDir + "/etcd.sock"
 	etcdURL     = "unix://" + EtcdSocket
-	etcdPeerURL = "unix://" + nodefs.RunDir + "/etcd-peer.sock"
+	etcdPeerURL = "unix://" + nodefs.PrivateRunDir + "/etcd-peer.sock"
 )
 
 // Etcd is the cluster's database.

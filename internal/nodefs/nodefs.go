@@ -27,6 +27,8 @@ const (
 	// RunDir holds sockets and generated configuration, until the node stops.
 	RunDir           = "/run/raftup-node"
 	ContainerdSocket = RunDir + "/containerd.sock"
+	// PrivateRunDir is for root alone. RunDir cannot be, since a pod in a user namespace passes through it.
+	PrivateRunDir = RunDir + "/private"
 	// RegistryHostsDir tells containerd where to pull from.
 	RegistryHostsDir = RunDir + "/hosts.d"
 )
