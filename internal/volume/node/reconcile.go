@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -24,6 +25,8 @@ type reconciler struct {
 	volumes *local.Volumes
 	queue   workqueue.TypedRateLimitingInterface[string]
 	placed  cache.Indexer
+	// creating holds, by ID, how to stop a first create that is under way.
+	creating sync.Map
 }
 
 func (r *reconciler) reconcile(ctx context.Context, id string) error {
@@ -54,8 +57,14 @@ func (r *reconciler) provision(ctx context.Context, hv *v1.HostVolume) error {
 				fmt.Sprintf("node %s was replaced, and no longer has the data: release the volume with `raftup volume delete`", r.node.name))
 		})
 	}
-	failure := r.volumes.Ensure(ctx, r.wanted(hv))
-	if ctx.Err() != nil {
+	attempt, stop := context.WithCancel(ctx)
+	defer stop()
+	if hv.Status.Path == "" {
+		r.creating.Store(id, stop)
+		defer r.creating.Delete(id)
+	}
+	failure := r.volumes.Ensure(attempt, r.wanted(hv))
+	if attempt.Err() != nil {
 		return ctx.Err()
 	}
 	generation := hv.Generation
@@ -65,6 +74,13 @@ func (r *reconciler) provision(ctx context.Context, hv *v1.HostVolume) error {
 	}
 	// The failure is shown first, as a plugin that hangs may also hang in delete.
 	return errors.Join(failure, err, r.volumes.CleanUp(ctx, id))
+}
+
+// stopCreating spares a deletion the wait for a plugin that hangs.
+func (r *reconciler) stopCreating(id string) {
+	if stop, found := r.creating.Load(id); found {
+		stop.(context.CancelFunc)()
+	}
 }
 
 func (r *reconciler) wanted(hv *v1.HostVolume) store.Record {

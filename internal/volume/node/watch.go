@@ -108,6 +108,9 @@ func (r *reconciler) newInformer() cache.SharedIndexInformer {
 		// claimants are checked, since a report made before the cache had them may be missing.
 		UpdateFunc: func(before, after any) {
 			old, hv := before.(*v1.HostVolume), after.(*v1.HostVolume)
+			if hv.DeletionTimestamp != nil {
+				r.stopCreating(string(hv.UID))
+			}
 			if old.UID != hv.UID || old.Generation != hv.Generation || !slices.Equal(old.Status.Claimants, hv.Status.Claimants) ||
 				volume.Condition(old, volume.Released).Reason != volume.Condition(hv, volume.Released).Reason {
 				enqueue(hv)
