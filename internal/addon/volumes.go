@@ -40,7 +40,7 @@ func volumes(cluster *spec.Cluster) ([]runtime.Object, error) {
 		"the volume is in use: first delete the pods that `raftup volume status` lists")...)
 	return append(objects, grant(identity.AgentGroup+":volumes", rbacv1.Subject{Kind: rbacv1.GroupKind, Name: identity.AgentGroup},
 		rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{"hostvolumes"}, Verbs: []string{"get", "list", "watch"}},
-		rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{"hostvolumes/status"}, Verbs: []string{"patch"}},
+		rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{"hostvolumes/status"}, Verbs: []string{"get", "patch"}},
 		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "patch"}},
 		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"persistentvolumes"}, Verbs: []string{"get", "delete"}},
 	)...), nil

@@ -34,5 +34,7 @@ func NewClient(config *rest.Config) (client.WithWatch, error) {
 	config.QPS, config.RateLimiter = -1, nil
 	// Left empty, each kind gets the best encoding that it has.
 	config.ContentType, config.AcceptContentTypes = "", ""
+	// The default needs controller-runtime's global logger, and prints a stack trace where none is set.
+	config.WarningHandlerWithContext = rest.WarningLogger{}
 	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -51,7 +52,9 @@ func (c *controllers) syncClaimSize(ctx context.Context, hv *v1.HostVolume, clai
 		}
 		return 0, c.update(ctx, hv, func() { hv.Spec.Capacity.Min = volume.Quantity(requested) })
 	case requested < wanted && wanted <= reached:
-		if err := c.update(ctx, claim, func() { claim.Spec.Resources.Requests[corev1.ResourceStorage] = *volume.Quantity(wanted) }); err != nil {
+		err := c.update(ctx, claim, func() { claim.Spec.Resources.Requests[corev1.ResourceStorage] = *volume.Quantity(wanted) })
+		// A class or a quota may forbid it. The claim then has more than it asks for, which is allowed.
+		if err != nil && !apierrors.IsForbidden(err) {
 			return 0, fmt.Errorf("raise the request of claim %s: %w", claim.Name, err)
 		}
 	}

@@ -123,7 +123,9 @@ func (c *Client) await(ctx context.Context, hv *v1.HostVolume, done func() (bool
 			return false, err
 		}
 		*hv = *tidy(&current)
-		if ready := volume.Condition(hv, volume.Ready); ready.Message != "" && !volume.Holds(hv, volume.Ready) {
+		if ready := volume.Condition(hv, volume.Ready); ready.Reason == volume.ReasonReady {
+			state = "its node or its claim has not caught up: see `raftup kubectl describe pvc " + volume.ClaimName(hv) + "`"
+		} else if ready.Message != "" {
 			state = ready.Message
 			c.Progress(state)
 		}

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/volume"
@@ -33,9 +35,7 @@ func (c *Client) Resize(ctx context.Context, hv *v1.HostVolume, size *resource.Q
 }
 
 func (c *Client) checkSize(ctx context.Context, hv *v1.HostVolume, wanted v1.Capacity) error {
-	next := hv.DeepCopy()
-	next.Spec.Capacity = wanted
-	bytes, present := volume.RequestedBytes(&next.Spec), volume.Bytes(hv.Status.Capacity)
+	bytes, present := volume.RequestedBytes(&v1.HostVolumeSpec{Capacity: wanted}), volume.Bytes(hv.Status.Capacity)
 	limit := volume.Bytes(wanted.Max)
 	if bytes < present && bytes != volume.RequestedBytes(&hv.Spec) || limit > 0 && limit < present && limit != volume.Bytes(hv.Spec.Capacity.Max) {
 		return fmt.Errorf("volume %s has %s, and a volume never shrinks: copy its data to a smaller one", hv.Name, hv.Status.Capacity)
@@ -43,6 +43,24 @@ func (c *Client) checkSize(ctx context.Context, hv *v1.HostVolume, wanted v1.Cap
 	if hv.Status.NodeName == "" {
 		return nil
 	}
+	if err := cmp.Or(c.checkRoom(ctx, hv, wanted.Max, bytes), c.checkClaimMayGrow(ctx, hv, bytes)); err != nil {
+		return fmt.Errorf("volume %s cannot grow to %s: %w", hv.Name, volume.Quantity(bytes), err)
+	}
+	return nil
+}
+
+// checkClaimMayGrow lets the claim's class and its namespace's quota have their say.
+func (c *Client) checkClaimMayGrow(ctx context.Context, hv *v1.HostVolume, bytes int64) error {
+	claim, err := c.claim(ctx, hv)
+	if claim == nil || bytes <= claim.Spec.Resources.Requests.Storage().Value() {
+		return err
+	}
+	patch := client.MergeFrom(claim.DeepCopy())
+	claim.Spec.Resources.Requests[corev1.ResourceStorage] = *volume.Quantity(bytes)
+	return c.api.Patch(ctx, claim, patch, client.DryRunAll)
+}
+
+func (c *Client) checkRoom(ctx context.Context, hv *v1.HostVolume, limit *resource.Quantity, bytes int64) error {
 	var nodes corev1.NodeList
 	var volumes v1.HostVolumeList
 	// Someone who may not see the whole cluster is left to the node's own check.
@@ -51,11 +69,9 @@ func (c *Client) checkSize(ctx context.Context, hv *v1.HostVolume, wanted v1.Cap
 	} else if err != nil {
 		return err
 	}
-	next.Spec.Capacity.Min = volume.Quantity(volume.RequestedBytes(&hv.Spec))
-	if err := placement.NewCluster(nodes.Items, volumes.Items).CheckGrowth(next, bytes); err != nil {
-		return fmt.Errorf("volume %s cannot grow to %s: %w", hv.Name, volume.Quantity(bytes), err)
-	}
-	return nil
+	limited := hv.DeepCopy()
+	limited.Spec.Capacity = v1.Capacity{Min: volume.Quantity(volume.RequestedBytes(&hv.Spec)), Max: limit}
+	return placement.NewCluster(nodes.Items, volumes.Items).CheckGrowth(limited, bytes)
 }
 
 func (c *Client) awaitSize(ctx context.Context, hv *v1.HostVolume) error {

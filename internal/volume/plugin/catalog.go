@@ -17,7 +17,7 @@ const (
 	builtInVersion = "0.0.1"
 	// maxPlugins bounds the labels that a folder full of programs could put on the node.
 	maxPlugins       = 64
-	fingerprintRetry = time.Minute
+	fingerprintRetry = 15 * time.Second
 	parallelFormats  = 4
 )
 
