@@ -76,15 +76,10 @@ func decodeMap(v value, target reflect.Value) (problems []error) {
 }
 
 func decodeStruct(v value, target reflect.Value) (problems []error) {
-	fields := map[string]reflect.Value{}
-	for _, field := range reflect.VisibleFields(target.Type()) {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
-			fields[key] = target.FieldByIndex(field.Index)
-		}
-	}
+	fields := fieldsOf(target)
 	for _, child := range v.children {
 		if field, known := fields[child.key]; !known {
-			problems = append(problems, unknownKey(child, slices.Sorted(maps.Keys(fields))))
+			problems = append(problems, misplacedKey(child, fields))
 		} else if !child.isEmpty() {
 			problems = append(problems, decodeInto(child, field)...)
 		}
@@ -93,6 +88,30 @@ func decodeStruct(v value, target reflect.Value) (problems []error) {
 		}
 	}
 	return problems
+}
+
+func fieldsOf(target reflect.Value) map[string]reflect.Value {
+	fields := map[string]reflect.Value{}
+	if target.Kind() != reflect.Struct {
+		return fields
+	}
+	for _, field := range reflect.VisibleFields(target.Type()) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+			fields[key] = target.FieldByIndex(field.Index)
+		}
+	}
+	return fields
+}
+
+// misplacedKey looks one level down first, since a lost indent is as common as a typo.
+func misplacedKey(v value, fields map[string]reflect.Value) error {
+	keys := slices.Sorted(maps.Keys(fields))
+	for _, key := range keys {
+		if _, found := fieldsOf(fields[key])[v.key]; found {
+			return v.errorf("unknown key; did you mean %q?", key+"."+v.key)
+		}
+	}
+	return unknownKey(v, keys)
 }
 
 func unknownKey(v value, valid []string) error {

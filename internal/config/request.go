@@ -31,8 +31,6 @@ type Request struct {
 	Timeout time.Duration
 	// Warnings name what was asked for and will not be done.
 	Warnings []string
-	// ScheduleOnControlPlane leaves the control plane untainted even beside workers.
-	ScheduleOnControlPlane bool
 
 	// cni is a manifest's path, noCNI, or empty for the built-in network.
 	cni string
@@ -113,7 +111,13 @@ func (r *Request) readDocument(root value, dir string) error {
 		return version.errorf("raftup reads %s and %s, not %q", APIVersion, kindAPIVersion, version.text)
 	case kind.text != "Cluster":
 		return kind.errorf("expected Cluster, not %q", kind.text)
-	case version.text == kindAPIVersion:
+	}
+	if name := root.get("name"); name.text != "" {
+		if err := spec.ValidateName(name.text); err != nil {
+			return name.errorf("%w", err)
+		}
+	}
+	if version.text == kindAPIVersion {
 		return r.readKind(root)
 	}
 	return r.readNative(root, dir)
