@@ -209,6 +209,8 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		header + "nodeDefaults: {mounts: ['gone:/data']}": "gone\": no such file or directory; make it first",
 		header + "registries: {a.io: {caFile: c.yaml}}":   "holds no PEM certificate",
 		header + "api:\n\tport: 1":                        "c.yaml:4: not valid YAML: indent with spaces",
+		header + "name:\u00A0a\nworkers: 1":               "c.yaml:3: not valid YAML: replace the no-break space",
+		"```yaml\n" + header:                              "c.yaml:1: not valid YAML: remove the Markdown fence",
 		header + "name: {{ name }}":                       "unfilled template",
 		header + "\"\\e[2J\": 1":                          `\x1b[2J: unknown key`,
 		header + "---\n" + header:                         "c.yaml:4: a second YAML document",

@@ -94,14 +94,28 @@ func syntaxError(origin value, text []byte, err error) error {
 	if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {
 		_, message, _ = strings.Cut(message, ": ")
 	}
+	// The parser stumbles up to a line before or after the cause.
 	for i, content := range strings.Split(string(text), "\n") {
-		if i+1 >= line && i+1 <= line+1 && strings.HasPrefix(strings.TrimLeft(content, " "), "\t") {
-			line, message = i+1, "indent with spaces, not tabs"
+		if advice := pasteAdvice(content); advice != "" && i+1 >= line-1 && i+1 <= line+1 {
+			line, message = i+1, advice
 			break
 		}
 	}
 	origin.line += line
 	return origin.errorf("not valid YAML: %s", message)
+}
+
+// pasteAdvice names what editors and web pages leave in a line, often invisibly.
+func pasteAdvice(line string) string {
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "indent with spaces, not tabs"
+	case strings.ContainsRune(line, '\u00A0'):
+		return "replace the no-break space with a plain one"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
+	}
+	return ""
 }
 
 type treeBuilder struct{ offset, values int }
