@@ -39,6 +39,7 @@ api: {address: 0.0.0.0, port: 7443, extraNames: [k8s.example]}
 network: {nodes: 10.1.0.0/23, pods: 10.2.0.0/16, services: 10.3.0.0/24, domain: shop.test, dnsSearch: [corp.example], cni: cni.yaml}
 registries:
   docker.io: {mirrors: ["https://mirror.example"], caFile: ca.pem}
+  "*": {mirrors: ["http://cache:5000"]}
   "build:5000": {plainHTTP: true, skipVerify: true}
 kubernetes:
   featureGates: {Alpha: true}
@@ -135,6 +136,7 @@ ports:
 - {address: 0.0.0.0, hostPort: 53, nodePort: 30053, protocol: udp, node: worker-1}
 hostPorts: [5432]
 registries:
+- {host: "*", mirrors: ["http://cache:5000"]}
 - {host: "build:5000", plainHTTP: true, skipVerify: true}
 - {host: docker.io, mirrors: ["https://mirror.example"], caFile: $PWD/conf/ca.pem}
 kubernetes:

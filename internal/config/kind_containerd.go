@@ -85,10 +85,6 @@ func (r *Request) readMirrors(plugin criPatch, place value) error {
 		r.warn(place.errorf("config_path is ignored, and no hosts.toml is read: a registry on localhost needs no settings, and mirrors go under registry.mirrors"))
 	}
 	for _, host := range slices.Sorted(maps.Keys(plugin.Registry.Mirrors)) {
-		if host == "*" {
-			r.warn(place.errorf(`the mirror for "*" is ignored: name each registry`))
-			continue
-		}
 		registry := r.registry(host)
 		for _, endpoint := range plugin.Registry.Mirrors[host].Endpoints {
 			if !strings.Contains(endpoint, "://") {
