@@ -148,11 +148,10 @@ kubernetes:
   proxyArgs: [--d]
   etcdArgs: [--e=5]
 disabled: [operator]
-scheduleOnControlPlane: true
 monitor: true
 removeOnStop: true
 `)
-		if !r.Retain || r.Timeout != 90*time.Second || r.Kubeconfig != filepath.Join(os.Getenv("PWD"), "conf/out/config") ||
+		if !r.Retain || !r.ScheduleOnControlPlane || r.Timeout != 90*time.Second || r.Kubeconfig != filepath.Join(os.Getenv("PWD"), "conf/out/config") ||
 			len(r.CNIManifests) != 2 || r.CNIManifests[1].GetKind() != "DaemonSet" || len(r.Warnings) > 0 {
 			t.Errorf("got %+v", r)
 		}

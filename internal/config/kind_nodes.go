@@ -93,7 +93,7 @@ func (r *Request) readTaints(v value, node *spec.Node) error {
 		node.Taints = append(slices.DeleteFunc(node.Taints, func(old corev1.Taint) bool { return old.MatchTaint(&taint) }), taint)
 	}
 	if node.Role == spec.ControlPlane {
-		r.Cluster.ScheduleOnControlPlane = !keepsUsual
+		r.ScheduleOnControlPlane = !keepsUsual
 	}
 	return nil
 }

@@ -82,7 +82,6 @@ nodes:
 name: old
 api: {address: 127.0.0.2, port: 6443, extraNames: [k8s.example]}
 network: {pods: 10.244.0.0/16, services: 10.96.0.0/12, domain: old.test, dnsSearch: [corp.example], customCNI: true}
-scheduleOnControlPlane: true
 disabled: [kube-proxy]
 nodeDefaults:
   kubeletArgs: [--max-pods=50, "--eviction-hard=memory.available<5%,nodefs.available<0%", "--allowed-unsafe-sysctls=net.*,kernel.msg*"]
@@ -107,8 +106,8 @@ kubernetes:
   schedulerArgs: [--bind-address=0.0.0.0]
   etcdArgs: [--quota-backend-bytes=1000000000]
 `)
-	if len(r.Warnings) > 0 {
-		t.Errorf("warnings: %q", r.Warnings)
+	if len(r.Warnings) > 0 || !r.ScheduleOnControlPlane {
+		t.Errorf("warnings: %q; pods on the control plane: %t", r.Warnings, r.ScheduleOnControlPlane)
 	}
 }
 

@@ -28,14 +28,14 @@ func (r *Request) readNative(root value, dir string) error {
 			Nodes: f.Network.Nodes.prefix, Pods: f.Network.Pods.prefix, Services: f.Network.Services.prefix,
 			Domain: f.Network.Domain, DNSSearch: f.Network.DNSSearch,
 		},
-		HostPorts:              convert(f.HostPorts, func(p portNumber) uint16 { return uint16(p) }),
-		Disabled:               convert(f.Disable, func(a addonName) spec.Addon { return spec.Addon(a) }),
-		Kubernetes:             f.Kubernetes.spec(),
-		ScheduleOnControlPlane: f.ScheduleOnControlPlane,
-		Autostart:              f.Autostart,
-		RemoveOnStop:           f.RemoveOnStop,
-		Monitor:                f.Monitor,
+		HostPorts:    convert(f.HostPorts, func(p portNumber) uint16 { return uint16(p) }),
+		Disabled:     convert(f.Disable, func(a addonName) spec.Addon { return spec.Addon(a) }),
+		Kubernetes:   f.Kubernetes.spec(),
+		Autostart:    f.Autostart,
+		RemoveOnStop: f.RemoveOnStop,
+		Monitor:      f.Monitor,
 	}
+	r.ScheduleOnControlPlane = f.ScheduleOnControlPlane
 	r.addPorts(f.Ports, "")
 	if r.Cluster.NodeDefaults, err = f.NodeDefaults.spec(root.get("nodeDefaults"), dir); err != nil {
 		return err

@@ -31,6 +31,8 @@ type Request struct {
 	Timeout time.Duration
 	// Warnings name what was asked for and will not be done.
 	Warnings []string
+	// ScheduleOnControlPlane leaves the control plane untainted even beside workers.
+	ScheduleOnControlPlane bool
 
 	// cni is a manifest's path, noCNI, or empty for the built-in network.
 	cni string
