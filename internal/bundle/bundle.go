@@ -28,8 +28,8 @@ type Report struct {
 	Produce func(context.Context) ([]byte, error)
 }
 
-// JSONReport stores what produce returns as JSON.
-func JSONReport[T any](name string, produce func(context.Context) (T, error)) Report {
+// jsonReport stores what produce returns as JSON.
+func jsonReport[T any](name string, produce func(context.Context) (T, error)) Report {
 	return Report{name, func(ctx context.Context) ([]byte, error) {
 		value, err := produce(ctx)
 		if err != nil {
@@ -70,7 +70,7 @@ func Write(ctx context.Context, out io.Writer, folder home.Cluster, reports ...R
 	w.addObjects(ctx, folder)
 	w.addHost()
 	w.addFolder(ctx, folder)
-	reports = append(reports, JSONReport("bundle.json", func(context.Context) (index, error) { return w.index, nil }))
+	reports = append(reports, jsonReport("bundle.json", func(context.Context) (index, error) { return w.index, nil }))
 	for _, report := range reports {
 		content, err := report.Produce(ctx)
 		w.add(report.Name, content, err)

@@ -82,7 +82,7 @@ func TestABrokenClusterStillGivesItsLogs(t *testing.T) {
 	must(t, os.Symlink("../../lib/key", node.Program("link").LogFile), syscall.Mkfifo(node.Program("pipe").LogFile, 0o600))
 
 	path := filepath.Join(t.TempDir(), "bundle.tar.gz")
-	missing, err := Save(t.Context(), path, folder, JSONReport("status.json", func(context.Context) (int, error) { return 0, io.ErrClosedPipe }))
+	missing, err := Save(t.Context(), path, folder, jsonReport("status.json", func(context.Context) (int, error) { return 0, io.ErrClosedPipe }))
 	must(t, err)
 	if len(missing) != 2 {
 		t.Errorf("missing: %q, want the API and the status", missing)
