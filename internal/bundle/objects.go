@@ -82,7 +82,9 @@ func (w *writer) connect(ctx context.Context, folder home.Cluster) (dynamic.Inte
 	var values [][]byte
 	err = secrets.EachListItem(ctx, metav1.ListOptions{Limit: 50}, func(object runtime.Object) error {
 		for key, value := range object.(*corev1.Secret).Data {
-			if key != corev1.ServiceAccountNamespaceKey && len(value) <= maxSecretLength {
+			// A namespace or a time is no secret, and occurs all over the bundle.
+			_, notTime := time.Parse(time.RFC3339, string(value))
+			if key != corev1.ServiceAccountNamespaceKey && notTime != nil && len(value) <= maxSecretLength {
 				values = append(values, value)
 			}
 		}
