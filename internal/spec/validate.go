@@ -109,7 +109,7 @@ func (c *Cluster) validatePorts() error {
 			return fmt.Errorf("port %d leads to node %q, which the cluster does not have", port.HostPort, port.Node)
 		}
 		clashes := func(other Port) bool {
-			return other.HostPort == port.HostPort && other.Protocol == port.Protocol &&
+			return other.HostPort == port.HostPort && other.Protocol == port.Protocol && other.Address.Is4() == port.Address.Is4() &&
 				(other.Address == port.Address || other.Address.IsUnspecified() || port.Address.IsUnspecified())
 		}
 		if slices.ContainsFunc(c.Ports[:i], clashes) {

@@ -32,7 +32,7 @@ func TestValidate(t *testing.T) {
 	port := func(text string) Port { port, _ := ParsePort(text); return port }
 	valid := requestWithWorkers(3)
 	valid.Network = Network{Nodes: prefix("10.0.0.0/23"), Pods: prefix("10.0.2.0/23"), Services: prefix("10.0.4.0/28")}
-	valid.Ports = []Port{port("53:53"), port("53:53/udp"), port("127.0.0.2:53:54")}
+	valid.Ports = []Port{port("53:53"), port("53:53/udp"), port("127.0.0.2:53:54"), port("[::]:53:53")}
 	for _, c := range []*Cluster{requestWithWorkers(0), requestWithWorkers(MaxWorkers), valid} {
 		if err := c.Validate(); err != nil {
 			t.Error(err)

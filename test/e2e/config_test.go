@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	configAuditPolicy = "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, resources: [{resources: [namespaces]}]}]}"
+	configAuditPolicy = "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, resources: [{resources: [namespaces]}]}]"
 	// configMirrored exists only on the mirror that configMirror starts.
 	configMirrored = "mirrored.example/busybox:1"
 )
