@@ -33,6 +33,7 @@ func All(cluster *spec.Cluster) ([]Set, error) {
 		{string(spec.CoreDNS), cluster.Enabled(spec.CoreDNS), coreDNS},
 		{string(spec.LoadBalancer), cluster.Enabled(spec.LoadBalancer), loadBalancer},
 		{string(spec.Operator), cluster.Enabled(spec.Operator), inSystemNamespace(operator)},
+		{string(spec.MetricsServer), cluster.Enabled(spec.MetricsServer), metricsServer},
 		{"monitor", cluster.Monitor, monitor},
 	} {
 		if !addon.enabled {

@@ -53,7 +53,7 @@ func NewCommand() *cobra.Command {
 		newLoadImageCommand(app), newImageCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),
 		newMonitorCommand(app), newWhyCommand(app), newDashboardCommand(app),
-		newDoctorCommand(app), newVersionCommand(),
+		newDoctorCommand(app), newSupportBundleCommand(app), newVersionCommand(),
 		newKeeperCommand(app), newAgentCommand(),
 	)
 	return root
