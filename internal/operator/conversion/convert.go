@@ -19,19 +19,19 @@ const (
 	versionV1alpha1 = "raftup.dev/v1alpha1"
 )
 
-// convertAll converts a batch in place. Its objects may be of mixed versions.
-func convertAll(objects []runtime.RawExtension, desired string) error {
+// convertAll converts a batch, whose objects may be of mixed versions.
+func convertAll(objects []object, desired string) ([]runtime.RawExtension, error) {
 	if err := checkVersion(desired); err != nil {
-		return fmt.Errorf("desiredAPIVersion: %w", err)
+		return nil, fmt.Errorf("desiredAPIVersion: %w", err)
 	}
-	for i := range objects {
-		converted, err := convert(objects[i].Raw, desired)
-		if err != nil {
-			return fmt.Errorf("object %d: %w", i, err)
+	converted := make([]runtime.RawExtension, len(objects))
+	for i, object := range objects {
+		var err error
+		if converted[i].Raw, err = convert(object.header, object.raw, desired); err != nil {
+			return nil, fmt.Errorf("object %d: %w", i, err)
 		}
-		objects[i].Raw = converted
 	}
-	return nil
+	return converted, nil
 }
 
 func checkVersion(version string) error {
@@ -41,11 +41,7 @@ func checkVersion(version string) error {
 	return nil
 }
 
-func convert(raw []byte, desired string) ([]byte, error) {
-	var head header
-	if err := strictjson.UnmarshalCaseSensitivePreserveInts(raw, &head); err != nil {
-		return nil, err
-	}
+func convert(head header, raw []byte, desired string) ([]byte, error) {
 	if head.Kind != "HostVolume" {
 		return nil, fmt.Errorf("cannot convert kind %.100q, only HostVolume", head.Kind)
 	}

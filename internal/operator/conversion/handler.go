@@ -89,7 +89,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func answer(r *http.Request) *apiextensionsv1.ConversionResponse {
 	body := http.MaxBytesReader(nil, r.Body, maxReviewBytes)
-	review, err := readReview(body)
+	review, err := readReview(body, min(max(r.ContentLength, 0), maxReviewBytes))
 	if err != nil {
 		// A client that is still sending would see a reset instead of the reply.
 		_, _ = io.CopyN(io.Discard, r.Body, 4*maxReviewBytes)
@@ -99,12 +99,13 @@ func answer(r *http.Request) *apiextensionsv1.ConversionResponse {
 		}
 		return failure(review.uid, http.StatusBadRequest, metav1.StatusReasonBadRequest, fmt.Errorf("malformed review: %w", err))
 	}
-	if err := convertAll(review.objects, review.desired); err != nil {
+	converted, err := convertAll(review.objects, review.desired)
+	if err != nil {
 		return failure(review.uid, http.StatusBadRequest, metav1.StatusReasonBadRequest, err)
 	}
 	return &apiextensionsv1.ConversionResponse{
 		UID:              review.uid,
-		ConvertedObjects: review.objects,
+		ConvertedObjects: converted,
 		Result:           metav1.Status{Status: metav1.StatusSuccess},
 	}
 }

@@ -21,7 +21,7 @@ const (
 
 func reviewOf(desired string, objects ...string) string {
 	return fmt.Sprintf(`{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1","request":{"uid":"u-1","desiredAPIVersion":%q,"objects":[%s]}}`,
-		desired, strings.Join(objects, ","))
+		desired, strings.Join(objects, " ,\n "))
 }
 
 func post(t *testing.T, body string) (int, *apiextensionsv1.ConversionResponse) {
@@ -72,7 +72,7 @@ func TestBadReviewsGetAFailure(t *testing.T) {
 		"cut off":                 {good[:len(good)-20], "u-1", "malformed", 400},
 		"trailing text":           {good + "{}", "u-1", "more follows", 400},
 		"too long":                {with(`"new"`, `"`+strings.Repeat("x", maxReviewBytes)+`"`), "u-1", "64 MiB", 413},
-		"too many":                {reviewOf(versionV1, strings.Repeat("0,", maxObjects)+"0"), "u-1", "200000 objects", 413},
+		"too many":                {reviewOf(versionV1, strings.Repeat("{},", maxObjects)+"{}"), "u-1", "200000 objects", 413},
 		"no request":              {`{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1"}`, "", "request.uid", 400},
 		"empty":                   {"", "", "malformed", 400},
 		"not JSON":                {"hello", "", "malformed", 400},

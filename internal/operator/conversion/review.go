@@ -1,12 +1,12 @@
 package conversion
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -16,15 +16,23 @@ var errTooManyObjects = errors.New("too many objects")
 type review struct {
 	uid     types.UID
 	desired string
-	objects []runtime.RawExtension
+	objects []object
+	// body is what has been read so far, which the objects are parts of.
+	body *bytes.Buffer
+}
+
+// object is one object of a review.
+type object struct {
+	header
+	raw []byte
 }
 
 // readReview decodes field by field, so that the uid is known even when the
 // rest of the body is cut off, malformed or too long.
-func readReview(body io.Reader) (review, error) {
-	var result review
+func readReview(body io.Reader, expectedSize int64) (review, error) {
+	result := review{body: bytes.NewBuffer(make([]byte, 0, expectedSize))}
 	var apiVersion, kind string
-	decoder := json.NewDecoder(body)
+	decoder := json.NewDecoder(io.TeeReader(body, result.body))
 	err := eachField(decoder, func(name string) error {
 		switch name {
 		case "apiVersion":
@@ -69,10 +77,14 @@ func (r *review) readObject(decoder *json.Decoder) error {
 	if len(r.objects) == maxObjects {
 		return errTooManyObjects
 	}
-	var raw json.RawMessage
-	err := decoder.Decode(&raw)
-	r.objects = append(r.objects, runtime.RawExtension{Raw: raw})
-	return err
+	var head header
+	start := decoder.InputOffset()
+	if err := decoder.Decode(&head); err != nil {
+		return fmt.Errorf("object %d: %w", len(r.objects), err)
+	}
+	raw := bytes.TrimLeft(r.body.Bytes()[start:decoder.InputOffset()], ", \t\r\n")
+	r.objects = append(r.objects, object{head, raw})
+	return nil
 }
 
 // eachField calls read for each field of an object. read must consume the value.
