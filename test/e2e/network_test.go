@@ -169,7 +169,7 @@ func TestNetworkOfAnOwnCluster(t *testing.T) {
 		t.Helper()
 		awaitEcho(t, host, "127.0.0.1:18080")
 		awaitEcho(t, host, balancer+":8100")
-		c.AwaitOutput(t, pod, fmt.Sprintf("wget -qO- -T5 http://%s:%d", spec.HostName, web.Port()), "hello from the host")
+		c.AwaitOutput(t, pod, fmt.Sprintf("timeout 10 wget -qO- http://%s:%d", spec.HostName, web.Port()), "hello from the host")
 	}
 	check()
 
