@@ -27,7 +27,8 @@ func bootGuest(t *testing.T) *guest {
 	harness.Run(exec.Command("cp", "-r", harness.Executable(), filepath.Join(harness.Root(), "examples"), files)).OK(t)
 	harness.Run(exec.Command("mkfs.ext4", "-q", "-d", files, payload, "512M")).OK(t)
 
-	qemu := exec.Command("qemu-system-x86_64", "-accel", "kvm", "-accel", "tcg,thread=multi", "-cpu", "max", "-smp", "2", "-m", "4G",
+	// Emulation is slow, but works everywhere, which nested KVM does not.
+	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-smp", "2", "-m", "4G",
 		"-display", "none", "-serial", "file:"+console, "-snapshot",
 		"-kernel", g.dir+"/kernel", "-initrd", g.dir+"/initrd", "-append", "root=/dev/vda rw console=ttyS0 mitigations=off",
 		"-drive", "if=virtio,format=raw,file="+g.dir+"/root.img", "-drive", "if=virtio,format=raw,file="+payload,
