@@ -13,7 +13,7 @@ func (c *Cluster) volumesOn(node string) ([]string, error) {
 	records, err := store.List(c.Folder.Node(node).Path(nodefs.StateDir))
 	var volumes []string
 	for _, record := range records {
-		description := fmt.Sprintf("%s/%s on %s", record.Namespace, record.Name, node)
+		description := fmt.Sprintf("%s/%s on %s", record.Namespace, record.Claim, node)
 		if record.Registered() {
 			description += " (registered: its data stays if it is in a mounted host folder)"
 		}
