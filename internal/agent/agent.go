@@ -61,7 +61,7 @@ func (a *agent) services() []service.Service {
 		service.RotateLogs(logs...),
 		service.Every(5*time.Second, "certificates", a.renewCertificates),
 		service.Service{Name: "agent API", Run: a.serveAPI},
-		service.Service{Name: "images", Run: a.syncImages},
+		service.Service{Name: "images", Run: service.After(a.syncImages, socketAnswers(nodefs.ContainerdSocket))},
 		service.Service{Name: "volumes", Run: a.serveVolumes},
 	)
 	if a.node.Role == spec.ControlPlane {

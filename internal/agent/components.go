@@ -49,16 +49,8 @@ func (a *agent) containerd() (component.Program, error) {
 	return program, errors.Join(err, imagenode.WriteHosts(a.imageConfig()))
 }
 
-// condition is something that a program waits for before its first start.
-type condition func(context.Context) bool
-
-func keepRunning(name string, describe func() (component.Program, error), conditions ...condition) service.Service {
-	return service.Service{Name: name, Run: func(ctx context.Context) error {
-		for _, condition := range conditions {
-			if err := service.Await(ctx, condition); err != nil {
-				return err
-			}
-		}
+func keepRunning(name string, describe func() (component.Program, error), conditions ...service.Condition) service.Service {
+	return service.Service{Name: name, Run: service.After(func(ctx context.Context) error {
 		record := nodefs.Self.Program(name)
 		record.Supervise(ctx, func() (*exec.Cmd, error) {
 			program, err := describe()
@@ -72,7 +64,7 @@ func keepRunning(name string, describe func() (component.Program, error), condit
 			return cmd, record.Start(cmd)
 		})
 		return nil
-	}}
+	}, conditions...)}
 }
 
 func writeFiles(files []component.File) error {
@@ -87,11 +79,11 @@ func writeFiles(files []component.File) error {
 	return nil
 }
 
-func programRuns(name string) condition {
+func programRuns(name string) service.Condition {
 	return func(context.Context) bool { return nodefs.Self.Program(name).Running() }
 }
 
-func socketAnswers(path string) condition {
+func socketAnswers(path string) service.Condition {
 	return func(ctx context.Context) bool {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 		if err == nil {

@@ -20,7 +20,7 @@ func newKubectlCommand(app *app) *cobra.Command {
 --name goes before kubectl's own arguments. This needs no root.`,
 		Example:            "  raftup kubectl get nodes\n  raftup kubectl --name ci apply -f app.yaml",
 		DisableFlagParsing: true,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			name, given, args, err := cutName(args)
 			if err != nil {
 				return err
@@ -32,7 +32,9 @@ func newKubectlCommand(app *app) *cobra.Command {
 				app.name = name
 			}
 			path, context, err := app.kubeconfig()
-			if err != nil {
+			if err != nil && (len(args) == 0 || args[0] == "--help" || args[0] == "-h") {
+				return cmd.Help()
+			} else if err != nil {
 				return err
 			}
 			return syscall.Exec("/proc/self/exe", slices.Concat([]string{"kubectl", "--kubeconfig=" + path, "--context=" + context}, args), os.Environ())

@@ -59,12 +59,7 @@ func (k *keeper) installAddons(ctx context.Context) error {
 
 // afterAddons delays a service until the roles and kinds that it needs exist.
 func (k *keeper) afterAddons(run func(context.Context) error) func(context.Context) error {
-	return func(ctx context.Context) error {
-		if err := service.Await(ctx, func(context.Context) bool { return AddonsInstalled(k.folder) }); err != nil {
-			return err
-		}
-		return run(ctx)
-	}
+	return service.After(run, func(context.Context) bool { return AddonsInstalled(k.folder) })
 }
 
 // awaitAPI is restConfig, once the API server is ready.

@@ -94,7 +94,7 @@ func (k *keeper) checkDNS(ctx context.Context, name string) error {
 	}
 	defer conn.Close()
 	question := new(dns.Msg).SetQuestion("kubernetes.default.svc."+cluster.Network.Domain+".", dns.TypeA)
-	client := dns.Client{Timeout: 250 * time.Millisecond}
+	client := dns.Client{Timeout: time.Second}
 	reply, _, err := client.ExchangeWithConnContext(ctx, question, &dns.Conn{Conn: conn})
 	if err == nil && len(reply.Answer) == 0 {
 		return fmt.Errorf("cluster DNS answers %s", dns.RcodeToString[reply.Rcode])

@@ -78,15 +78,35 @@ func RotateLogs(programs ...process.Record) Service {
 	})
 }
 
-// Await polls until ready reports true. It polls often at first, when a start
-// is being waited for, and seldom once something is evidently down.
-func Await(ctx context.Context, ready func(context.Context) bool) error {
-	for began := time.Now(); !ready(ctx); {
+// Condition is something that can be waited for.
+type Condition func(context.Context) bool
+
+// After delays a service's work until each condition has held.
+func After(run func(context.Context) error, conditions ...Condition) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for _, condition := range conditions {
+			if err := Await(ctx, condition); err != nil {
+				return err
+			}
+		}
+		return run(ctx)
+	}
+}
+
+// Await polls until ready reports true. It polls often at first, when a start is
+// being waited for, and less once something is evidently down. It also leaves a
+// server that is slow to answer most of the time to get on with starting.
+func Await(ctx context.Context, ready Condition) error {
+	for began := time.Now(); ; {
+		asked := time.Now()
+		if ready(ctx) {
+			return nil
+		}
+		pause := max(min(25*time.Millisecond+time.Since(began)/100, time.Second), min(2*time.Since(asked), 10*time.Second))
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(min(25*time.Millisecond+time.Since(began)/100, time.Second)):
+		case <-time.After(pause):
 		}
 	}
-	return nil
 }
