@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"strconv"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,10 +13,17 @@ import (
 	"raftup.dev/raftup/internal/volume/placement"
 )
 
+// placedIndex spares each placement a walk through all the volumes that are still waiting.
+const placedIndex = "placed"
+
+func indexPlaced(object client.Object) []string {
+	return []string{strconv.FormatBool(object.(*v1.HostVolume).Status.NodeName != "")}
+}
+
 // planner remembers placements that the cache does not show yet, so that no space is promised twice.
 type planner struct {
 	mutex  sync.Mutex
-	chosen map[types.UID]string
+	chosen map[types.UID]*v1.HostVolume
 }
 
 // cluster returns the nodes with all that has been promised on them.
@@ -29,8 +37,8 @@ func (p *planner) cluster(ctx context.Context, cache client.Reader) (*placement.
 func (p *planner) place(ctx context.Context, cache client.Reader, hv *v1.HostVolume) (node string, refusal, err error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if node, found := p.chosen[hv.UID]; found && (hv.Spec.NodeName == "" || hv.Spec.NodeName == node) {
-		return node, nil, nil
+	if chosen := p.chosen[hv.UID]; chosen != nil && chosen.Generation == hv.Generation {
+		return chosen.Status.NodeName, nil, nil
 	}
 	delete(p.chosen, hv.UID)
 	cluster, err := p.load(ctx, cache)
@@ -38,7 +46,8 @@ func (p *planner) place(ctx context.Context, cache client.Reader, hv *v1.HostVol
 		return "", nil, err
 	}
 	if node, refusal = cluster.Choose(&hv.Spec); refusal == nil {
-		p.chosen[hv.UID] = node
+		p.chosen[hv.UID] = hv.DeepCopy()
+		p.chosen[hv.UID].Status.NodeName = node
 	}
 	return node, refusal, nil
 }
@@ -49,16 +58,22 @@ func (p *planner) load(ctx context.Context, cache client.Reader) (*placement.Clu
 		return nil, err
 	}
 	var volumes v1.HostVolumeList
-	if err := cache.List(ctx, &volumes, client.UnsafeDisableDeepCopy); err != nil {
+	if err := cache.List(ctx, &volumes, client.MatchingFields{placedIndex: "true"}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
-	unseen := map[types.UID]string{}
 	for i := range volumes.Items {
-		// Each item is a shallow copy, so its own fields can be set.
-		if hv := &volumes.Items[i]; hv.Status.NodeName == "" && p.chosen[hv.UID] != "" {
-			hv.Status.NodeName, unseen[hv.UID] = p.chosen[hv.UID], p.chosen[hv.UID]
+		delete(p.chosen, volumes.Items[i].UID)
+	}
+	for uid, chosen := range p.chosen {
+		current, err := find[v1.HostVolume](ctx, cache, chosen.Namespace, chosen.Name)
+		switch {
+		case err != nil:
+			return nil, err
+		case current == nil || current.UID != uid:
+			delete(p.chosen, uid)
+		default:
+			volumes.Items = append(volumes.Items, *chosen)
 		}
 	}
-	p.chosen = unseen
 	return placement.NewCluster(nodes.Items, volumes.Items), nil
 }

@@ -12,6 +12,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -60,11 +61,13 @@ func Setup(mgr manager.Manager) error {
 		return err
 	}
 	c := &controllers{api: api, cache: objects, events: mgr.GetEventRecorder(volume.Driver)}
+	c.planner.chosen = map[types.UID]*v1.HostVolume{}
 	watch := func(kind client.Object, to handler.EventHandler, filters ...predicate.Predicate) source.Source {
 		return source.Kind(objects, kind, to, filters...)
 	}
 	itself, mapped := &handler.EnqueueRequestForObject{}, handler.EnqueueRequestsFromMapFunc
 	return errors.Join(
+		objects.IndexField(context.Background(), &v1.HostVolume{}, placedIndex, indexPlaced),
 		mgr.Add(objects),
 		add(mgr, "host-volumes", c.reconcileVolume,
 			watch(&v1.HostVolume{}, itself),
