@@ -91,7 +91,11 @@ func advice(err error, from endpoint) string {
 }
 
 // statusError is a registry's refusal.
-type statusError struct{ code int }
+type statusError struct {
+	code int
+	// redirected is set if it came from a server that the registry pointed to.
+	redirected bool
+}
 
 func (e *statusError) Error() string {
 	return fmt.Sprintf("%v (%d %s)", e.Unwrap(), e.code, http.StatusText(e.code))
@@ -110,10 +114,10 @@ func (e *statusError) Unwrap() error {
 // classify sorts the errors of a request, and of its token service.
 func classify(err error) error {
 	if status, answered := errors.AsType[remoteerrors.ErrUnexpectedStatus](err); answered {
-		return &statusError{status.StatusCode}
+		return &statusError{code: status.StatusCode}
 	}
 	if errors.Is(err, docker.ErrInvalidAuthorization) {
-		return &statusError{http.StatusUnauthorized}
+		return &statusError{code: http.StatusUnauthorized}
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }

@@ -298,6 +298,10 @@ func TestRedirectDoesNotCarryCredentials(t *testing.T) {
 		if request.Header.Get("Authorization") != "" {
 			t.Error("the token went to another server")
 		}
+		if request.Method != http.MethodGet {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
 		http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(f.content))
 	})
 	storage.Start()
@@ -307,6 +311,20 @@ func TestRedirectDoesNotCarryCredentials(t *testing.T) {
 	}
 	f.Start()
 	expect(t, f.cluster(), Blob, f.layerIn("private/app"), member, f.layer)
+}
+
+func TestRedirectToAnotherRegistry(t *testing.T) {
+	f, front := newFixture(t), imagetest.NewRegistry(t)
+	f.Start()
+	front.Intercept = func(w http.ResponseWriter, request *http.Request) bool {
+		http.Redirect(w, request, f.URL+request.URL.Path, http.StatusTemporaryRedirect)
+		return true
+	}
+	front.Start()
+	expect(t, f.cluster(), Manifest, front.Host()+"/app:1", Credentials{}, f.image.Descriptor.Digest)
+	if _, err := get(t, f.cluster(), Manifest, front.Host()+"/private/app:1", member); !errors.Is(err, ErrDenied) {
+		t.Errorf("one registry's password went to another: %v", err)
+	}
 }
 
 func TestEndpoints(t *testing.T) {

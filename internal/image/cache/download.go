@@ -44,8 +44,8 @@ func (d download) limit() int64 {
 
 // start takes over a locked, empty file, and returns once the registry has
 // agreed to send. The download outlives the request, since others may wait for it.
-func (d download) start(file *os.File) (result <-chan error, err error) {
-	body, err := d.request(0)
+func (d download) start(ctx context.Context, file *os.File) (result <-chan error, err error) {
+	body, err := d.request(ctx, 0)
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(d.partialPath()), file.Close())
 	}
@@ -83,7 +83,7 @@ func (d download) receive(file *os.File, body io.ReadCloser) error {
 		case written == 0 || !errors.Is(err, ErrUnavailable):
 			return fmt.Errorf("download %s: %w", d.id, err)
 		}
-		if body, err = d.request(offset); err != nil {
+		if body, err = d.request(context.Background(), offset); err != nil {
 			return fmt.Errorf("resume %s: %w", d.id, err)
 		}
 	}
@@ -93,11 +93,13 @@ func (d download) tooLarge() error {
 	return fmt.Errorf("%s is over the limit of %d MiB", d.id, d.limit()>>20)
 }
 
-func (d download) request(offset int64) (io.ReadCloser, error) {
+// request heeds its caller's context only until the answer begins.
+func (d download) request(caller context.Context, offset int64) (io.ReadCloser, error) {
 	if d.size > d.limit() {
 		return nil, d.tooLarge()
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
+	defer context.AfterFunc(caller, func() { cancel(context.Cause(caller)) })()
 	watchdog := time.AfterFunc(stallTimeout, func() { cancel(errors.New("the registry stopped sending")) })
 	response, err := d.session.do(ctx, http.MethodGet, d.kind, d.id.String(), offset)
 	if err != nil {

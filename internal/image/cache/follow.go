@@ -85,7 +85,7 @@ func (f *follower) lead() error {
 	if err != nil {
 		return errors.Join(err, locked.Close())
 	}
-	if f.result, err = f.download.start(locked); err != nil {
+	if f.result, err = f.download.start(f.ctx, locked); err != nil {
 		return errors.Join(err, reader.Close())
 	}
 	f.file = reader

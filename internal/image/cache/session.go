@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -17,8 +18,12 @@ import (
 	"raftup.dev/raftup/internal/image/blob"
 )
 
-// sessionLife is short so that a changed CA file is soon read again.
-const sessionLife = time.Minute
+const (
+	// sessionLife is short so that a changed CA file is soon read again.
+	sessionLife = time.Minute
+	// maxChallenges allows for a second one, about an expired token or after a redirect.
+	maxChallenges = 2
+)
 
 type sessionKey struct {
 	endpoint    endpoint
@@ -42,8 +47,18 @@ func (c *Cache) session(key sessionKey) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{sessionKey: key, client: client, forget: func() { c.sessions.Delete(key) }}
-	s.authorizer = docker.NewDockerAuthorizer(docker.WithAuthClient(client), docker.WithAuthCreds(func(string) (string, string, error) {
+	s := &session{sessionKey: key, forget: func() { c.sessions.Delete(key) }}
+	s.client = &http.Client{Transport: client.Transport, CheckRedirect: func(request *http.Request, via []*http.Request) error {
+		if err := checkRedirect(request, via); err != nil {
+			return err
+		}
+		// Some registries lead on to another, which hands out tokens of its own.
+		return s.authorizer.Authorize(request.Context(), request)
+	}}
+	s.authorizer = docker.NewDockerAuthorizer(docker.WithAuthClient(client), docker.WithAuthCreds(func(host string) (string, string, error) {
+		if host != key.endpoint.host() {
+			return "", "", nil
+		}
 		return key.credentials.Username, key.credentials.Secret, nil
 	}))
 	c.sessions.Set(key, s, sessionLife)
@@ -71,10 +86,10 @@ func (s *session) describe(ctx context.Context, kind Kind, name reference.Named)
 		if id.Validate() == nil {
 			return id, response.ContentLength, nil
 		}
-	} else if !isStatus(err, http.StatusMethodNotAllowed) {
+	} else if refusal, answered := errors.AsType[*statusError](err); !answered || (!refusal.redirected && refusal.code != http.StatusMethodNotAllowed) {
 		return "", 0, err
 	}
-	// The registry has no HEAD, or leaves the digest out.
+	// The registry has no HEAD, leaves the digest out, or points to a URL that is signed for GET only.
 	if response, err = s.do(ctx, http.MethodGet, kind, object, 0); err != nil {
 		return "", 0, err
 	}
@@ -101,10 +116,8 @@ func (s *session) do(ctx context.Context, method string, kind Kind, object strin
 		}
 		response.Body.Close()
 		challenges = append(challenges, response)
-		// The second challenge may be about a token that has expired.
-		if response.StatusCode != http.StatusUnauthorized || len(challenges) > 2 ||
-			response.Request.URL.Host != s.endpoint.host() || s.authorizer.AddResponses(ctx, challenges) != nil {
-			return nil, &statusError{response.StatusCode}
+		if response.StatusCode != http.StatusUnauthorized || len(challenges) > maxChallenges || s.authorizer.AddResponses(ctx, challenges) != nil {
+			return nil, &statusError{code: response.StatusCode, redirected: response.Request.URL.Host != s.endpoint.host()}
 		}
 	}
 }
