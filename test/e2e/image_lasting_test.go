@@ -57,7 +57,7 @@ func TestLoadedImageOutlastsRestartsAndCollection(t *testing.T) {
 }
 
 // pullUnderPressure pulls on worker-1 as its kubelet would, if it still admitted pods.
-func pullUnderPressure(t *testing.T, c *harness.Cluster, names ...string) (awaitKept func(sorted ...string)) {
+func pullUnderPressure(t *testing.T, c *harness.Cluster, names ...string) (awaitKept func(names ...string)) {
 	t.Helper()
 	pid, err := c.Folder.Sandbox("worker-1").PID()
 	harness.Must(t, err)
@@ -77,7 +77,7 @@ func pullUnderPressure(t *testing.T, c *harness.Cluster, names ...string) (await
 			for _, held := range listed.GetImages() {
 				left = append(left, held.RepoTags...)
 			}
-			if slices.Sort(left); err == nil && !slices.Equal(left, want) {
+			if slices.Sort(left); err == nil && !slices.Equal(left, slices.Sorted(slices.Values(want))) {
 				return fmt.Errorf("left %v, want %v", left, want)
 			}
 			return err

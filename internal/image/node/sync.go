@@ -44,6 +44,12 @@ func Sync(ctx context.Context, config Config) error {
 // Reconcile is Sync with a result for each image.
 func Reconcile(ctx context.Context, config Config) ([]image.Outcome, error) {
 	ctx = namespaces.WithNamespace(ctx, kubernetesNamespace)
+	// First, because the hosts folder is only sure to be written once containerd runs.
+	client, err := connect(ctx, config.ContainerdSocket)
+	if err != nil {
+		return nil, fmt.Errorf("wait for containerd: %w", err)
+	}
+	defer client.Close()
 	unlock, err := lock(ctx, config.HostsDir)
 	if err != nil {
 		return nil, err
@@ -54,11 +60,6 @@ func Reconcile(ctx context.Context, config Config) ([]image.Outcome, error) {
 	if err := retry(ctx, func() (err error) { pins, err = fetchPins(ctx, hosts, config.RegistryURL); return err }); err != nil {
 		return nil, fmt.Errorf("ask the keeper for the images of %s: %w", config.NodeName, err)
 	}
-	client, err := connect(ctx, config.ContainerdSocket)
-	if err != nil {
-		return nil, fmt.Errorf("wait for containerd: %w", err)
-	}
-	defer client.Close()
 
 	holder := holder{client: client, resolver: docker.NewResolver(docker.ResolverOptions{Hosts: hosts})}
 	var outcomes []image.Outcome

@@ -71,6 +71,8 @@ func stageTar(stream io.Reader, staging blob.Dir, room int64) (*stagedTar, error
 			return nil, errors.New("the archive is empty")
 		case count == 0 && errors.Is(err, tar.ErrHeader):
 			return nil, errors.New("this is not a tar archive: make one with `docker save` or `podman save`")
+		case count == 0 && errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, errors.New("this is not a tar archive, or it is cut off at its start")
 		case errors.Is(err, io.EOF):
 			// The checksum of a compressed archive comes after the tar's end.
 			if _, err := io.Copy(io.Discard, io.LimitReader(stream, room)); err != nil {
