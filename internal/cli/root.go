@@ -12,8 +12,10 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/spec"
 )
 
@@ -37,6 +39,7 @@ func NewCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:               "raftup",
 		Short:             "Run real, multi-node Kubernetes on one Linux machine",
+		Version:           release.Version().Raftup,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return app.resolve(cmd) },
@@ -81,6 +84,8 @@ var errInterrupted = errors.New("interrupted")
 
 // Main runs the command line and returns the exit code.
 func Main() int {
+	// Upstream's programs have put their flags here, and cobra would adopt them.
+	pflag.CommandLine = pflag.NewFlagSet("raftup", pflag.ContinueOnError)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	signals := make(chan os.Signal, 1)
