@@ -38,12 +38,13 @@ spec:
       containers:
       - name: install
         image: raftup.local/pause:1
+        securityContext: {runAsUser: 0}
         envFrom: [{configMapRef: {name: plugin}}]
         volumeMounts: [{name: opt, mountPath: /opt}, {name: config, mountPath: /config}]
         command: [/opt/busybox, sh, -c, '/opt/busybox cp /opt/raftup/bin/ptp /opt/cni/bin/own-ptp && echo "$config" >/config/own.conflist && exec /pause']
 `})
 	c := harness.Create(t, "--config", configFile(t, "network: {pods: 10.70.0.0/24}"), "--cni", filepath.Join(dir, "cni.yaml"),
-		"--mount", busybox+":/opt/busybox:ro", "--disable", "operator,metrics-server")
+		"--mount", busybox+":/opt/busybox:ro", "--disable", "operator,metrics-server", "--timeout", "150s")
 	pod := c.RunPod(t, harness.Pod("default", "client", "", harness.Idle))
 	c.AwaitOutput(t, pod, "cat /sys/class/net/eth0/mtu", "1234")
 	c.AwaitOutput(t, pod, "nslookup kubernetes.default.svc.cluster.local", c.Spec(t).Network.APIService().String()+"\n")

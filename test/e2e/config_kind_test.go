@@ -79,15 +79,15 @@ nodes:
 	}
 	c := harness.Attach(t, name)
 	configExpect(t, c, map[string]string{
-		"get nodes -l=tier=web,ingress-ready=true -o=jsonpath={..name},{..podCIDR}": "worker-1,10.60.0.128/25",
-		"get node control-plane -o=jsonpath={.spec.taints[*].key}":                  "node-role.kubernetes.io/control-plane",
-		"get servicecidr kubernetes --tls-server-name=api.example":                  "10.96.0.0/12",
-		"get --raw=/api/v1/nodes/worker-1:10250/proxy/metrics":                      `name="APIResponseCompression",stage="BETA"} 0`,
+		"get nodes -l=tier=web,ingress-ready=true -o=jsonpath={..metadata.name},{..podCIDR}": "worker-1,10.60.0.128/25",
+		"get node control-plane -o=jsonpath={.spec.taints[*].key}":                           "node-role.kubernetes.io/control-plane",
+		"get servicecidr kubernetes --tls-server-name=api.example":                           "10.96.0.0/12",
+		"get --raw=/api/v1/nodes/worker-1:10250/proxy/metrics":                               `name="APIResponseCompression",stage="BETA"} 0`,
 	})
 	kubelet := c.Kubectl("get", "--raw=/api/v1/nodes/worker-1/proxy/configz").OK(t)
 	for setting := range strings.FieldsSeq(`"allowedUnsafeSysctls":["net.core.somaxconn"] "containerLogMaxFiles":3 "containerLogMaxSize":"5Mi"
 		"evictionHard":{"memory.available":"7Mi","nodefs.available":"0%"} "imageGCLowThresholdPercent":99 "kubeReserved":{"memory":"9Mi"}
-		"verbosity":1 "maxPods":42 "nodeStatusUpdateFrequency":"5s" "podPidsLimit":999 "registryBurst":7 "registryPullQPS":6 "seccompDefault":true
+		"verbosity":1 "maxPods":42 "nodeStatusUpdateFrequency":"5s" "podPidsLimit":999 "registryBurst":7 "registryPullQPS":6
 		"serializeImagePulls":true "syncFrequency":"30s" "systemReserved":{"memory":"8Mi"} "topologyManagerPolicy":"best-effort"`) {
 		harness.Must(t, harness.Contains(kubelet, setting))
 	}
@@ -96,5 +96,6 @@ nodes:
 	}
 	pod := configServer(t, c, "worker-1")
 	configAwaitPage(t, "http://127.0.0.1:"+webPort+"/page", "shared page")
+	c.AwaitOutput(t, pod, "grep Seccomp: /proc/1/status", "2")
 	c.AwaitOutput(t, pod, "wget -qO- http://"+pod.Status.HostIP+":10249/proxyMode", "nftables")
 }
