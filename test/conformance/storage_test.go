@@ -18,6 +18,11 @@ var (
 	procs = flag.String("procs", "6", "how many specs run at once")
 )
 
+// leftOut matches the specs that cannot run here. Disruptive ones restart the kubelet
+// over SSH, the features are snapshots, Windows and the like, and the one for
+// data sources deploys a volume populator from a registry.
+const leftOut = `\[Disruptive\]|\[Feature:|with any volume data source`
+
 // TestStorage runs the External Storage suite for each built-in class.
 func TestStorage(t *testing.T) {
 	cluster := harness.Shared(t)
@@ -31,9 +36,8 @@ func TestStorage(t *testing.T) {
 		t.Run(class, func(t *testing.T) {
 			definition, err := filepath.Abs("storage-" + class + ".yaml")
 			harness.Must(t, err)
-			// Disruptive specs restart the kubelet over SSH. The features are snapshots, Windows and the like.
 			suite := exec.Command(built("ginkgo"), "--no-color", "--grace-period=10s", "--silence-skips", "--fail-on-empty", "--procs="+*procs, "--timeout="+timeLeft(t).String(),
-				"--focus=External Storage.*"+*focus, "--skip="+strings.TrimSuffix(`\[Disruptive\]|\[Feature:|`+*skip, "|"),
+				"--focus=External Storage.*"+*focus, "--skip="+strings.TrimSuffix(leftOut+"|"+*skip, "|"),
 				built("e2e.test"), "--",
 				"-storage.testdriver="+definition, "-kubeconfig="+cluster.Folder.Kubeconfig(), "-kubectl-path="+kubectl)
 			suite.Stdout, suite.Stderr = os.Stdout, os.Stderr

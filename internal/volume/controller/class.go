@@ -64,7 +64,7 @@ func claimSpec(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClas
 	}
 	switch {
 	case claim.Spec.DataSource != nil || claim.Spec.DataSourceRef != nil:
-		return nil, errors.New("a host volume starts empty: remove the claim's data source")
+		return nil, errors.New("a host volume starts empty: unless a volume populator handles it, remove the claim's data source")
 	case claim.Spec.Selector != nil:
 		return nil, errors.New("a claim with a selector can only bind to a PersistentVolume that exists")
 	case claim.Spec.VolumeAttributesClassName != nil && *claim.Spec.VolumeAttributesClassName != "":
