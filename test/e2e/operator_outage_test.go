@@ -139,7 +139,9 @@ func TestConversionSurvivesRotationsAndRestarts(t *testing.T) {
 		`{"webhook":{"clientConfig":{"caBundle":null,"service":{"name":"other","path":"/other"}}}}`,
 	} {
 		c.Kubectl("patch", "crd", hostVolumeCRD, "--type=merge", "-p", `{"spec":{"conversion":`+overwritten+`}}`).OK(t)
-		harness.Eventually(t, "the CRD's repair", func() error { return harness.Contains(c.Kubectl("get", "crd", hostVolumeCRD, "-o", path).Stdout, right) })
+		harness.Eventually(t, "the CRD's repair", func() error {
+			return harness.Contains(c.Kubectl("get", "crd", hostVolumeCRD, "-o", path).Stdout, right)
+		})
 	}
 	harness.Eventually(t, "conversion after the repair", func() error { return v.read(hostVolumesAlpha, "probe", "{.spec}").Err() })
 }
