@@ -19,7 +19,8 @@ func newSupportBundleCommand(app *app) *cobra.Command {
 		Long: `Pack a cluster's logs, configuration and status into one .tar.gz, without keys,
 tokens or Secrets. It also works on a stopped or broken cluster.
 FILE is raftup-NAME-TIME.tar.gz unless given, or - for standard output.`,
-		Args: cobra.MaximumNArgs(1),
+		SuggestFor: []string{"export", "logs"},
+		Args:       cobra.MaximumNArgs(1),
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		path := fmt.Sprintf("raftup-%s-%s.tar.gz", app.name, time.Now().Format("20060102-150405"))

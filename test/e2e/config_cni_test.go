@@ -50,9 +50,15 @@ spec:
 	c.AwaitOutput(t, pod, "nslookup kubernetes.default.svc.cluster.local", c.Spec(t).Network.APIService().String()+"\n")
 }
 
-func TestNoNetworkPluginAndNoAddons(t *testing.T) {
+func TestBareClusterWithMounts(t *testing.T) {
 	t.Parallel()
-	c := harness.Create(t, "--cni", "none", "--disable", "coredns,kube-proxy,load-balancer,metrics-server,operator")
+	dir := configFolder(t, map[string]string{"ca": "corporate "})
+	c := harness.Create(t, "--cni", "none", "--disable", "coredns,kube-proxy,load-balancer,metrics-server,operator",
+		// These lie in folders that the node has from the host, read-only.
+		"--mount", dir+"/ca:/etc/ssl/certs/raftup-a.pem", "--mount", dir+"/ca:/etc/ssl/certs/raftup-b.pem", "--mount", dir+":/usr/raftup-test/app")
+	if got := c.Shell("control-plane", "cat /etc/ssl/certs/raftup-?.pem /usr/raftup-test/app/ca; test -w /usr/local -a ! -w /usr -a ! -w /usr/bin").OK(t); got != "corporate corporate corporate" {
+		t.Errorf("the mounts hold %q", got)
+	}
 	configExpect(t, c, map[string]string{"get nodes": "NotReady", "get nodes -o=jsonpath={..podCIDR}": "/25"})
 	deployments, err := c.Client.AppsV1().Deployments("").List(t.Context(), metav1.ListOptions{})
 	if err != nil || len(deployments.Items) > 0 || c.Folder.Node("control-plane").Program("kube-proxy").Running() {
