@@ -19,7 +19,7 @@ STAMP := $(STAMP_CONTAINERD) -X raftup.dev/raftup/internal/release.version=$(VER
 		-X $(package).gitMinor=$(word 2,$(subst ., ,$(KUBERNETES))) -X $(package).gitCommit=)
 
 CNI := github.com/containernetworking/plugins/plugins
-HELPER_PACKAGES := ./cmd/raftup-init ./cmd/pause ./cmd/hello \
+HELPER_PACKAGES := ./cmd/raftup-init ./cmd/raftup-runc ./cmd/pause ./cmd/hello \
 	$(CNI)/main/ptp $(CNI)/ipam/host-local $(CNI)/meta/portmap $(CNI)/meta/tuning
 HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
 PACKED := $(HELPERS:%=internal/release/helpers/%.zst)

@@ -48,6 +48,16 @@ type criRuntime struct {
 		// InternalLoopback saves running a plugin for each pod.
 		InternalLoopback bool `toml:"use_internal_loopback"`
 	} `toml:"cni"`
+	Containerd struct {
+		Runtimes map[string]criHandler `toml:"runtimes"`
+	} `toml:"containerd"`
+}
+
+type criHandler struct {
+	Type    string `toml:"runtime_type"`
+	Options struct {
+		BinaryName string `toml:"BinaryName"`
+	} `toml:"options"`
 }
 
 // Containerd is containerd with the pod network's configuration, for a node on the given machine.
@@ -71,6 +81,9 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 	plugins.Images.Registry.ConfigPath = nodefs.RegistryHostsDir
 	plugins.Runtime.RestrictOOMScoreAdj = !host.CanLowerOOMScore
 	plugins.Runtime.DisableAppArmor = true
+	runc := criHandler{Type: "io.containerd.runc.v2"}
+	runc.Options.BinaryName = nodefs.BinDir + "/raftup-runc"
+	plugins.Runtime.Containerd.Runtimes = map[string]criHandler{"runc": runc}
 	plugins.Runtime.CNI.InternalLoopback = true
 	plugins.Runtime.CNI.BinDirs = []string{"/opt/cni/bin", nodefs.BinDir}
 	plugins.Runtime.CNI.ConfDir = "/etc/cni/net.d"

@@ -113,7 +113,11 @@ func (t tree) attach() error {
 	if err != nil {
 		return err
 	}
-	if err := makeMountpoint(t.Target, info.IsDir()); err != nil {
+	err = makeMountpoint(t.Target, info.IsDir())
+	if errors.Is(err, unix.EROFS) {
+		err = makeMountpointInMirror(t.Target, info.IsDir())
+	}
+	if err != nil {
 		return err
 	}
 	return unix.MoveMount(int(t.file.Fd()), "", unix.AT_FDCWD, t.Target, unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_SYMLINKS)
