@@ -17,7 +17,7 @@ func newKubectlCommand(app *app) *cobra.Command {
 		Use:   "kubectl [--name NAME] ARGS...",
 		Short: "Run the built-in kubectl on a cluster",
 		Long: `Run the built-in kubectl on the named cluster, whatever the current context is.
---name goes before kubectl's own arguments. This needs no root.`,
+This needs no root. After expose and autoscale, --name is kubectl's own flag.`,
 		Example:            "  raftup kubectl get nodes\n  raftup kubectl --name ci apply -f app.yaml",
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -42,18 +42,28 @@ func newKubectlCommand(app *app) *cobra.Command {
 	}
 }
 
-// cutName takes --name, and a -- after it, off the front. Further on, it is kubectl's own flag of that name.
+// cutName takes --name out of the arguments, and a -- from their front. It leaves
+// the one that follows -- or a kubectl command with a flag of that name.
 func cutName(args []string) (name string, given bool, rest []string, err error) {
-	if len(args) > 0 && args[0] == "--name" {
-		if len(args) == 1 {
-			return "", false, nil, errors.New("--name needs a cluster's name")
+	rest = slices.Clone(args)
+	for i, arg := range args {
+		if slices.Contains([]string{"--", "expose", "autoscale"}, arg) {
+			break
 		}
-		name, given, args = args[1], true, args[2:]
-	} else if len(args) > 0 && strings.HasPrefix(args[0], "--name=") {
-		name, given, args = strings.TrimPrefix(args[0], "--name="), true, args[1:]
+		if name, given = strings.CutPrefix(arg, "--name="); given {
+			rest = slices.Delete(rest, i, i+1)
+			break
+		}
+		if arg == "--name" {
+			if i+1 == len(args) {
+				return "", false, nil, errors.New("--name needs a cluster's name")
+			}
+			name, given, rest = args[i+1], true, slices.Delete(rest, i, i+2)
+			break
+		}
 	}
-	if len(args) > 0 && args[0] == "--" {
-		args = args[1:]
+	if len(rest) > 0 && rest[0] == "--" {
+		rest = rest[1:]
 	}
-	return name, given, args, nil
+	return name, given, rest, nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func newListCommand(app *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List this machine's clusters", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, SuggestFor: []string{"get"}, Short: "List this machine's clusters", Args: cobra.NoArgs}
 	format := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		clusters, err := cluster.List(app.home)
