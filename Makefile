@@ -5,8 +5,10 @@ export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false -tags=$(TA
 
 PACKAGES ?= ./...
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-# Tests compile as the caller and run as root.
-GO_TEST := go test $(if $(SUDO),-exec 'sudo --preserve-env=PATH')
+# Tests compile as the caller and run as root. In their PID namespace, clusters
+# cannot ask systemd for cgroup controllers, so the whole run does.
+AS_ROOT := $(if $(SUDO),sudo --preserve-env=PATH) $(if $(wildcard /run/systemd/system),systemd-run --quiet --scope --property=Delegate=yes)
+GO_TEST := go test $(if $(strip $(AS_ROOT)),-exec '$(strip $(AS_ROOT))')
 
 module_version = $(shell awk '$$1 == "$(1)" { print $$2; exit }' go.mod)
 VERSION ?= 0.1.0

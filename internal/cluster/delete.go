@@ -16,7 +16,7 @@ import (
 // Confirm is asked before volumes are lost, and refuses with an error.
 type Confirm func(volumes []string) error
 
-// Delete removes a cluster in any state, and reports whether there was one. Confirm may be nil.
+// Delete removes a cluster in any state, and reports whether there was one.
 func Delete(ctx context.Context, folder home.Cluster, report *progress.Reporter, confirm Confirm) (existed bool, err error) {
 	c, err := lock(ctx, folder, report)
 	if _, missing := errors.AsType[*home.NotFoundError](err); missing {
@@ -33,7 +33,7 @@ func Delete(ctx context.Context, folder home.Cluster, report *progress.Reporter,
 	if _, newer := errors.AsType[*disk.NewerFormatError](err); newer {
 		return true, err
 	}
-	if volumes := c.storedVolumes(); len(volumes) > 0 && confirm != nil {
+	if volumes := c.storedVolumes(); len(volumes) > 0 {
 		if err := confirm(volumes); err != nil {
 			return true, err
 		}

@@ -6,18 +6,20 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/cgroup"
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/sandbox"
-	"raftup.dev/raftup/internal/service"
 	"raftup.dev/raftup/internal/systemd"
 )
 
@@ -40,12 +42,7 @@ func (c *Cluster) launch(ctx context.Context) error {
 	if err := sandbox.Start(c.Folder.Init(), init, plan, func(pid int) error { return c.placeInit(ctx, pid) }); err != nil {
 		return err
 	}
-	// Until init holds its lock nobody could find it to end it, so this wait ignores Ctrl-C.
-	alive, ended := context.WithCancelCause(context.WithoutCancel(ctx))
-	go func() { ended(fmt.Errorf("the cluster's init has ended: %w", init.Wait())) }()
-	if err := service.Await(alive, func(context.Context) bool { return c.Running() }); err != nil {
-		return withLog(err, c.Folder.Init())
-	}
+	go func() { _ = init.Wait() }() // If it ends early, its log says why.
 	return nil
 }
 
@@ -85,6 +82,10 @@ func (c *Cluster) placeInit(ctx context.Context, pid int) error {
 // halt ends the cluster's init, and with it every process, mount and interface.
 // SIGTERM lets pods end in good order first.
 func (c *Cluster) halt(ctx context.Context, signal syscall.Signal) error {
+	// The kernel keeps init until every process has been reaped, also by a parent outside.
+	ctx, cancel := context.WithTimeoutCause(ctx, 3*time.Minute,
+		errors.New("the cluster's last processes do not end: resume or close any suspended `raftup node shell`, and try again"))
+	defer cancel()
 	if err := c.Folder.Init().Stop(ctx, signal); err != nil {
 		return err
 	}
@@ -99,6 +100,13 @@ func (c *Cluster) clearRun(ctx context.Context) error {
 	}
 	if err := group.Remove(ctx); err != nil {
 		return err
+	}
+	// Crashes of that run must not count against the next.
+	nodes, _ := os.ReadDir(c.Folder.NodesDir())
+	for _, node := range nodes {
+		if err := disk.RemoveTree(c.Folder.Node(node.Name()).Path(nodefs.RecordsDir)); err != nil {
+			return err
+		}
 	}
 	return disk.RemoveTree(c.Folder.RunDir())
 }

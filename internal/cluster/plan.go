@@ -117,12 +117,26 @@ func (c *creation) leftOver() bool {
 	return err == nil && old.RemoveOnStop && old.Complete && !c.Running()
 }
 
+func (c *creation) removeLeftOver(ctx context.Context) error {
+	if !c.leftOver() {
+		return nil
+	}
+	old, err := Open(ctx, c.Folder, c.report)
+	if err != nil {
+		return err
+	}
+	defer old.Close()
+	// Whoever held the lock may have started it.
+	if !c.leftOver() {
+		return c.nameInUse()
+	}
+	return old.destroy(ctx)
+}
+
 // claimName makes and locks the cluster's folder, and stores the description.
 func (c *creation) claimName(ctx context.Context) error {
-	if c.leftOver() {
-		if _, err := Delete(ctx, c.Folder, c.report, nil); err != nil {
-			return err
-		}
+	if err := c.removeLeftOver(ctx); err != nil {
+		return err
 	}
 	unlock, err := c.Folder.Home.Lock(ctx)
 	if err != nil {

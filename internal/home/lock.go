@@ -15,7 +15,10 @@ import (
 // ports and from adding or pruning releases.
 func (h Home) Lock(ctx context.Context) (unlock func(), err error) {
 	// Others may look up a name, and so learn that they need root, but not list or read.
-	if err := os.MkdirAll(h.clustersDir(), 0o711); err != nil {
+	umask := unix.Umask(0o022)
+	err = os.MkdirAll(h.clustersDir(), 0o711)
+	unix.Umask(umask)
+	if err != nil {
 		return nil, err
 	}
 	return lockFolder(ctx, h.clustersDir(), func() {})

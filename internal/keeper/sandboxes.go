@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/netns"
 	"raftup.dev/raftup/internal/network/bridge"
 	"raftup.dev/raftup/internal/nodefs"
@@ -82,7 +83,8 @@ func (k *keeper) stopNodes(ctx context.Context, nodes []spec.Node) error {
 			if err := init.Stop(ctx, syscall.SIGTERM); err != nil {
 				return err
 			}
-			return errors.Join(bridge.Detach(k.hub, node), k.cgroup.Child(node.Name).Remove(ctx), init.ForgetCrashes())
+			return errors.Join(bridge.Detach(k.hub, node), k.cgroup.Child(node.Name).Remove(ctx),
+				init.ForgetCrashes(), disk.RemoveTree(k.folder.Node(node.Name).Path(nodefs.RecordsDir)))
 		})
 	}
 	return group.Wait()

@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"os/exec"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/process"
 )
@@ -65,6 +68,17 @@ func Start(record process.Record, init *exec.Cmd, plan Plan, place func(pid int)
 	if err != nil {
 		_ = init.Process.Kill()
 		_ = init.Wait()
+		return err
 	}
-	return err
+	// Until init holds its lock, nobody could find it to stop it.
+	for !record.Running() && !hasEnded(init.Process.Pid) {
+		time.Sleep(time.Millisecond)
+	}
+	return nil
+}
+
+// hasEnded leaves the child for its Wait.
+func hasEnded(pid int) bool {
+	var info unix.Siginfo
+	return unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil || info.Signo != 0
 }

@@ -38,7 +38,8 @@ func (a Autostart) Unit() string {
 	// The shell only carries the path, since systemd refuses many characters in that of a program.
 	return a.header() + fmt.Sprintf(`[Unit]
 Description=Start the raftup cluster %[1]s
-After=local-fs.target network.target
+Wants=network-online.target
+After=local-fs.target network-online.target
 
 [Service]
 Type=oneshot

@@ -92,6 +92,11 @@ func TestStopAndStart(t *testing.T) {
 	requireServing("began\nended\nbegan\n")
 	harness.Run(exec.Command("ip", "address", "del", address, "dev", "lo")).OK(t)
 
+	// Crashes before a reboot do not count against the start after it.
+	for range 3 {
+		harness.Kill(t, c.Folder.Node("worker-1").Program("kube-proxy"))
+	}
+	pidOf(t, c.Folder.Node("worker-1").Program("kube-proxy"))
 	harness.Kill(t, c.Folder.Init())
 	c.Raftup("start").OK(t)
 	requireServing("began\nended\nbegan\nbegan\n")

@@ -24,6 +24,10 @@ func TestUnderSystemdAndCgroupV2(t *testing.T) {
 	g.try("raftup create").Fails(t, "sudo")
 	g.try("sudo raftup create --workers 20").Fails(t, "sysctl -w fs.inotify.max_user_instances=")
 
+	// This is how `make test` runs on such a machine.
+	sealed := g.run(t, "sudo systemd-run --quiet --scope --property=Delegate=yes unshare --pid --fork --mount-proc raftup doctor")
+	harness.Must(t, harness.Contains(sealed, "v2, below the caller's cgroup"))
+
 	t.Log(g.run(t, "sudo raftup create --workers 1 --cpus 1 --memory 512Mi --autostart --disable operator,metrics-server --timeout 15m"))
 	g.want(t, "stat -c '%U %a' ~/.kube/config; sudo test -e /root/.kube/config || echo not in /root", "sailor 600\nnot in /root")
 	harness.Must(t, harness.Contains(g.run(t, "systemctl list-units --type=scope"), "raftup cluster dev"))
