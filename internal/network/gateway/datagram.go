@@ -53,7 +53,7 @@ func (u *uplink) forwardPing(packet header.IPv4) {
 		inside:  netip.AddrPortFrom(toAddr(packet.SourceAddress()), echo.Ident()),
 		outside: netip.AddrPortFrom(toAddr(packet.DestinationAddress()), 0),
 	}
-	request := header.ICMPv4(slices.Clone(echo))
+	request := slices.Clone(echo)
 	request.SetIdentWithChecksumUpdate(u.outsideIdentifier(ends))
 	err := u.pings.Send(ends, request, func() (forward.Flow, error) {
 		outside, err := net.DialIP("ip4:1", nil, &net.IPAddr{IP: ends.outside.Addr().AsSlice()})
