@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"strconv"
@@ -11,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
@@ -64,7 +64,6 @@ func (v *volumeBench) pod(name, claim string) *corev1.Pod {
 
 // podStart times a pod from the creation of its claim, if it has a class, until it is ready.
 func (v *volumeBench) podStart(name, class string) time.Duration {
-	pods := v.watch(&corev1.PodList{})
 	began, claim := time.Now(), ""
 	if class != "" {
 		claim = name
@@ -77,14 +76,13 @@ func (v *volumeBench) podStart(name, class string) time.Duration {
 		}))
 	}
 	v.CreatePod(v.b, v.pod(name, claim))
-	v.await(pods, 1, func(object client.Object) bool {
+	v.await(&corev1.PodList{}, 1, func(object client.Object) bool {
 		return object.GetName() == name && harness.Ready(object.(*corev1.Pod))
 	})
 	return time.Since(began)
 }
 
 func (v *volumeBench) measureMany(count int) {
-	volumes, claims := v.watch(&v1.HostVolumeList{}), v.watch(&corev1.PersistentVolumeClaimList{})
 	isOurs := func(object client.Object) bool { return strings.HasPrefix(object.GetName(), "many-") }
 	began := time.Now()
 	var clients errgroup.Group
@@ -95,11 +93,11 @@ func (v *volumeBench) measureMany(count int) {
 		})
 	}
 	harness.Must(v.b, clients.Wait())
-	v.await(volumes, count, func(object client.Object) bool {
+	v.await(&v1.HostVolumeList{}, count, func(object client.Object) bool {
 		return isOurs(object) && object.(*v1.HostVolume).Status.Phase == v1.PhaseReady
 	})
 	reportInFloors(v.b, fmt.Sprint(count, "-ready"), time.Since(began))
-	v.await(claims, count, func(object client.Object) bool {
+	v.await(&corev1.PersistentVolumeClaimList{}, count, func(object client.Object) bool {
 		return isOurs(object) && object.(*corev1.PersistentVolumeClaim).Status.Phase == corev1.ClaimBound
 	})
 	reportInFloors(v.b, fmt.Sprint(count, "-bound"), time.Since(began))
@@ -108,37 +106,36 @@ func (v *volumeBench) measureMany(count int) {
 // measureWrites runs the same program in turns, in a pod and on the host, each timing itself.
 func (v *volumeBench) measureWrites() {
 	pod := v.RunPod(v.b, v.pod("writer", "disk"))
-	const script = "cd %s && busybox time -f %%e busybox dd if=/dev/zero of=file bs=1M count=512 conv=fsync status=none 2>&1 && rm file"
+	const script = "cd %s && busybox time -f %%e busybox dd if=/dev/zero of=file bs=1M count=256 conv=fsync status=none 2>&1 && rm file"
 	seconds := func(result harness.Result) float64 {
 		seconds, err := strconv.ParseFloat(result.OK(v.b), 64)
 		harness.Must(v.b, err)
 		return seconds
 	}
 	var ratios []float64
-	for range 2*runs + 1 {
+	for range runs + 2 {
 		bare := seconds(harness.Run(exec.Command("sh", "-c", fmt.Sprintf(script, harness.Scratch()))))
 		ratios = append(ratios, bare/seconds(v.Exec(pod, fmt.Sprintf(script, "/data"))))
 	}
 	v.b.ReportMetric(100*median(ratios), "mkdir-%-of-bare-speed")
 }
 
-func (v *volumeBench) watch(list client.ObjectList) watch.Interface {
-	watcher, err := v.api.Watch(v.b.Context(), list, client.InNamespace(v.namespace))
-	harness.Must(v.b, err)
-	return watcher
-}
-
-// await ends a watch once that many objects have passed check.
-func (v *volumeBench) await(watcher watch.Interface, count int, check func(client.Object) bool) {
-	defer watcher.Stop()
-	defer time.AfterFunc(harness.Patience, watcher.Stop).Stop()
-	passed := map[string]bool{}
-	for event := range watcher.ResultChan() {
-		if object, isObject := event.Object.(client.Object); isObject && check(object) {
-			if passed[object.GetName()] = true; len(passed) == count {
-				return
+// await returns once that many objects have passed check. The server may end a watch in a burst, so it watches again.
+func (v *volumeBench) await(list client.ObjectList, count int, check func(client.Object) bool) {
+	ctx, cancel := context.WithTimeout(v.b.Context(), harness.Patience)
+	defer cancel()
+	for passed := map[string]bool{}; ; {
+		watcher, err := v.api.Watch(ctx, list, client.InNamespace(v.namespace))
+		if err != nil {
+			v.b.Fatalf("only %d of %d got there: %v", len(passed), count, err)
+		}
+		for event := range watcher.ResultChan() {
+			if object, isObject := event.Object.(client.Object); isObject && check(object) {
+				if passed[object.GetName()] = true; len(passed) == count {
+					watcher.Stop()
+					return
+				}
 			}
 		}
 	}
-	v.b.Fatalf("only %d of %d got there", len(passed), count)
 }

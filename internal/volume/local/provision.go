@@ -33,7 +33,7 @@ func (v *Volumes) Ensure(ctx context.Context, wanted store.Record) error {
 		// The record comes first, so that whatever the plugin leaves can be found.
 		record, wanted.State = &wanted, store.Creating
 		err = v.save(record)
-	case err == nil && (!record.Wanted.Equal(wanted.Wanted) || record.AccessMode != wanted.AccessMode):
+	case err == nil && (!record.Wanted.SameSettings(wanted.Wanted) || record.AccessMode != wanted.AccessMode):
 		record.Wanted, record.AccessMode = wanted.Wanted, wanted.AccessMode
 		err = v.save(record)
 	}
@@ -71,7 +71,7 @@ func (v *Volumes) prepare(ctx context.Context, slot *slot, record *store.Record)
 		slot.restored = false
 		return err
 	}
-	if !record.Settings.Equal(record.Wanted) {
+	if !record.SameSettings(record.Wanted) {
 		if err := v.apply(ctx, record, record.Wanted); err != nil {
 			return &ResizeError{Cause: err}
 		}
@@ -102,7 +102,7 @@ func (v *Volumes) apply(ctx context.Context, record *store.Record, settings plug
 	if err := v.checkData(&next); err != nil {
 		return err
 	}
-	if record.State != next.State || record.Storage != next.Storage || !record.Settings.Equal(settings) {
+	if record.State != next.State || record.Storage != next.Storage || !record.SameSettings(settings) {
 		if err := v.save(&next); err != nil {
 			return err
 		}

@@ -38,8 +38,8 @@ type Settings struct {
 	Parameters map[string]string `json:"parameters,omitempty"`
 }
 
-// Equal reports whether two settings ask for the same.
-func (s Settings) Equal(other Settings) bool {
+// SameSettings reports whether two settings ask for the same.
+func (s Settings) SameSettings(other Settings) bool {
 	return s.MinBytes == other.MinBytes && s.MaxBytes == other.MaxBytes && maps.Equal(s.Parameters, other.Parameters)
 }
 
