@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
@@ -34,7 +35,7 @@ func NewClient(config *rest.Config) (client.WithWatch, error) {
 	config.QPS, config.RateLimiter = -1, nil
 	// Left empty, each kind gets the best encoding that it has.
 	config.ContentType, config.AcceptContentTypes = "", ""
-	// The default needs controller-runtime's global logger, and prints a stack trace where none is set.
+	// The defaults of this and of Log need controller-runtime's global logger, and print a stack trace where none is set.
 	config.WarningHandlerWithContext = rest.WarningLogger{}
-	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
+	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: klog.Background()})
 }
