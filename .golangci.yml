@@ -1,6 +1,7 @@
 version: "2"
 run:
   tests: true
+  allow-serial-runners: true
 linters:
   default: standard
   enable:

@@ -27,10 +27,11 @@ func bootGuest(t *testing.T) *guest {
 	harness.Run(exec.Command("cp", "-r", harness.Executable(), filepath.Join(harness.Root(), "examples"), files)).OK(t)
 	harness.Run(exec.Command("mkfs.ext4", "-q", "-d", files, payload, "512M")).OK(t)
 
-	// Emulation is slow, but works everywhere, which nested KVM does not.
+	// Emulation is slow, but works everywhere, which nested KVM does not. The guest
+	// must use the TSC: each look at an emulated timer chip stalls both of its CPUs.
 	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-smp", "2", "-m", "4G",
 		"-display", "none", "-serial", "file:"+console, "-snapshot",
-		"-kernel", g.dir+"/kernel", "-initrd", g.dir+"/initrd", "-append", "root=/dev/vda rw console=ttyS0 mitigations=off",
+		"-kernel", g.dir+"/kernel", "-initrd", g.dir+"/initrd", "-append", "root=/dev/vda rw console=ttyS0 mitigations=off tsc=reliable clocksource=tsc",
 		"-drive", "if=virtio,format=raw,file="+g.dir+"/root.img", "-drive", "if=virtio,format=raw,file="+payload,
 		"-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:"+g.port+"-10.0.2.15:22")
 	qemu.Stderr = os.Stderr
