@@ -26,6 +26,9 @@ spec:
     - jsonPath: .spec.pool
       name: Pool
       type: string
+    - jsonPath: .status.tunnel
+      name: Tunnel
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -63,6 +66,11 @@ spec:
                 x-kubernetes-validations:
                 - message: must be an IP address
                   rule: isIP(self)
+              lanAddress:
+                description: LANAddress is an enrolled machine's address outside the
+                  tunnel.
+                maxLength: 45
+                type: string
               podRange:
                 description: PodRange is the range that the node's pods get their
                   addresses from.
@@ -80,13 +88,32 @@ spec:
                 maxLength: 4096
                 minLength: 1
                 type: string
+              site:
+                description: Site groups the enrolled machines that talk to each other
+                  without the hub.
+                maxLength: 63
+                type: string
+              tunnelKey:
+                description: TunnelKey is the public half of an enrolled machine's
+                  WireGuard key, in base64.
+                maxLength: 44
+                type: string
             required:
             - address
             - publicKey
+            type: object
+          status:
+            description: HostStatus is what the cluster's keeper last saw of the node.
+            properties:
+              tunnel:
+                description: Tunnel is Connected or Disconnected. A sandbox has no
+                  tunnel.
+                type: string
             type: object
         required:
         - spec
         type: object
     served: true
     storage: true
-    subresources: {}
+    subresources:
+      status: {}

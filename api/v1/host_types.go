@@ -10,12 +10,16 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Address,type=string,JSONPath=`.spec.address`
 // +kubebuilder:printcolumn:name="Pod range",type=string,JSONPath=`.spec.podRange`
 // +kubebuilder:printcolumn:name=Pool,type=string,JSONPath=`.spec.pool`
+// +kubebuilder:printcolumn:name=Tunnel,type=string,JSONPath=`.status.tunnel`
+// +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 type Host struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec HostSpec `json:"spec"`
+	// +optional
+	Status HostStatus `json:"status,omitzero"`
 }
 
 // HostSpec is what a node's certificates are made from.
@@ -40,6 +44,34 @@ type HostSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	Pool string `json:"pool,omitempty"`
+	// TunnelKey is the public half of an enrolled machine's WireGuard key, in base64.
+	// +kubebuilder:validation:MaxLength=44
+	// +optional
+	TunnelKey string `json:"tunnelKey,omitempty"`
+	// LANAddress is an enrolled machine's address outside the tunnel.
+	// +kubebuilder:validation:MaxLength=45
+	// +optional
+	LANAddress string `json:"lanAddress,omitempty"`
+	// Site groups the enrolled machines that talk to each other without the hub.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Site string `json:"site,omitempty"`
+}
+
+// TunnelState says whether the hub reaches an enrolled machine.
+type TunnelState string
+
+// The states of a tunnel.
+const (
+	TunnelConnected    TunnelState = "Connected"
+	TunnelDisconnected TunnelState = "Disconnected"
+)
+
+// HostStatus is what the cluster's keeper last saw of the node.
+type HostStatus struct {
+	// Tunnel is Connected or Disconnected. A sandbox has no tunnel.
+	// +optional
+	Tunnel TunnelState `json:"tunnel,omitempty"`
 }
 
 // HostList is a list of Hosts.

@@ -21,6 +21,7 @@ func access(*spec.Cluster) ([]runtime.Object, error) {
 	}, grant(identity.Keeper, userSubject(identity.Keeper),
 		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch", "patch"}},
 		rbacv1.PolicyRule{APIGroups: []string{raftupv1.GroupVersion.Group}, Resources: []string{"hosts"}, Verbs: []string{"create", "patch"}},
+		rbacv1.PolicyRule{APIGroups: []string{raftupv1.GroupVersion.Group}, Resources: []string{"hosts/status"}, Verbs: []string{"patch"}},
 	)...), nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/component"
-	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/machine"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/process"
@@ -22,6 +21,8 @@ import (
 type agent struct {
 	node component.Node
 	host machine.Facts
+	// uplink is nil in a sandbox.
+	uplink *uplink
 }
 
 // Run runs the node. When ctx ends, the components and pods run on, for the
@@ -29,7 +30,7 @@ type agent struct {
 func Run(ctx context.Context) error {
 	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
 	defer stop()
-	node, err := disk.ReadJSON[component.Node](nodefs.ConfigFile, component.NodeFormat)
+	node, err := component.LoadNode(nodefs.ConfigFile)
 	if err != nil {
 		return fmt.Errorf("read the node's configuration: %w", err)
 	}
@@ -41,13 +42,18 @@ func Run(ctx context.Context) error {
 		return err
 	}
 	a := &agent{node: *node, host: host}
+	if node.Tunnel != nil {
+		if a.uplink, err = connect(ctx, *node); err != nil {
+			return fmt.Errorf("connect to the cluster: %w", err)
+		}
+	}
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(powerOff, cancel)
 	service.Run(ctx, a.services()...)
 	if powerOff.Err() != nil {
-		return stopPods(context.WithoutCancel(ctx))
+		return StopPods(context.WithoutCancel(ctx))
 	}
 	return nil
 }

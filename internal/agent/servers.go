@@ -22,6 +22,9 @@ func (a *agent) serveAPI(ctx context.Context) error {
 	}
 	mux := http.NewServeMux()
 	a.handleImages(mux)
+	if a.uplink != nil {
+		a.uplink.handle(mux)
+	}
 	return a.serveTLS(ctx, nodefs.AgentPort, mux, &tls.Config{
 		ClientAuth: tls.RequireAndVerifyClientCert,
 		ClientCAs:  trusted,

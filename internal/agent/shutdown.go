@@ -20,9 +20,9 @@ const (
 	graceAnnotation = "io.kubernetes.pod.terminationGracePeriod"
 )
 
-// stopPods lets each container end in good order. The other programs need no
+// StopPods lets each container end in good order. The other programs need no
 // such care: they survive a power cut, and end with the sandbox.
-func stopPods(ctx context.Context) error {
+func StopPods(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*longestGrace)
 	defer cancel()
 	// The kubelet goes first, or it would start the containers again.

@@ -29,7 +29,7 @@ func newKeeperCommand(app *app) *cobra.Command {
 func newAgentCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "agent",
-		Short:  "Turn this sandbox into a node",
+		Short:  "Turn this sandbox or machine into a node",
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE:   func(cmd *cobra.Command, _ []string) error { return agent.Run(cmd.Context()) },

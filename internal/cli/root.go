@@ -53,6 +53,7 @@ func NewCommand() *cobra.Command {
 		newCreateCommand(app), newListCommand(app), newStatusCommand(app),
 		newStopCommand(app), newStartCommand(app), newDeleteCommand(app),
 		newWriteConfigCommand(app), newKubectlCommand(app), newNodeCommand(app), newPortCommand(app),
+		newEnrollCommand(app), newUnenrollCommand(app), newMachineCommand(),
 		newLoadImageCommand(app), newImageCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),
 		newMonitorCommand(app), newWhyCommand(app), newDashboardCommand(app),

@@ -58,6 +58,7 @@ func (c *Cluster) withdraw(ctx context.Context) error {
 	c.Spec.Complete = false
 	_ = c.Folder.Save(c.Spec) // Deleting has to work on a full disk.
 	c.removeFromKubeconfigs()
+	c.warnOfMachines()
 	return c.autostart().Remove(ctx)
 }
 

@@ -70,7 +70,7 @@ func LoadImages(ctx context.Context, folder home.Cluster, options LoadOptions, r
 
 func (o LoadOptions) check(cluster *spec.Cluster) error {
 	for _, name := range o.Nodes {
-		if _, err := cluster.Node(name); err != nil {
+		if _, err := cluster.Member(name); err != nil {
 			return err
 		}
 	}

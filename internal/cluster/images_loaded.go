@@ -117,7 +117,11 @@ func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, report
 		return nil, err
 	}
 	var results []nodeImages
-	for _, node := range cluster.Nodes {
+	nodes := cluster.Nodes
+	for _, machine := range cluster.Enrolled() {
+		nodes = append(nodes, machine.Node)
+	}
+	for _, node := range nodes {
 		switch {
 		case len(chosen) > 0 && !slices.Contains(chosen, node.Name):
 		case node.Stopped:

@@ -100,6 +100,12 @@ func checkNode(node *corev1.Node, kubelet process.Record, mustBeReady bool) erro
 		return errors.New("has not reported since it started")
 	case !mustBeReady:
 		return nil
+	}
+	return checkReady(node)
+}
+
+func checkReady(node *corev1.Node) error {
+	switch ready := readyCondition(node); {
 	case ready.Status != corev1.ConditionTrue:
 		return fmt.Errorf("is not Ready: %s", ready.Message)
 	case slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {

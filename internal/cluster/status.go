@@ -67,6 +67,7 @@ type Status struct {
 type NodeStatus struct {
 	Name               string             `json:"name"`
 	Role               spec.Role          `json:"role"`
+	Enrolled           bool               `json:"enrolled,omitempty"`
 	State              NodeState          `json:"state"`
 	Address            netip.Addr         `json:"address"`
 	PodRange           netip.Prefix       `json:"podRange"`
@@ -109,7 +110,7 @@ func List(state home.Home) ([]Summary, error) {
 }
 
 func summarize(folder home.Cluster, cluster *spec.Cluster) Summary {
-	summary := Summary{Name: folder.Name, State: Stopped, NodeCount: len(cluster.Nodes), Server: cluster.API.URL(), Created: cluster.Created}
+	summary := Summary{Name: folder.Name, State: Stopped, NodeCount: len(cluster.Nodes) + len(cluster.Machines), Server: cluster.API.URL(), Created: cluster.Created}
 	if !cluster.Complete {
 		summary.State = Incomplete
 	} else if folder.Init().Running() {
@@ -137,6 +138,9 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 	}
 	for _, node := range cluster.Nodes {
 		status.Nodes = append(status.Nodes, inspectNode(folder, cluster.Effective(node), findNode(registered, node.Name)))
+	}
+	for _, machine := range cluster.Machines {
+		status.Nodes = append(status.Nodes, inspectMachine(machine, findNode(registered, machine.Name)))
 	}
 	return status, nil
 }

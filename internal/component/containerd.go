@@ -42,7 +42,9 @@ type criRuntime struct {
 	RestrictOOMScoreAdj bool `toml:"restrict_oom_score_adj"`
 	// DisableAppArmor keeps profiles out of the host's kernel.
 	DisableAppArmor bool `toml:"disable_apparmor"`
-	CNI             struct {
+	// OwnNetnsDir keeps pods' namespaces out of /run/netns, which other programs use too.
+	OwnNetnsDir bool `toml:"netns_mounts_under_state_dir"`
+	CNI         struct {
 		BinDirs []string `toml:"bin_dirs"`
 		ConfDir string   `toml:"conf_dir"`
 		// InternalLoopback saves running a plugin for each pod.
@@ -73,6 +75,10 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 		// Otherwise it would run on without the kubelet's interface, and hide the cause.
 		RequiredPlugins: []string{"io.containerd.grpc.v1.cri"},
 	}
+	if n.Tunnel != nil {
+		// Its socket has a fixed path, which the machine's own containerd may be using.
+		config.DisabledPlugins = append(config.DisabledPlugins, "io.containerd.nri.v1.nri")
+	}
 	plugins := &config.Plugins
 	plugins.GRPC.Address = nodefs.ContainerdSocket
 	plugins.TTRPC.Address = nodefs.ContainerdSocket + ".ttrpc"
@@ -84,6 +90,7 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 	runc := criHandler{Type: "io.containerd.runc.v2"}
 	runc.Options.BinaryName = nodefs.BinDir + "/raftup-runc"
 	plugins.Runtime.Containerd.Runtimes = map[string]criHandler{"runc": runc}
+	plugins.Runtime.OwnNetnsDir = n.Tunnel != nil
 	plugins.Runtime.CNI.InternalLoopback = true
 	plugins.Runtime.CNI.BinDirs = []string{"/opt/cni/bin", nodefs.BinDir}
 	plugins.Runtime.CNI.ConfDir = "/etc/cni/net.d"

@@ -58,7 +58,7 @@ func (n Node) Kubelet(host machine.Facts) (Program, error) {
 		"--root-dir=" + nodefs.KubeletDir,
 	}
 	args = append(args, oomScore(host)...)
-	return Program{Name: nodefs.Kubelet, Args: override(args, n.KubeletArgs), Files: []File{config, kubeconfig}}, err
+	return n.fitKubeletToMachine(Program{Name: nodefs.Kubelet, Args: override(args, n.KubeletArgs), Files: []File{config, kubeconfig}}), err
 }
 
 // reserved sets aside all of the machine but the node's size. The kubelet then

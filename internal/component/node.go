@@ -14,6 +14,7 @@ import (
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 
 	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -38,6 +39,8 @@ type Node struct {
 	// APINames are the names that the API server's certificate holds.
 	APINames []string `json:"apiNames,omitempty"`
 	NoProxy  bool     `json:"noProxy,omitempty"`
+	// Tunnel is set on an enrolled machine, which other programs share with the node.
+	Tunnel *tunnel.Settings `json:"tunnel,omitempty"`
 }
 
 // NodeOf returns the configuration of one of a cluster's nodes.

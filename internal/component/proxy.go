@@ -22,6 +22,6 @@ func (n Node) Proxy(host machine.Facts) (Program, error) {
 		"--iptables-min-sync-period=100ms",
 		// The size of the connection table is machine-wide, and 0 leaves it alone.
 		"--conntrack-max-per-core=0",
-	}, oomScore(host), n.featureGates())
+	}, oomScore(host), n.featureGates(), n.machineProxyArgs())
 	return Program{Name: nodefs.Proxy, Args: override(args, n.Kubernetes.ProxyArgs), Files: []File{kubeconfig}}, err
 }

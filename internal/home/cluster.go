@@ -32,6 +32,9 @@ func (c Cluster) Kubeconfig() string { return filepath.Join(c.Dir, "kubeconfig")
 // AuthorityDir holds the certificate authorities and the token signing key.
 func (c Cluster) AuthorityDir() string { return filepath.Join(c.Dir, "authority") }
 
+// TunnelKey is the hub's WireGuard key, made when the first machine is enrolled.
+func (c Cluster) TunnelKey() string { return filepath.Join(c.Dir, "tunnel-key.json") }
+
 // ImagesDir holds the images that were loaded into the cluster.
 func (c Cluster) ImagesDir() string { return filepath.Join(c.Dir, "images") }
 

@@ -7,15 +7,13 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"path/filepath"
-	"time"
-
-	"github.com/miekg/dns"
 
 	"raftup.dev/raftup/internal/home"
 	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/network/resolver"
+	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/rpc"
 )
 
@@ -69,11 +67,16 @@ func (k *keeper) serveControl(ctx context.Context) error {
 		return rpc.Nothing{}, k.checkDNS(ctx, node)
 	})
 	k.handleImages(mux)
+	k.handleMachines(mux)
 	return rpc.Serve(ctx, listener, mux)
 }
 
 func (k *keeper) checkDNS(ctx context.Context, name string) error {
 	cluster := k.cluster()
+	if cluster.Machine(name) != nil {
+		_, err := callMachine(ctx, k, name, tunnel.CheckDNS, rpc.Nothing{})
+		return err
+	}
 	node, err := cluster.Node(name)
 	if err != nil {
 		return err
@@ -88,16 +91,5 @@ func (k *keeper) checkDNS(ctx context.Context, name string) error {
 		return err
 	}
 	defer network.Close()
-	conn, err := network.Dial(ctx, "udp", netip.AddrPortFrom(cluster.Network.DNSService(), 53))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	question := new(dns.Msg).SetQuestion("kubernetes.default.svc."+cluster.Network.Domain+".", dns.TypeA)
-	client := dns.Client{Timeout: time.Second}
-	reply, _, err := client.ExchangeWithConnContext(ctx, question, &dns.Conn{Conn: conn})
-	if err == nil && len(reply.Answer) == 0 {
-		return fmt.Errorf("cluster DNS answers %s", dns.RcodeToString[reply.Rcode])
-	}
-	return err
+	return resolver.CheckClusterDNS(ctx, network, cluster.Network)
 }

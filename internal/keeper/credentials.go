@@ -37,6 +37,9 @@ func (k *keeper) dial(ctx context.Context, network, address string) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
+	// A machine that is away refuses nothing, and the kernel would wait two minutes.
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
 	return k.hub.Dial(ctx, network, to)
 }
 

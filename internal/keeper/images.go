@@ -76,11 +76,11 @@ func (k *keeper) handleImages(mux *http.ServeMux) {
 		if err != nil {
 			return nil, err
 		}
-		node, err := cluster.Node(name)
+		node, err := cluster.Member(name)
 		if err != nil {
 			return nil, err
 		}
-		agent, err := k.agent(*node)
+		agent, err := k.agent(node)
 		if err != nil {
 			return nil, err
 		}

@@ -10,10 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/dynamic"
+
 	"raftup.dev/raftup/internal/cgroup"
 	"raftup.dev/raftup/internal/home"
 	"raftup.dev/raftup/internal/netns"
 	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/pki"
 	"raftup.dev/raftup/internal/sandbox"
 	"raftup.dev/raftup/internal/service"
@@ -32,9 +35,14 @@ type keeper struct {
 	// changed wakes the registration of Hosts.
 	changed chan struct{}
 
-	// applying guards sandboxes.
+	// visit wakes the visits to enrolled machines.
+	visit       chan struct{}
+	hostsClient func() (dynamic.ResourceInterface, error)
+
+	// applying guards sandboxes and tunnel, which is nil without machines.
 	applying  sync.Mutex
 	sandboxes map[string]*supervision
+	tunnel    *tunnel.Tunnel
 }
 
 // Run keeps a cluster. When ctx ends, the nodes run on, for the next keeper to
@@ -71,6 +79,7 @@ func open(folder home.Cluster) (*keeper, error) {
 		return nil, err
 	}
 	k := &keeper{folder: folder, changed: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
+	k.visit, k.hostsClient = make(chan struct{}, 1), sync.OnceValues(k.newHostsClient)
 	k.current.Store(cluster)
 	if k.authority, err = k.keys().Cluster(); err != nil {
 		return nil, err
@@ -93,6 +102,8 @@ func (k *keeper) services() []service.Service {
 		{Name: "ports", Run: func(context.Context) error { return k.openPorts() }},
 		{Name: "control socket", Run: k.serveControl},
 		{Name: "gateway", Run: k.runGateway},
+		{Name: "tunnel", Run: k.openTunnel},
+		{Name: "machines", Run: k.visitMachines},
 		{Name: "registry", Run: k.serveRegistry},
 		{Name: "add-ons", Run: k.installAddons},
 		{Name: "hosts", Run: k.afterAddons(k.registerHosts)},
@@ -125,7 +136,11 @@ func (k *keeper) apply(ctx context.Context) error {
 	if err := k.ports.Apply(PortRules(cluster)); err != nil {
 		return err
 	}
+	if err := k.applyTunnel(cluster); err != nil {
+		return err
+	}
 	k.current.Store(cluster)
+	k.visitSoon()
 	select {
 	case k.changed <- struct{}{}:
 	default:

@@ -96,11 +96,11 @@ func (k *keeper) watchNodes(ctx context.Context, nodes corev1client.NodeInterfac
 		if !isNode {
 			return fmt.Errorf("watch nodes: %v", event.Object)
 		}
-		node, err := k.cluster().Node(registered.Name)
+		node, err := k.cluster().Member(registered.Name)
 		if err != nil || event.Type != watch.Added || registered.Spec.PodCIDR != "" {
 			continue
 		}
-		missing := corev1apply.Node(node.Name).WithUID(registered.UID).WithLabels(k.cluster().Effective(*node).Labels).
+		missing := corev1apply.Node(node.Name).WithUID(registered.UID).WithLabels(node.Labels).
 			WithSpec(corev1apply.NodeSpec().WithPodCIDR(node.PodRange.String()).WithPodCIDRs(node.PodRange.String()))
 		if _, err := nodes.Apply(ctx, missing, metav1.ApplyOptions{FieldManager: "raftup", Force: true}); err != nil {
 			return err

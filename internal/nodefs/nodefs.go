@@ -21,6 +21,10 @@ const (
 	AuthorityDir = StateDir + "/authority"
 	// RecordsDir says which programs run. It is on disk so that the host can read it.
 	RecordsDir = StateDir + "/records"
+	// TunnelKeyFile and SiteFile hold an enrolled machine's WireGuard key, and its last list of peers.
+	TunnelKeyFile = CredentialsDir + "/tunnel-key.json"
+	SiteFile      = StateDir + "/site.json"
+
 	KubeletDir = "/var/lib/kubelet"
 	LogDir     = "/var/log/raftup"
 
@@ -44,6 +48,9 @@ const (
 
 // RegistryPort, on the gateway's address, is where nodes pull every image from.
 const RegistryPort = 5000
+
+// FirewallTable is the nftables table that lets an enrolled machine's pods out.
+const FirewallTable = "raftup"
 
 // The programs that run on nodes.
 const (

@@ -29,7 +29,9 @@ func (c *Cluster) ControlPlane() Node { return c.Nodes[0] }
 // Node finds a node by name.
 func (c *Cluster) Node(name string) (*Node, error) {
 	index := slices.IndexFunc(c.Nodes, func(node Node) bool { return node.Name == name })
-	if index < 0 {
+	if index < 0 && c.Machine(name) != nil {
+		return nil, fmt.Errorf("%s is an enrolled machine, and this is for sandboxes: reach it with ssh, or remove it with `raftup unenroll`", name)
+	} else if index < 0 {
 		return nil, fmt.Errorf("cluster %q has no node %q: its nodes are %s", c.Name, name, strings.Join(Names(c.Nodes), ", "))
 	}
 	return &c.Nodes[index], nil
@@ -72,7 +74,6 @@ func (c *Cluster) Effective(node Node) Node {
 // AssignAddresses gives each node that has none the lowest free address, and the pod range that goes with it.
 func (c *Cluster) AssignAddresses() error {
 	const firstOffset = 2 // after the range's own address and the gateway
-	podRanges := 1 << max(0, NodePodRangeBits-c.Network.Pods.Bits())
 	taken := map[netip.Addr]bool{}
 	for _, node := range c.Nodes {
 		taken[node.Address] = true
@@ -83,14 +84,14 @@ func (c *Cluster) AssignAddresses() error {
 		if node.Address.IsValid() {
 			continue
 		}
-		for taken[Nth(c.Network.Nodes, firstOffset+slot)] {
+		for taken[Nth(c.Network.Nodes, firstOffset+slot)] || c.machineHas(c.Network.podRange(slot)) {
 			slot++
 		}
-		if slot >= podRanges {
-			return fmt.Errorf("the pod range %s has room for %d nodes: make a cluster with a larger one", c.Network.Pods, podRanges)
+		if slot >= c.Network.podRanges() {
+			return c.Network.errFull()
 		}
 		node.Address = Nth(c.Network.Nodes, firstOffset+slot)
-		node.PodRange = netip.PrefixFrom(Nth(c.Network.Pods, slot<<(32-NodePodRangeBits)), NodePodRangeBits)
+		node.PodRange = c.Network.podRange(slot)
 		slot++
 	}
 	return nil

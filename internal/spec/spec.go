@@ -31,6 +31,10 @@ type Cluster struct {
 	// NodeDefaults applies to every node, those added later too.
 	NodeDefaults NodeSettings `json:"nodeDefaults,omitzero"`
 
+	Machines []Machine `json:"machines,omitempty"`
+	// TunnelPort is the host's UDP port on which the keeper listens while there are machines.
+	TunnelPort uint16 `json:"tunnelPort,omitempty"`
+
 	Ports []Port `json:"ports,omitempty"`
 	// HostPorts are the ports on the host's loopback that pods may reach.
 	HostPorts  []uint16   `json:"hostPorts,omitempty"`

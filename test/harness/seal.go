@@ -150,6 +150,7 @@ func reapOrphans() (int, error) {
 // cleanUp deletes the clusters that are left, since their cgroups outlast the namespaces.
 func cleanUp(scratch string) error {
 	clusters, err := Home().Clusters()
+	err = errors.Join(err, removeMachineCgroups(scratch))
 	for _, cluster := range clusters {
 		if output, deleteErr := Command("delete", "--name", cluster.Name).CombinedOutput(); deleteErr != nil {
 			err = errors.Join(err, fmt.Errorf("delete %s: %s", cluster.Name, output))

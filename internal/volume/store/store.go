@@ -20,8 +20,9 @@ import (
 
 const (
 	formatVersion = 1
-	folder        = "volume-records"
-	suffix        = ".json"
+	// Folder holds the records, inside the state folder.
+	Folder = "volume-records"
+	suffix = ".json"
 )
 
 // State is written before the step that it names.
@@ -68,7 +69,7 @@ func path(stateDir, id string) (string, error) {
 	if len(validation.IsDNS1123Label(id)) > 0 {
 		return "", fmt.Errorf("%q is not a volume's ID: %w", id, fs.ErrNotExist)
 	}
-	return filepath.Join(stateDir, folder, id+suffix), nil
+	return filepath.Join(stateDir, Folder, id+suffix), nil
 }
 
 // Load reads a record from a node's state folder. A missing one is fs.ErrNotExist.
@@ -102,7 +103,7 @@ func Remove(stateDir, id string) error {
 // List returns the volumes in a node's state folder, whether or not the node is
 // running. With an error, it still returns those that it could read.
 func List(stateDir string) ([]Record, error) {
-	entries, err := os.ReadDir(filepath.Join(stateDir, folder))
+	entries, err := os.ReadDir(filepath.Join(stateDir, Folder))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

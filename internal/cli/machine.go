@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"raftup.dev/raftup/internal/enroll/target"
+)
+
+func newMachineCommand() *cobra.Command {
+	start := &cobra.Command{
+		Use:   "start",
+		Short: "Start this machine's node, where no systemd does so at boot",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return target.Start(cmd.Context()) },
+	}
+	var removal target.Removal
+	remove := &cobra.Command{
+		Use:   "remove",
+		Short: "Remove the node from this machine, when its cluster can no longer unenroll it",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			kept, err := target.Remove(cmd.Context(), removal)
+			for _, path := range kept {
+				fmt.Fprintln(cmd.OutOrStdout(), "Kept", path)
+			}
+			return err
+		},
+	}
+	remove.Flags().BoolVar(&removal.DeleteVolumes, "delete-volumes", false, "delete the data of the volumes that raftup made here")
+	serve := &cobra.Command{
+		Use:    "serve",
+		Short:  "Answer enroll and unenroll on standard input and output",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return target.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
+		},
+	}
+	supervise := &cobra.Command{
+		Use:    "supervise",
+		Short:  "Keep the agent running",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(cmd *cobra.Command, _ []string) error { return target.Supervise(cmd.Context()) },
+	}
+	return newGroup("machine", "Commands to run on an enrolled machine itself", start, remove, serve, supervise)
+}

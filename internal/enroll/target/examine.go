@@ -1,0 +1,166 @@
+package target
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+
+	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/doctor"
+	"raftup.dev/raftup/internal/network/ranges"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/pki"
+	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/systemd"
+)
+
+const self = "/proc/self/exe"
+
+// ChecksumOf returns a file's SHA-256, as sha256sum prints it.
+func ChecksumOf(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+func (s *session) examine(ctx context.Context, inquiry Inquiry) (facts Facts, err error) {
+	facts = Facts{Systemd: systemd.Running(), Findings: doctor.ExamineMachine(nodefs.StateDir)}
+	if facts.Hostname, err = os.Hostname(); err != nil {
+		return facts, err
+	}
+	if facts.Addresses, err = tunnel.LocalAddresses(); err != nil {
+		return facts, err
+	}
+	if facts.Keys, err = existingKeys(); err != nil {
+		return facts, err
+	}
+	switch record, err := loadRecord(); {
+	case errors.Is(err, fs.ErrNotExist):
+		facts.Findings = append(facts.Findings, checkKubelet(), checkRanges(inquiry.Network))
+	case err != nil:
+		return facts, err
+	case record.ClusterID == inquiry.ClusterID:
+		facts.Installed = true
+	default:
+		facts.Findings = append(facts.Findings, doctor.Judge("other cluster", "",
+			fmt.Errorf("it is a node of another cluster, named %q", record.ClusterName),
+			"unenroll it there; if that cluster is gone, run `sudo "+nodefs.Executable+" machine remove` on the machine"))
+	}
+	facts.Findings = append(facts.Findings, checkForwarding(ctx), s.answerProbes(inquiry.Token))
+	facts.ToHub, err = tunnel.Probe(ctx, inquiry.HubEndpoints, inquiry.HubToken)
+	return facts, err
+}
+
+func (s *session) answerProbes(token tunnel.Token) doctor.Finding {
+	var err error
+	if !nodefs.Self.Program(nodefs.Agent).Running() {
+		var stop func()
+		if stop, err = tunnel.Answer(spec.TunnelPort, token); err == nil {
+			s.stopAnswering = stop
+		}
+	}
+	return doctor.Judge("tunnel port", fmt.Sprint("UDP ", spec.TunnelPort), err, "stop the program that has it; a cluster's own machine cannot be enrolled")
+}
+
+func checkKubelet() doctor.Finding {
+	const kubeletPort = ":10250"
+	var problem error
+	if listener, err := net.Listen("tcp4", kubeletPort); err != nil {
+		problem = fmt.Errorf("another kubelet seems to run: %w", err)
+	} else {
+		listener.Close()
+	}
+	for _, dir := range []string{nodefs.KubeletDir, podLogsDir} {
+		entries, _ := os.ReadDir(dir)
+		if problem == nil && len(entries) > 0 && (len(entries) > 1 || entries[0].Name() != "lost+found") {
+			problem = fmt.Errorf("%s holds another kubelet's files", dir)
+		}
+	}
+	return doctor.Judge("other kubelet", "none", problem, "remove that Kubernetes from the machine, with its files")
+}
+
+func checkRanges(network spec.Network) doctor.Finding {
+	return doctor.Judge("ranges", "the cluster's overlap none of its routes", ranges.Check(network),
+		"remove that route, or create the cluster with other ranges in its --config file")
+}
+
+// checkForwarding warns of a firewall that raftup will not change, such as the one that Docker sets up.
+func checkForwarding(ctx context.Context) doctor.Finding {
+	var listing struct {
+		Objects []struct {
+			Chain struct{ Family, Table, Name, Hook, Policy string }
+		} `json:"nftables"`
+	}
+	output, _ := exec.CommandContext(ctx, "nft", "--json", "list", "chains").Output()
+	_ = json.Unmarshal(output, &listing) // A missing nft has a finding of its own.
+	for _, object := range listing.Objects {
+		if chain := object.Chain; chain.Hook == "forward" && chain.Policy == "drop" && chain.Family != "ip6" {
+			return doctor.Finding{
+				Check: "firewall", Verdict: doctor.Warning,
+				Detail: fmt.Sprintf("the chain %s of table %s drops forwarded packets, which pods' are", chain.Name, chain.Table),
+				Fix:    "have it accept packets from and to the cluster's pod range; Docker's chain for that is DOCKER-USER",
+			}
+		}
+	}
+	return doctor.Judge("firewall", "no nftables chain drops forwarded packets by default", nil, "")
+}
+
+// existingKeys returns none unless the machine has both.
+func existingKeys() (Keys, error) {
+	// The tunnel's key is made last.
+	if _, err := os.Stat(nodefs.TunnelKeyFile); errors.Is(err, fs.ErrNotExist) {
+		return Keys{}, nil
+	}
+	return makeKeys()
+}
+
+func makeKeys() (Keys, error) {
+	if err := errors.Join(os.MkdirAll(nodefs.StateDir, 0o755), os.MkdirAll(nodefs.CredentialsDir, 0o700)); err != nil {
+		return Keys{}, err
+	}
+	nodeKey, err := component.Credentials.NodeKey()
+	if err != nil {
+		return Keys{}, err
+	}
+	tunnelKey, err := tunnel.EnsureKey(nodefs.TunnelKeyFile)
+	if err != nil {
+		return Keys{}, err
+	}
+	public, err := pki.EncodePublicKey(&nodeKey.PublicKey)
+	return Keys{Node: public, Tunnel: tunnelKey.Public()}, err
+}
+
+// diagnose blames the first program, in the order in which they depend on each other.
+func diagnose() Diagnosis {
+	const crashLimit, logLines = 3, 8
+	for _, name := range []string{nodefs.Agent, nodefs.Containerd, nodefs.Kubelet, nodefs.Proxy} {
+		program := nodefs.Self.Program(name)
+		if program.Running() {
+			continue
+		}
+		diagnosis := Diagnosis{Problem: name + " is not running", Lasting: program.Crashes().InARow >= crashLimit}
+		if diagnosis.Lasting {
+			diagnosis.Problem = name + " keeps failing"
+		} else {
+			program = nodefs.Self.Program(nodefs.Agent) // It knows what the program waits for.
+		}
+		diagnosis.Problem += fmt.Sprintf("; the end of %s:\n    %s", program.LogFile, strings.Join(program.Tail(logLines), "\n    "))
+		return diagnosis
+	}
+	return Diagnosis{}
+}

@@ -1,0 +1,159 @@
+package target
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+
+	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/spec"
+)
+
+const (
+	recordFile   = nodefs.StateDir + "/enrolment.json"
+	recordFormat = 1
+)
+
+// record says whose node the machine is, and how it was before. It is written first and removed last.
+type record struct {
+	FormatVersion int    `json:"formatVersion"`
+	ClusterID     string `json:"clusterID"`
+	ClusterName   string `json:"clusterName"`
+	// Settings holds the earlier values of the kernel settings that the node changes.
+	Settings map[string]string `json:"settings"`
+	// Absent lists the sharedDirs that were not there.
+	Absent []string `json:"absent"`
+	// OwnKubeletMount is true if the administrator has mounted something at the kubelet's folder.
+	OwnKubeletMount bool `json:"ownKubeletMount"`
+}
+
+func loadRecord() (*record, error) { return disk.ReadJSON[record](recordFile, recordFormat) }
+
+type setting struct{ name, value string }
+
+// kernelSettings are set by the agent, for the first, and by the kubelet, which insists on the others.
+var kernelSettings = []setting{
+	{"net.ipv4.ip_forward", "1"},
+	{"vm.overcommit_memory", "1"}, {"vm.panic_on_oom", "0"},
+	{"kernel.panic", "10"}, {"kernel.panic_on_oops", "1"},
+	{"kernel.keys.root_maxkeys", "1000000"}, {"kernel.keys.root_maxbytes", "25000000"},
+}
+
+func (s setting) path() string { return "/proc/sys/" + strings.ReplaceAll(s.name, ".", "/") }
+
+// current is empty if the kernel has no such setting.
+func (s setting) current() string {
+	value, _ := os.ReadFile(s.path())
+	return strings.TrimSpace(string(value))
+}
+
+// sharedDirs are where the node's programs put things, and others may too.
+var sharedDirs = []string{"/run/containerd", "/run/netns", "/run/mount", "/var/lib/cni", "/etc/cni", "/usr/libexec/kubernetes", "/var/log/containers", podLogsDir}
+
+const podLogsDir = "/var/log/pods"
+
+// change is one thing that a machine lacks. With no apply, the agent sees to it when it starts.
+type change struct {
+	description string
+	apply       func(context.Context) error
+}
+
+// install works from one list for real runs and dry ones, so the two cannot differ.
+func (s *session) install(ctx context.Context, wanted Installation) ([]string, error) {
+	var made []string
+	for _, change := range plan(wanted) {
+		if !wanted.DryRun && change.apply != nil {
+			s.stopAnswering()
+			if err := change.apply(ctx); err != nil {
+				return nil, fmt.Errorf("%s: %w", change.description, err)
+			}
+		}
+		made = append(made, change.description)
+	}
+	return made, nil
+}
+
+func plan(wanted Installation) (changes []change) {
+	unless := func(done bool, description string, apply func(context.Context) error) {
+		if !done {
+			changes = append(changes, change{description, apply})
+		}
+	}
+	_, err := loadRecord()
+	installed := err == nil
+	unless(installed, "note the machine's present state in "+recordFile, func(context.Context) error { return saveRecord(wanted) })
+	unless(sameFile(self, nodefs.Executable), "put the executable and its helpers in "+nodefs.BinDir, installExecutable)
+
+	authority, _ := os.ReadFile(component.Credentials.Authority())
+	unless(bytes.Equal(authority, wanted.Authority), "trust the cluster's authority, in "+component.Credentials.Authority(), func(context.Context) error {
+		return disk.WriteFile(component.Credentials.Authority(), wanted.Authority, 0o644)
+	})
+	node, err := component.LoadNode(nodefs.ConfigFile)
+	unless(err == nil && reflect.DeepEqual(*node, wanted.Node), "write the node's configuration to "+nodefs.ConfigFile, func(ctx context.Context) error {
+		// Stopped first, so that after an interruption no agent runs with the old one.
+		if err := manager().stop(ctx); err != nil {
+			return err
+		}
+		return wanted.Node.Save(nodefs.ConfigFile)
+	})
+	unless(len(changes) == 0 && manager().running(), manager().describe(), manager().restart)
+
+	for _, setting := range kernelSettings {
+		current := setting.current()
+		unless(installed || current == "" || current == setting.value, fmt.Sprintf("change the kernel setting %s from %s to %s", setting.name, current, setting.value), nil)
+	}
+	network := wanted.Node.Network
+	for _, description := range []string{
+		fmt.Sprintf("add the interface %s as %s on UDP port %d, with routes to %s, %s, %s and %s",
+			tunnel.Interface, wanted.Node.Address, spec.TunnelPort, network.Nodes, network.Pods, network.Services, spec.LoadBalancerRange()),
+		"add the nftables tables " + nodefs.FirewallTable + " and kube-proxy, and the cgroup kubepods",
+		"keep state and logs in " + strings.Join([]string{nodefs.StateDir, nodefs.KubeletDir, nodefs.RunDir, nodefs.LogDir, podLogsDir}, ", "),
+	} {
+		unless(installed, description, nil)
+	}
+	return changes
+}
+
+func saveRecord(wanted Installation) error {
+	before := record{FormatVersion: recordFormat, ClusterID: wanted.ClusterID, ClusterName: wanted.ClusterName, Settings: map[string]string{}}
+	for _, setting := range kernelSettings {
+		before.Settings[setting.name] = setting.current()
+	}
+	before.Absent = slices.DeleteFunc(slices.Clone(sharedDirs), exists)
+	before.OwnKubeletMount, _ = mountinfo.Mounted(nodefs.KubeletDir) // It is not, if it is missing.
+	return disk.WriteJSON(recordFile, before)
+}
+
+// installExecutable stops the node first, since pods have the old folder mounted.
+func installExecutable(ctx context.Context) error {
+	if exists(nodefs.BinDir) {
+		if err := stopNode(ctx); err != nil {
+			return err
+		}
+		if err := disk.RemoveTree(nodefs.BinDir); err != nil {
+			return err
+		}
+	}
+	return release.Install(nodefs.BinDir)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}

@@ -1,0 +1,183 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/volume/local"
+)
+
+// Remove undoes an enrolment, and returns the paths that it kept. It can be run
+// again after a crash, and on a machine that was never enrolled it removes only raftup's keys.
+func Remove(ctx context.Context, removal Removal) ([]string, error) {
+	if key, err := tunnel.LoadKey(nodefs.TunnelKeyFile); err == nil && removal.TunnelKey != "" && key.Public() != removal.TunnelKey {
+		return nil, errors.New("the machine that answers has another node's keys, so nothing was removed from it")
+	}
+	before, err := loadRecord()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, removeKeys()
+	} else if err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{
+		func() error { return stopNode(ctx) },
+		func() error { return removeNetwork(ctx) },
+		before.restoreSettings,
+		before.removeKubeletFiles,
+		func() error { return removeState(removal.DeleteVolumes) },
+		func() error { return removeExecutable(removal.KeepExecutable) },
+		func() error { return disk.RemoveTree(recordFile) },
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	_ = unix.Rmdir(nodefs.StateDir) // It stays if it holds anything.
+	return filepath.Glob(nodefs.StateDir + "/*")
+}
+
+func removeKeys() error {
+	// A sandbox has keys and no record, and they are not enrolment's.
+	if exists(nodefs.ConfigFile) {
+		return errNotEnrolled
+	}
+	err := disk.RemoveTree(nodefs.CredentialsDir)
+	_ = unix.Rmdir(nodefs.StateDir) // It stays if it holds anything.
+	return err
+}
+
+func removeNetwork(ctx context.Context) error {
+	var rules strings.Builder
+	// Declaring a table first makes its deletion work whether or not it was there.
+	for _, table := range []string{"ip " + nodefs.FirewallTable, "ip kube-proxy", "ip6 kube-proxy"} {
+		fmt.Fprintf(&rules, "table %[1]s\ndelete table %[1]s\n", table)
+	}
+	nft := exec.CommandContext(ctx, "nft", "-f", "-")
+	nft.Stdin = strings.NewReader(rules.String())
+	if output, err := nft.CombinedOutput(); err != nil {
+		return fmt.Errorf("remove the node's nftables tables (%w): %s", err, output)
+	}
+	node, err := disk.ReadJSON[component.Node](nodefs.ConfigFile, component.NodeFormat)
+	if err != nil {
+		return tunnel.RemoveInterface()
+	}
+	return tunnel.TearDownMachine(node.Node)
+}
+
+// restoreSettings leaves those that somebody else has changed since.
+func (r *record) restoreSettings() error {
+	for _, setting := range kernelSettings {
+		if earlier := r.Settings[setting.name]; earlier != "" && earlier != setting.value && setting.current() == setting.value {
+			if err := os.WriteFile(setting.path(), []byte(earlier), 0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *record) removeKubeletFiles() error {
+	if !r.OwnKubeletMount {
+		// The kubelet binds its folder onto itself, where mounts are not shared.
+		if err := unmount(nodefs.KubeletDir); err != nil {
+			return err
+		}
+	}
+	logLinks, _ := filepath.Glob("/var/log/containers/*.log")
+	for _, link := range logLinks {
+		if target, _ := os.Readlink(link); strings.HasPrefix(target, podLogsDir+"/") {
+			if err := os.Remove(link); err != nil {
+				return err
+			}
+		}
+	}
+	for _, dir := range []string{nodefs.KubeletDir, podLogsDir, nodefs.RunDir, nodefs.LogDir} {
+		if err := emptyFolder(dir); err != nil {
+			return err
+		}
+		_ = unix.Rmdir(dir) // It stays if it is a mount.
+	}
+	for _, dir := range r.Absent {
+		pruneEmpty(dir)
+	}
+	return nil
+}
+
+// removeState keeps the administrator's plugins and settings for volumes, and unless asked their data.
+func removeState(deleteVolumes bool) error {
+	kept := local.AdministratorsFiles()
+	if !deleteVolumes {
+		kept = append(kept, local.DataFolders()...)
+	}
+	if err := emptyFolder(nodefs.StateDir, slices.Concat(kept, local.DataFolders(), []string{filepath.Base(recordFile)})...); err != nil {
+		return err
+	}
+	for _, name := range slices.Concat(local.AdministratorsFiles(), local.DataFolders()) {
+		path := filepath.Join(nodefs.StateDir, name)
+		if !slices.Contains(kept, name) {
+			if err := emptyFolder(path); err != nil {
+				return err
+			}
+		}
+		_ = unix.Rmdir(path) // It stays if it holds anything.
+	}
+	return nil
+}
+
+// StagingPrefix begins the folder that holds an uploaded executable while its session lasts.
+const StagingPrefix = "/opt/.raftup-upload-"
+
+func removeExecutable(keep bool) error {
+	if keep {
+		return nil
+	}
+	// A power cut can leave an upload behind.
+	uploads, _ := filepath.Glob(StagingPrefix + "*")
+	for _, path := range append(uploads, nodefs.BinDir, nodefs.BinDir+".partial") {
+		if err := disk.RemoveTree(path); err != nil {
+			return err
+		}
+	}
+	_ = unix.Rmdir(filepath.Dir(nodefs.BinDir)) // It stays if it holds anything.
+	return nil
+}
+
+func emptyFolder(dir string, except ...string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Name() == "lost+found" || slices.Contains(except, entry.Name()) {
+			continue
+		}
+		if err := disk.RemoveTree(filepath.Join(dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pruneEmpty removes a tree as far as it holds nothing but folders.
+func pruneEmpty(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			pruneEmpty(filepath.Join(dir, entry.Name()))
+		}
+	}
+	_ = unix.Rmdir(dir)
+}

@@ -1,0 +1,141 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"raftup.dev/raftup/internal/agent"
+	"raftup.dev/raftup/internal/cgroup"
+	"raftup.dev/raftup/internal/nodefs"
+)
+
+// stopNode ends the node's programs and pods, and undoes their mounts.
+func stopNode(ctx context.Context) error {
+	kill := func(name string) error { return nodefs.Self.Program(name).Stop(ctx, syscall.SIGKILL) }
+	if err := errors.Join(manager().stop(ctx), kill(nodefs.Agent), kill(nodefs.Kubelet), kill(nodefs.Proxy)); err != nil {
+		return err
+	}
+	if nodefs.Self.Program(nodefs.Containerd).Running() {
+		// What does not end in good order is killed below.
+		_, _ = agent.StopPods(ctx), removePods(ctx)
+	}
+	if err := kill(nodefs.Containerd); err != nil {
+		return err
+	}
+	pods := podCgroup()
+	killAll(append(shims(), members(pods)...))
+	return errors.Join(pods.Remove(ctx), unmountBelow(nodefs.KubeletDir, nodefs.RunDir, nodefs.StateDir+"/containerd"))
+}
+
+// removePods has containerd undo each pod's network, host ports included.
+func removePods(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	conn, err := grpc.NewClient("unix://"+nodefs.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	runtime := cri.NewRuntimeServiceClient(conn)
+	pods, err := runtime.ListPodSandbox(ctx, new(cri.ListPodSandboxRequest))
+	for _, pod := range pods.GetItems() {
+		_, removeErr := runtime.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.Id})
+		err = errors.Join(err, removeErr)
+	}
+	return err
+}
+
+// podCgroup is the kubelet's. The preflight saw to it that the machine has no other kubelet.
+func podCgroup() cgroup.Group {
+	v2, _ := filepath.Glob(cgroup.Mountpoint + "/kubepods")
+	v1, _ := filepath.Glob(cgroup.Mountpoint + "/*/kubepods")
+	if cgroup.Unified() {
+		return cgroup.Group{Dirs: v2}
+	}
+	return cgroup.Group{Dirs: v1}
+}
+
+func members(group cgroup.Group) (pids []string) {
+	for _, dir := range group.Dirs {
+		// A cgroup that goes away meanwhile has no members.
+		_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+			if filepath.Base(path) == "cgroup.procs" {
+				listed, _ := os.ReadFile(path)
+				pids = append(pids, strings.Fields(string(listed))...)
+			}
+			return nil
+		})
+	}
+	return pids
+}
+
+// shims goes by the very file that a process runs, which spares those of any other containerd.
+func shims() (pids []string) {
+	programs, _ := filepath.Glob("/proc/[0-9]*/exe")
+	for _, program := range programs {
+		if sameFile(program, nodefs.BinDir+"/containerd-shim-runc-v2") {
+			pids = append(pids, filepath.Base(filepath.Dir(program)))
+		}
+	}
+	return pids
+}
+
+func killAll(pids []string) {
+	for _, text := range pids {
+		// A process of another PID namespace is listed as 0.
+		if pid, err := strconv.Atoi(text); err == nil && pid > 1 {
+			_ = unix.Kill(pid, unix.SIGKILL) // It may have ended.
+		}
+	}
+}
+
+// unmountBelow leaves a mount at one of the folders themselves, which may be the administrator's.
+func unmountBelow(dirs ...string) error {
+	for _, dir := range dirs {
+		dir, err := filepath.EvalSymlinks(dir)
+		if err != nil {
+			continue
+		}
+		mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
+		if err != nil {
+			return err
+		}
+		mounts = slices.DeleteFunc(mounts, func(mount *mountinfo.Info) bool { return mount.Mountpoint == dir })
+		// Outer mounts go first, with all that is in them.
+		slices.SortStableFunc(mounts, func(a, b *mountinfo.Info) int { return len(a.Mountpoint) - len(b.Mountpoint) })
+		for _, mount := range mounts {
+			if err := unmount(mount.Mountpoint); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// unmount makes the tree private first. Otherwise, for a folder of the machine
+// that is bound here, the mounts inside the original would go too.
+func unmount(path string) error {
+	err := unix.Mount("", path, "", unix.MS_REC|unix.MS_PRIVATE, "")
+	if err == nil {
+		err = unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+	}
+	if err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOENT) {
+		return fmt.Errorf("unmount %s: %w", path, err)
+	}
+	return nil
+}

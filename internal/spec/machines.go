@@ -1,0 +1,139 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	// MaxMachines is how many machines the upper half of the node range holds.
+	MaxMachines = 250
+	// PoolLabel holds a machine's pool on its Node.
+	PoolLabel = "raftup.dev/pool"
+	// TunnelPort is the UDP port of every machine's tunnel, and the first choice for the hub's.
+	TunnelPort = 51870
+)
+
+// Machine is a node that was enrolled over SSH. Its Address is one in the
+// tunnel, and Stopped means that it is revoked and on its way out.
+type Machine struct {
+	Node
+	Pool string `json:"pool,omitempty"`
+	// Site groups the machines that talk to each other without the hub.
+	Site string `json:"site,omitempty"`
+	// LANAddress is where the hub and the site's machines send its packets.
+	LANAddress netip.Addr `json:"lanAddress"`
+	// MTU is the largest packet that its tunnel carries.
+	MTU       int    `json:"mtu"`
+	PublicKey string `json:"publicKey"`
+	TunnelKey string `json:"tunnelKey"`
+	SSH       SSH    `json:"ssh"`
+}
+
+// SSH says how a machine is reached. Empty fields are left to OpenSSH's configuration.
+type SSH struct {
+	Destination string `json:"destination"`
+	User        string `json:"user,omitempty"`
+	Port        uint16 `json:"port,omitempty"`
+	ConfigFile  string `json:"configFile,omitempty"`
+	Identity    string `json:"identity,omitempty"`
+}
+
+// Machine finds an enrolled machine by name, or returns nil.
+func (c *Cluster) Machine(name string) *Machine {
+	if index := slices.IndexFunc(c.Machines, func(machine Machine) bool { return machine.Name == name }); index >= 0 {
+		return &c.Machines[index]
+	}
+	return nil
+}
+
+// Enrolled returns the machines that are not revoked.
+func (c *Cluster) Enrolled() []Machine {
+	return slices.DeleteFunc(slices.Clone(c.Machines), func(machine Machine) bool { return machine.Stopped })
+}
+
+// Member returns the sandbox or machine of that name, with its settings filled in.
+func (c *Cluster) Member(name string) (Node, error) {
+	if machine := c.Machine(name); machine != nil {
+		return machine.Effective(), nil
+	}
+	node, err := c.Node(name)
+	if err != nil {
+		return Node{}, err
+	}
+	return c.Effective(*node), nil
+}
+
+// Effective returns the machine as a node, with the labels of its role and pool.
+// The cluster's defaults describe sandboxes, and do not apply.
+func (m Machine) Effective() Node {
+	node := m.Node
+	node.Labels = map[string]string{RoleLabel(Worker): ""}
+	if m.Pool != "" {
+		node.Labels[PoolLabel] = m.Pool
+	}
+	maps.Copy(node.Labels, m.Labels)
+	return node
+}
+
+// PutMachine adds a machine, or replaces the one of its name, whose addresses
+// it keeps. Pod ranges go from the top down, away from those of sandboxes.
+func (c *Cluster) PutMachine(machine Machine) (Machine, error) {
+	if known := c.Machine(machine.Name); known != nil {
+		machine.Address, machine.PodRange = known.Address, known.PodRange
+		*known = machine
+		return machine, nil
+	}
+	if len(c.Machines) >= MaxMachines {
+		return machine, fmt.Errorf("a cluster has at most %d enrolled machines", MaxMachines)
+	}
+	const upperHalf = 256
+	for offset := upperHalf + 1; ; offset++ {
+		machine.Address = Nth(c.Network.Nodes, offset)
+		if !slices.ContainsFunc(c.Machines, func(other Machine) bool { return other.Address == machine.Address }) {
+			break
+		}
+	}
+	for slot := c.Network.podRanges() - 1; slot >= 0; slot-- {
+		machine.PodRange = c.Network.podRange(slot)
+		if !c.machineHas(machine.PodRange) && !slices.ContainsFunc(c.Nodes, func(node Node) bool { return node.PodRange == machine.PodRange }) {
+			c.Machines = append(c.Machines, machine)
+			return machine, nil
+		}
+	}
+	return machine, c.Network.errFull()
+}
+
+func (c *Cluster) machineHas(pods netip.Prefix) bool {
+	return slices.ContainsFunc(c.Machines, func(machine Machine) bool { return machine.PodRange == pods })
+}
+
+func (n Network) podRanges() int { return 1 << max(0, NodePodRangeBits-n.Pods.Bits()) }
+
+func (n Network) podRange(slot int) netip.Prefix {
+	return netip.PrefixFrom(Nth(n.Pods, slot<<(32-NodePodRangeBits)), NodePodRangeBits)
+}
+
+func (n Network) errFull() error {
+	return fmt.Errorf("the pod range %s has room for %d nodes: make a cluster with a larger one", n.Pods, n.podRanges())
+}
+
+// ValidateMachineName refuses what Kubernetes would, and the names of sandboxes.
+func ValidateMachineName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > validation.LabelValueMaxLength {
+		return fmt.Errorf("%q cannot name a node: give a --node-name of up to 63 lower-case letters, digits, '-' and '.'", name)
+	}
+	number, isWorker := strings.CutPrefix(name, "worker-")
+	if name == string(ControlPlane) || isWorker && strings.Trim(number, "0123456789") == "" {
+		return fmt.Errorf("the name %q is kept for sandboxes: give another with --node-name", name)
+	}
+	return nil
+}
+
+// ValidatePool checks the name of a pool, which becomes a label's value.
+func ValidatePool(pool string) error { return validateLabel("the pool's label", PoolLabel, pool) }

@@ -1,0 +1,187 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"raftup.dev/raftup/internal/cgroup"
+	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/process"
+	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/sandbox"
+)
+
+// Accounts of a Machine besides root. All take the key of the Lab.
+const (
+	// SudoUser needs no password for sudo.
+	SudoUser = "admin"
+	// PasswordUser needs SudoPassword, and has a login shell that prints a greeting.
+	PasswordUser = "guarded"
+	SudoPassword = "correct horse $battery"
+	// PlainUser may not use sudo.
+	PlainUser = "plain"
+
+	sudoPasswordHash = "$6$raftuptest$k7Ha8giXPZNcu/J71gMGz9W5IbdJNDX/swIjOv9N9OJO0wzr6c0BLY3kVOhEhtR/h6XXFik7aoI6tNFLNttKZ."
+)
+
+// Machine is a plain Linux machine that runs the system's sshd.
+//
+// It is a sandbox, and so cannot harm the real one: it has its own root,
+// network and cgroup tree, /usr is read-only, and so are all kernel settings but
+// its network's, with files standing in for those that a kubelet sets.
+type Machine struct {
+	Name string
+	// Root is its root folder, as the test sees it.
+	Root    string
+	Network *netns.Namespace
+
+	hostname string
+	init     process.Record
+	cgroup   cgroup.Group
+}
+
+const machinesFolder = "machines"
+
+func newMachine(t testing.TB, name, hostname string, lab *Lab) *Machine {
+	t.Helper()
+	Must(t, os.MkdirAll(filepath.Join(Scratch(), machinesFolder), 0o700))
+	dir, err := os.MkdirTemp(filepath.Join(Scratch(), machinesFolder), name+"-")
+	Must(t, err)
+	parent, err := cgroup.Parent()
+	Must(t, err)
+	network, err := netns.New()
+	Must(t, err)
+	m := &Machine{
+		Name: name, Root: filepath.Join(dir, "root"), Network: network, hostname: hostname,
+		init:   process.Record{Name: name, RunDir: dir, LogFile: filepath.Join(dir, "init.log")},
+		cgroup: parent.Child("raftup-machine-" + filepath.Base(dir)),
+	}
+	Must(t, m.cgroup.Save(filepath.Join(dir, "cgroup.json")))
+	t.Cleanup(func() {
+		if t.Failed() {
+			m.logFailure(t)
+		}
+		m.PowerOff(t)
+		Must(t, errors.Join(network.Close(), disk.RemoveTree(dir)))
+	})
+	m.install(t, lab)
+	m.PowerOn(t)
+	return m
+}
+
+func (m *Machine) install(t testing.TB, lab *Lab) {
+	t.Helper()
+	passwd, shadow := "root:x:0:0::/root:/bin/sh\nsshd:x:100:65534::/run/sshd:/bin/false\n", "root:*:1::::::\n"
+	for i, user := range []string{SudoUser, PasswordUser, PlainUser} {
+		shell := map[bool]string{true: "/etc/chatty-shell", false: "/bin/sh"}[user == PasswordUser]
+		passwd += fmt.Sprintf("%s:x:%d:100::/:%s\n", user, 1000+i, shell)
+		shadow += fmt.Sprintf("%s:%s:1::::::\n", user, sudoPasswordHash)
+	}
+	for _, file := range []struct {
+		path, content string
+		mode          os.FileMode
+	}{
+		{"/etc/passwd", passwd, 0o644},
+		{"/etc/shadow", shadow, 0o600},
+		{"/etc/group", "root:x:0:\nusers:x:100:\n", 0o644},
+		{"/etc/hosts", "127.0.0.1 localhost " + m.hostname + "\n", 0o644},
+		{"/etc/resolv.conf", "nameserver 127.0.0.53\n", 0o644},
+		{"/etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files\n", 0o644},
+		{"/etc/os-release", "ID=test\n", 0o644},
+		{"/etc/machine-id", strings.Repeat("a", 32) + "\n", 0o644},
+		{"/etc/chatty-shell", "#!/bin/sh\nprintf 'Welcome!'\nexec /bin/sh \"$@\"\n", 0o755},
+		{"/etc/sudoers", "Defaults umask=0077\n" + SudoUser + " ALL=(ALL) NOPASSWD: ALL\n" + PasswordUser + " ALL=(ALL) ALL\n", 0o440},
+		{"/etc/pam.d/sudo", "auth required pam_unix.so nodelay\naccount required pam_permit.so\nsession required pam_permit.so\n", 0o644},
+		{"/etc/ssh/authorized_keys", lab.publicKey, 0o644},
+		{"/etc/ssh/sshd_config", "HostKey /etc/ssh/host_key\nAuthorizedKeysFile /etc/ssh/authorized_keys\nUsePAM no\n" +
+			"PasswordAuthentication no\nKbdInteractiveAuthentication no\nKexAlgorithms curve25519-sha256\n", 0o644},
+		{"/root/.profile", "", 0o644},
+		{"/var/log/.keep", "", 0o644},
+		{"/var/lib/.keep", "", 0o644},
+		{"/opt/.keep", "", 0o644},
+	} {
+		Must(t, disk.WriteFile(m.Root+file.path, []byte(file.content), file.mode))
+	}
+	Run(exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", m.Root+"/etc/ssh/host_key")).OK(t)
+}
+
+// PowerOn boots the machine, and waits for its sshd. Its network stays as it was.
+func (m *Machine) PowerOn(t testing.TB) {
+	t.Helper()
+	sshd := process.Record{Name: "sshd", RunDir: "/run", LogFile: "/var/log/sshd.log"}
+	plan := sandbox.Plan{
+		Node:    &sandbox.Node{Hostname: m.hostname, Root: m.Root},
+		Child:   sshd,
+		Command: []string{"/bin/sh", "-c", "mkdir -p /run/sshd && exec /usr/sbin/sshd -D -e"},
+	}
+	init := exec.Command(filepath.Join(Root(), "bin", "helpers", release.Init))
+	init.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
+	Must(t, m.Network.Do(func() error { return sandbox.Start(m.init, init, plan, m.cgroup.Join) }))
+	go init.Wait() //nolint:errcheck // It ends by SIGKILL.
+	Eventually(t, "sshd on "+m.Name, func() error {
+		// Only sshd writes this, and init starts that once the machine is sealed.
+		_, err := os.Stat(fmt.Sprintf("/proc/%d/root/run/sshd.pid", init.Process.Pid))
+		if _, sealed := os.Stat(fmt.Sprintf("/proc/%d/root/etc/chatty-shell", init.Process.Pid)); err != nil || sealed != nil {
+			return fmt.Errorf("%w: %s", errors.Join(err, sealed), m.init.Tail(5))
+		}
+		return nil
+	})
+	m.Shell("test ! -w /proc/sys/vm/swappiness && test ! -w /usr && grep -q ' /proc/sys/kernel/panic ' /proc/mounts").OK(t)
+}
+
+// PowerOff cuts the machine's power.
+func (m *Machine) PowerOff(t testing.TB) {
+	t.Helper()
+	Must(t, m.init.Stop(context.Background(), syscall.SIGKILL))
+	Must(t, m.cgroup.Remove(context.Background()))
+}
+
+// Shell runs a script on the machine as root, without SSH.
+func (m *Machine) Shell(script string) Result {
+	var stdout, stderr strings.Builder
+	cmd := exec.Command("/bin/sh", "-c", script)
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}, "/", &stdout, &stderr
+	// It waits to be put in the machine's cgroup.
+	cmd.Args[2] = "read -r go; " + script
+	gate, err := cmd.StdinPipe()
+	if err == nil {
+		err = sandbox.Enter(m.init, cmd)
+	}
+	if err == nil {
+		if err = m.cgroup.Child("system").Join(cmd.Process.Pid); err != nil {
+			_ = cmd.Process.Kill()
+		}
+		gate.Close()
+		_ = cmd.Wait() // The status is in the result.
+	}
+	if err != nil {
+		stderr.WriteString(err.Error())
+	}
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode(), command: "on " + m.Name + ": " + script}
+}
+
+func (m *Machine) logFailure(t testing.TB) {
+	for _, program := range []string{"sshd", "raftup/agent", "raftup/containerd", "raftup/kubelet", "raftup/kube-proxy"} {
+		if lines := (process.Record{LogFile: m.Root + "/var/log/" + program + ".log"}).Tail(6); len(lines) > 0 {
+			t.Logf("%s on %s:\n%s", program, m.Name, strings.Join(lines, "\n"))
+		}
+	}
+}
+
+// removeMachineCgroups is for a run that was cut short, since cgroups outlast its namespaces.
+func removeMachineCgroups(scratch string) error {
+	records, err := filepath.Glob(filepath.Join(scratch, machinesFolder, "*", "cgroup.json"))
+	for _, record := range records {
+		group, loadErr := cgroup.Load(record)
+		err = errors.Join(err, loadErr, group.Remove(context.Background()))
+	}
+	return err
+}
