@@ -68,7 +68,7 @@ func (a *agent) services() []service.Service {
 		service.Every(5*time.Second, "certificates", a.renewCertificates),
 		service.Service{Name: "agent API", Run: a.serveAPI},
 		service.Service{Name: "images", Run: service.After(a.syncImages, socketAnswers(nodefs.ContainerdSocket))},
-		service.Service{Name: "volumes", Run: a.serveVolumes},
+		service.Service{Name: "volumes", Run: onceCertified(a.serveVolumes)},
 	)
 	if a.node.Role == spec.ControlPlane {
 		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin})

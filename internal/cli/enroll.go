@@ -39,7 +39,7 @@ func newEnrollCommand(app *app) *cobra.Command {
 	flags.TextVar(&defaults.Address, "address", netip.Addr{}, "the `IP` at which others reach the machine (default: the one that SSH reaches)")
 	flags.TextVar(&options.HubAddress, "hub-address", netip.Addr{}, "the `IP` at which machines reach this one (default: the first that answers)")
 	flags.IntVar(&defaults.MTU, "mtu", 0, "the MTU of the path to the machine, in `BYTES` (default: measured)")
-	flags.StringVar(&options.Binary, "binary", "", "upload this raftup `FILE` in place of the cluster's own")
+	flags.StringVar(&options.Binary, "binary", "", "upload this raftup `FILE` to the machines of its architecture")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "print the findings and the changes, and make none")
 	flags.BoolVar(&options.PrintHost, "print-host", false, "make only the machine's keys, and print its Host")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "print-host")
@@ -148,6 +148,7 @@ func newUnenrollCommand(app *app) *cobra.Command {
 	}
 	var options enroll.RemoveOptions
 	ssh := addSSHFlags(cmd)
+	cmd.Flags().StringVar(&options.Binary, "binary", "", "upload this raftup `FILE` if the machine has lost its own")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "go on if the machine cannot be reached, and ignore disruption budgets")
 	cmd.Flags().BoolVar(&options.DeleteVolumes, "delete-volumes", false, "delete the data of the volumes that raftup made on the machine")
 	timeout := addTimeoutFlag(cmd)

@@ -2,7 +2,6 @@
 package enroll
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +24,7 @@ import (
 // Options hold for all of a command's machines.
 type Options struct {
 	SSH *openssh.Client
-	// Binary is uploaded in place of the cluster's own executable.
+	// Binary is uploaded in place of the cluster's own executable, to the machines of its architecture.
 	Binary string
 	// HubAddress is where machines reach this one, if that is not to be found out.
 	HubAddress netip.Addr
@@ -81,7 +80,8 @@ type run struct {
 	report  *progress.Reporter
 	jobs    []*job
 
-	program      *executable
+	// binary is nil unless Options has one.
+	own, binary  *executable
 	uploads      chan struct{}
 	ownAddresses []netip.Prefix
 	hubPort      uint16
@@ -96,7 +96,10 @@ func Run(ctx context.Context, c *cluster.Cluster, requests []Request, options Op
 		return nil, err
 	}
 	r := &run{Options: options, cluster: c, report: report, uploads: make(chan struct{}, parallelUploads)}
-	if r.program, err = openExecutable(cmp.Or(options.Binary, ownExecutable(c))); err != nil {
+	if r.own, err = openExecutable(ownExecutable(c)); err == nil && options.Binary != "" {
+		r.binary, err = openExecutable(options.Binary)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if r.ownAddresses, err = tunnel.LocalAddresses(); err != nil {

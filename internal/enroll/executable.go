@@ -2,7 +2,6 @@ package enroll
 
 import (
 	"bytes"
-	"debug/elf"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"raftup.dev/raftup/internal/enroll/target"
+	"raftup.dev/raftup/internal/release"
 )
 
 // executable is a raftup to upload. It is read and packed once, however many machines get it.
@@ -33,23 +33,15 @@ func openExecutable(path string) (*executable, error) {
 	} else if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file", path)
 	}
-	program, err := elf.Open(path)
+	architecture, err := release.ArchitectureOf(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a Linux executable: %w", path, err)
-	}
-	defer program.Close()
-	// As uname names them.
-	architecture, known := map[elf.Machine]string{
-		elf.EM_X86_64: "x86_64", elf.EM_AARCH64: "aarch64", elf.EM_PPC64: "ppc64le", elf.EM_S390: "s390x", elf.EM_RISCV: "riscv64",
-	}[program.Machine]
-	if !known {
-		return nil, fmt.Errorf("%s is built for %s, on which raftup does not run", path, program.Machine)
+		return nil, err
 	}
 	pack := func(wrap func(io.Writer) (io.WriteCloser, error)) func() ([]byte, error) {
 		return sync.OnceValues(func() ([]byte, error) { return compress(path, info.Size(), wrap) })
 	}
 	return &executable{
-		architecture: architecture,
+		architecture: architecture.Uname,
 		size:         info.Size(),
 		checksum:     sync.OnceValues(func() (string, error) { return target.ChecksumOf(path) }),
 		packed: map[string]func() ([]byte, error){

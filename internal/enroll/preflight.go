@@ -23,7 +23,7 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 	if j.session, err = logIn(ctx, r.SSH, j.request.SSH); err != nil {
 		return err
 	}
-	if err := r.inTurn(func() error { return j.session.serveExactly(ctx, r.program, j.say) }); err != nil {
+	if err := r.inTurn(func() error { return j.session.serveExactly(ctx, r.executableFor(j), j.say) }); err != nil {
 		return err
 	}
 	j.say("checking the machine")

@@ -98,7 +98,7 @@ func (s *session) serve(ctx context.Context, script string, upload []byte) (err 
 // a temporary folder, which goes when the session ends, however that happens.
 func (s *session) serveExactly(ctx context.Context, program *executable, say func(string)) error {
 	if s.architecture != program.architecture {
-		return fmt.Errorf("the machine is %s and the executable is for %s", s.architecture, program.architecture)
+		return fmt.Errorf("the machine is %s and the executable is for %s: give a raftup built for it with --binary", s.architecture, program.architecture)
 	}
 	if s.serveInstalled(ctx) == nil {
 		if s.verify(program) == nil {

@@ -117,7 +117,7 @@ func (r *run) install(ctx context.Context, j *job) error {
 	}
 	if !r.DryRun {
 		j.say("installing")
-		if err := r.cluster.RegisterMachine(ctx, j.machine); err != nil {
+		if err := errors.Join(r.storePrograms(j), r.cluster.RegisterMachine(ctx, j.machine)); err != nil {
 			return resumable(j, err)
 		}
 	}

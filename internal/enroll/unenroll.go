@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/cluster"
+	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/enroll/openssh"
 	"raftup.dev/raftup/internal/enroll/target"
 	"raftup.dev/raftup/internal/nodefs"
@@ -20,6 +21,8 @@ type RemoveOptions struct {
 	SSH *openssh.Client
 	// Override replaces, where it is set, how the machine was reached when it was enrolled.
 	Override spec.SSH
+	// Binary is for a machine of another architecture that no longer has its executable.
+	Binary string
 	// Force goes on without the machine, and ignores disruption budgets.
 	Force         bool
 	DeleteVolumes bool
@@ -63,6 +66,7 @@ func Remove(ctx context.Context, c *cluster.Cluster, name string, options Remove
 		}},
 		progress.Step{Title: "Revoking " + name, Run: func(ctx context.Context) error { return c.RevokeMachine(ctx, name) }},
 		progress.Step{Title: "Cleaning " + name, Run: clean},
+		progress.Step{Run: func(context.Context) error { return disk.RemoveTree(programsDir(c, name)) }},
 		progress.Step{Run: func(ctx context.Context) error { return c.ForgetMachine(ctx, name) }},
 	)
 }
@@ -79,7 +83,7 @@ func reach(ctx context.Context, c *cluster.Cluster, machine spec.Machine, option
 		return s, err
 	}
 	// An enrolment or a removal was cut short.
-	program, err := openExecutable(ownExecutable(c))
+	program, err := openExecutable(cmp.Or(options.Binary, ownExecutable(c)))
 	if err == nil {
 		err = s.serveExactly(ctx, program, func(string) {})
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/spec"
 	"raftup.dev/raftup/test/harness"
@@ -117,7 +118,11 @@ func TestEnrollFaults(t *testing.T) {
 				return exec.Command("sh", "-c", "ip link delete raftup0 && ip route flush type unreachable && nft flush ruleset && echo 0 >/proc/sys/net/ipv4/ip_forward").Run()
 			}))
 			oak.PowerOn(t)
-			enroll("oak").OK(t)
+			// With an executable of its own, its built-in images are made from that one's programs.
+			enroll("oak", "--binary", harness.Executable()).OK(t)
+			_, err := os.Stat(registry.ProgramsDir(c.Folder.ImagesDir(), "oak") + "/pause")
+			harness.Must(t, err)
+			c.RunPod(t, harness.Pod("default", "idle", "oak", harness.Idle))
 			if after := c.Spec(t).Machine("oak"); after.PublicKey == before.PublicKey || after.Address != before.Address {
 				t.Errorf("it was %+v, and is %+v", before, after)
 			}

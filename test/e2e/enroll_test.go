@@ -72,7 +72,7 @@ func TestEnroll(t *testing.T) {
 	enrollAll(t, enroll.Enrolled)
 	for _, node := range []string{"control-plane", "ash", "birch", "hidden", "narrow"} {
 		f.pods[node] = c.CreatePod(t, harness.Pod(f.namespace, "on-"+node, node, servesFiles))
-		c.Kubectl("expose", "pod", "on-"+node, "--namespace", f.namespace, "--port", "80", "--target-port", "8080", "--type", "NodePort").OK(t)
+		c.Kubectl("expose", "pod", "on-"+node, "--name", "web-"+node, "--namespace", f.namespace, "--port", "80", "--target-port", "8080", "--type", "NodePort").OK(t)
 	}
 	for node, pod := range f.pods {
 		f.pods[node] = c.AwaitPod(t, pod, harness.Ready)
@@ -99,7 +99,7 @@ func TestEnroll(t *testing.T) {
 // fetch waits until the pod on one node gets the name of the pod on another, through DNS and its Service.
 func (f *fleet) fetch(t *testing.T, from, to string) {
 	t.Helper()
-	f.AwaitOutput(t, f.pods[from], "timeout 3 wget -qO- http://on-"+to+"/name", "on-"+to)
+	f.AwaitOutput(t, f.pods[from], "timeout 3 wget -qO- http://web-"+to+"/name", "on-"+to)
 }
 
 func (f *fleet) checkRecords(t *testing.T) {
@@ -139,7 +139,7 @@ func (f *fleet) checkTraffic(t *testing.T) {
 		}
 	}
 	// A NodePort on a machine's LAN address, from a pod that leaves through its own machine's NAT.
-	port := f.Kubectl("get", "service", "on-hidden", "--namespace", f.namespace, "-o", "jsonpath={.spec.ports[0].nodePort}").OK(t)
+	port := f.Kubectl("get", "service", "web-hidden", "--namespace", f.namespace, "-o", "jsonpath={.spec.ports[0].nodePort}").OK(t)
 	f.AwaitOutput(t, f.pods["birch"], "timeout 3 wget -qO- http://198.18.1.11:"+port+"/name", "on-hidden")
 }
 

@@ -15,6 +15,7 @@ import (
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/doctor"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/rpc"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -33,6 +34,8 @@ var (
 	Examine = Method[Inquiry, Facts]{"v1/examine"}
 	// MakeKeys returns the machine's keys, and makes those that are missing.
 	MakeKeys = Method[rpc.Nothing, Keys]{"v1/make-keys"}
+	// Helper returns one of the small programs inside the executable, packed with zstd.
+	Helper = Method[string, []byte]{"v1/helper"}
 	// Install makes the machine a node, and returns what had to change.
 	Install = Method[Installation, []string]{"v1/install"}
 	// Trouble says which of the node's programs keeps crashing or is down, if any.
@@ -100,6 +103,9 @@ type message struct {
 	Body   json.RawMessage `json:"body,omitempty"`
 }
 
+// maxMessage leaves room for a helper.
+const maxMessage = 16 << 20
+
 // Greeting is the first line that Serve writes.
 const Greeting = "raftup is listening"
 
@@ -112,7 +118,7 @@ type Stream struct {
 // NewStream speaks the protocol over a pair of pipes.
 func NewStream(in io.Reader, out io.Writer) *Stream {
 	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, rpc.MaxMessageSize)
+	lines.Buffer(nil, maxMessage)
 	return &Stream{lines, json.NewEncoder(out)}
 }
 
@@ -178,6 +184,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	Clock.handle(all, func(context.Context, rpc.Nothing) (time.Time, error) { return time.Now(), nil })
 	Examine.handle(all, s.examine)
 	MakeKeys.handle(all, func(context.Context, rpc.Nothing) (Keys, error) { return makeKeys() })
+	Helper.handle(all, func(_ context.Context, name string) ([]byte, error) { return release.PackedHelper(name) })
 	Install.handle(all, s.install)
 	Trouble.handle(all, func(context.Context, rpc.Nothing) (Diagnosis, error) { return diagnose(), nil })
 	Uninstall.handle(all, Remove)

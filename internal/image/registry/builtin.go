@@ -9,44 +9,76 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/blob"
+	"raftup.dev/raftup/internal/release"
 )
 
 // builtIns makes each built-in image when it is first asked for.
 type builtIns struct {
 	releaseDir string
+	clusterDir string
 	blobs      blob.Dir
 
 	mutex sync.Mutex
-	made  map[string]image.Pin
+	made  map[source]image.Pin
 }
 
-func (b *builtIns) pin(name string) (image.Pin, error) {
+// source is a program's file as it was when an image was made of it.
+type source struct {
+	path     string
+	modified time.Time
+}
+
+// Programs lists the programs of the built-in images.
+func Programs() []string { return []string{"pause", "hello"} }
+
+// ProgramsDir holds the Programs of a node that does not run the cluster's own
+// release, such as one of another architecture. The argument is Config.ClusterDir.
+func ProgramsDir(clusterDir, node string) string { return filepath.Join(clusterDir, "programs", node) }
+
+func (b *builtIns) find(program, node string) source {
+	own := filepath.Join(ProgramsDir(b.clusterDir, node), program)
+	if info, err := os.Stat(own); err == nil {
+		return source{own, info.ModTime()}
+	}
+	return source{path: filepath.Join(b.releaseDir, program)}
+}
+
+func architectureOf(program source) string {
+	if architecture, err := release.ArchitectureOf(program.path); err == nil {
+		return architecture.Go
+	}
+	return runtime.GOARCH
+}
+
+func (b *builtIns) pin(name, node string) (image.Pin, error) {
 	program, known := map[string]string{image.Pause: "pause", image.Hello: "hello"}[name]
 	if !known {
 		return image.Pin{}, errUnknown
 	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if pin, made := b.made[name]; made {
+	from := b.find(program, node)
+	if pin, made := b.made[from]; made {
 		return pin, nil
 	}
-	pin, err := b.build(name, program)
+	pin, err := b.build(name, from)
 	if err != nil {
 		return image.Pin{}, fmt.Errorf("make %s: %w", name, err)
 	}
-	b.made[name] = pin
+	b.made[from] = pin
 	return pin, nil
 }
 
 // build uses no clock, so one program always gives one digest.
-func (b *builtIns) build(name, program string) (image.Pin, error) {
-	archive, err := layerOf(filepath.Join(b.releaseDir, program))
+func (b *builtIns) build(name string, program source) (image.Pin, error) {
+	archive, err := layerOf(program.path)
 	if err != nil {
 		return image.Pin{}, err
 	}
@@ -56,8 +88,8 @@ func (b *builtIns) build(name, program string) (image.Pin, error) {
 	}
 	layer.MediaType = ocispec.MediaTypeImageLayer
 	encoded, err := json.Marshal(ocispec.Image{
-		Platform: ocispec.Platform{OS: "linux", Architecture: runtime.GOARCH},
-		Config:   ocispec.ImageConfig{User: "65535:65535", Entrypoint: []string{"/" + program}, WorkingDir: "/"},
+		Platform: ocispec.Platform{OS: "linux", Architecture: architectureOf(program)},
+		Config:   ocispec.ImageConfig{User: "65535:65535", Entrypoint: []string{"/" + filepath.Base(program.path)}, WorkingDir: "/"},
 		RootFS:   ocispec.RootFS{Type: "layers", DiffIDs: []digest.Digest{layer.Digest}},
 	})
 	if err != nil {

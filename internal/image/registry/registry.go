@@ -60,7 +60,7 @@ func New(config Config) (*Registry, error) {
 	}
 	return &Registry{
 		cache:    cache.New(cache.Config{Dir: config.CacheDir, Registries: config.Registries, Login: config.Login}),
-		builtIns: &builtIns{releaseDir: config.ReleaseDir, blobs: blob.Dir(builtInDir), made: map[string]image.Pin{}},
+		builtIns: &builtIns{releaseDir: config.ReleaseDir, clusterDir: config.ClusterDir, blobs: blob.Dir(builtInDir), made: map[source]image.Pin{}},
 		loaded:   store.Store(config.ClusterDir),
 	}, nil
 }
@@ -84,7 +84,7 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 }
 
 func (r *Registry) servePins(w http.ResponseWriter, request *http.Request) error {
-	pause, err := r.builtIns.pin(image.Pause)
+	pause, err := r.builtIns.pin(image.Pause, nodeOf(request))
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (r *Registry) resolve(name, node string) (digest.Digest, error) {
 			return pin.Digest, nil
 		}
 	}
-	pin, err := r.builtIns.pin(name)
+	pin, err := r.builtIns.pin(name, node)
 	if errors.Is(err, errUnknown) {
 		return "", nil
 	}
