@@ -67,8 +67,8 @@ func (a *agent) services() []service.Service {
 		service.RotateLogs(logs...),
 		service.Every(5*time.Second, "certificates", a.renewCertificates),
 		service.Service{Name: "agent API", Run: a.serveAPI},
-		service.Service{Name: "images", Run: service.After(a.syncImages, socketAnswers(nodefs.ContainerdSocket))},
-		service.Service{Name: "volumes", Run: onceCertified(a.serveVolumes)},
+		service.Service{Name: "images", Run: service.After(a.syncImages, certified, socketAnswers(nodefs.ContainerdSocket))},
+		service.Service{Name: "volumes", Run: service.After(a.serveVolumes, certified)},
 	)
 	if a.node.Role == spec.ControlPlane {
 		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin})

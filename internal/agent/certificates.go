@@ -16,7 +16,6 @@ import (
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/pki"
 	"raftup.dev/raftup/internal/rpc"
-	"raftup.dev/raftup/internal/service"
 	"raftup.dev/raftup/internal/spec"
 )
 
@@ -40,17 +39,10 @@ func (a *agent) renewCertificates(ctx context.Context) error {
 	return nil
 }
 
-// onceCertified spares a service its backoff on a new machine, which has to join first.
-func onceCertified(run func(context.Context) error) func(context.Context) error {
-	return func(ctx context.Context) error {
-		if err := service.Await(ctx, func(context.Context) bool {
-			_, err := os.Stat(component.Credentials.Pair(identity.ForAgent))
-			return err == nil
-		}); err != nil {
-			return err
-		}
-		return run(ctx)
-	}
+// certified is false on a new machine, until it has joined.
+func certified(context.Context) bool {
+	_, err := os.Stat(component.Credentials.Pair(identity.ForAgent))
+	return err == nil
 }
 
 func (a *agent) renewByJoining(ctx context.Context) error {

@@ -145,8 +145,20 @@ func (r *run) answerProbes() (stop func(), err error) {
 		r.hubPort = before.TunnelPort
 		return func() {}, nil
 	}
+	// A stopped cluster needs its port again when it starts.
+	reserved := map[uint16]bool{}
+	folders, _ := r.cluster.Folder.Home.Clusters()
+	for _, folder := range folders {
+		if other, err := folder.Load(); err == nil && len(other.Machines) > 0 {
+			reserved[other.TunnelPort] = true
+		}
+	}
 	const choices = 100
+	err = errors.New("other clusters have them all")
 	for r.hubPort = spec.TunnelPort; r.hubPort < spec.TunnelPort+choices; r.hubPort++ {
+		if reserved[r.hubPort] {
+			continue
+		}
 		if stop, err = tunnel.Answer(r.hubPort, tunnel.HubToken(before)); err == nil {
 			return stop, nil
 		}

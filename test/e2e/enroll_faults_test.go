@@ -65,6 +65,11 @@ func TestEnrollFaults(t *testing.T) {
 		{"full disk", func(t *testing.T) {
 			oak.Shell("mount -t tmpfs -o size=1m full /opt").OK(t)
 			enroll("oak").Fails(t, "oak: its disk is too full")
+			// That refusal also shows, at little cost, that a login has worked.
+			t.Run("under sudo", func(t *testing.T) { enrollUnderSudo(t, c, lab).Fails(t, "its disk is too full") })
+			t.Run("on a terminal", func(t *testing.T) {
+				harness.Must(t, harness.Contains(enrollOnTerminal(t, c, lab), "its disk is too full"))
+			})
 			oak.Shell("umount /opt").OK(t)
 			isClean(t)
 		}},

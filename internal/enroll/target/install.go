@@ -58,7 +58,10 @@ func (s setting) current() string {
 }
 
 // sharedDirs are where the node's programs put things, and others may too.
-var sharedDirs = []string{"/run/containerd", "/run/netns", "/run/mount", "/var/lib/cni", "/etc/cni", "/usr/libexec/kubernetes", "/var/log/containers", podLogsDir}
+var sharedDirs = []string{
+	"/run/containerd", "/run/netns", "/run/mount", "/var/lib/cni", "/etc/cni",
+	"/usr/libexec/kubernetes", "/usr/libexec/kubernetes/kubelet-plugins", "/var/log/containers",
+}
 
 const podLogsDir = "/var/log/pods"
 
@@ -92,7 +95,7 @@ func plan(wanted Installation) (changes []change) {
 	_, err := loadRecord()
 	installed := err == nil
 	unless(installed, "note the machine's present state in "+recordFile, func(context.Context) error { return saveRecord(wanted) })
-	unless(sameFile(self, nodefs.Executable), "put the executable and its helpers in "+nodefs.BinDir, installExecutable)
+	unless(sameFile(self, nodefs.BinDir+"/"+nodefs.Kubelet), "put the executable and its helpers in "+nodefs.BinDir, installExecutable)
 
 	authority, _ := os.ReadFile(component.Credentials.Authority())
 	unless(bytes.Equal(authority, wanted.Authority), "trust the cluster's authority, in "+component.Credentials.Authority(), func(context.Context) error {

@@ -1,10 +1,12 @@
 package tunnel
 
 import (
+	"errors"
 	"net/netip"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"raftup.dev/raftup/internal/network/testnet"
 	"raftup.dev/raftup/internal/spec"
@@ -68,7 +70,10 @@ func TestRemovedPeerLosesItsRouteAndSession(t *testing.T) {
 		t.Errorf("routes: %s", routes)
 	}
 	testnet.IP(t, hub.Namespace, "route add 10.0.1.1 dev "+Interface)
-	if testnet.Reach(t, machine.Namespace, "udp", echo) == nil {
+	conn := testnet.Dial(t, machine.Namespace, "udp", echo)
+	_, err := conn.Write([]byte("hello"))
+	testnet.Must(t, errors.Join(err, conn.SetReadDeadline(time.Now().Add(time.Second))))
+	if _, err := conn.Read(make([]byte, 5)); err == nil {
 		t.Error("the removed peer still gets through")
 	}
 }
