@@ -152,8 +152,7 @@ func checkRoom(line string, size int64) error {
 	if len(fields) < 6 {
 		return nil
 	}
-	// The upload, its installed copy, and the helpers.
-	needed := size * 5 / 2
+	needed := size * 3 / 2 // with the helpers
 	if free, err := strconv.ParseInt(fields[len(fields)-3], 10, 64); err == nil && free<<10 < needed {
 		return fmt.Errorf("its disk is too full: /opt has %d MiB free, and %d MiB are needed", free>>10, needed>>20)
 	}

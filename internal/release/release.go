@@ -79,7 +79,12 @@ func CheckHelpers() error {
 
 // Install fills dir, unless it exists. The folder appears only when it is
 // complete. The caller excludes other installers.
-func Install(dir string) error {
+func Install(dir string) error { return install(dir, copySelf) }
+
+// InstallLinked is Install for an executable that nobody will write to, such as an upload. It saves the copy.
+func InstallLinked(dir string) error { return install(dir, linkSelf) }
+
+func install(dir string, placeSelf func(path string) error) error {
 	if _, err := os.Stat(dir); err == nil {
 		return nil
 	}
@@ -90,13 +95,13 @@ func Install(dir string) error {
 	if err := os.MkdirAll(partial, 0o755); err != nil {
 		return err
 	}
-	if err := fill(partial); err != nil {
+	if err := fill(partial, placeSelf); err != nil {
 		return errors.Join(fmt.Errorf("store the executable: %w", err), disk.RemoveTree(partial))
 	}
 	return os.Rename(partial, dir)
 }
 
-func fill(dir string) error {
+func fill(dir string, placeSelf func(path string) error) error {
 	// System pods run these programs as other users, whatever the caller's umask.
 	if err := os.Chmod(dir, 0o755); err != nil {
 		return err
@@ -111,11 +116,22 @@ func fill(dir string) error {
 		return err
 	}
 	var group errgroup.Group
-	group.Go(func() error { return copySelf(filepath.Join(dir, Executable)) })
+	group.Go(func() error { return placeSelf(filepath.Join(dir, Executable)) })
 	for _, name := range packed {
 		group.Go(func() error { return unpack(name, filepath.Join(dir, strings.TrimSuffix(filepath.Base(name), ".zst"))) })
 	}
 	return group.Wait()
+}
+
+func linkSelf(path string) error {
+	if own, err := os.Executable(); err != nil || os.Link(own, path) != nil {
+		return copySelf(path) // It is on another filesystem, or has been removed.
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 func copySelf(path string) error {

@@ -147,7 +147,7 @@ func installExecutable(ctx context.Context) error {
 			return err
 		}
 	}
-	return release.Install(nodefs.BinDir)
+	return release.InstallLinked(nodefs.BinDir)
 }
 
 func exists(path string) bool {
