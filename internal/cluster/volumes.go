@@ -1,9 +1,14 @@
 package cluster
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/volume/store"
 )
@@ -34,4 +39,29 @@ func (c *Cluster) storedVolumes() []string {
 		volumes = append(volumes, found...)
 	}
 	return volumes
+}
+
+// MachineVolumes names the volumes on an enrolled machine. It asks the API, since the machine may be dead.
+func (c *Cluster) MachineVolumes(ctx context.Context, name string) ([]string, error) {
+	api, err := apiClient(c.Folder)
+	if err != nil {
+		return nil, err
+	}
+	data, err := api.Discovery().RESTClient().Get().AbsPath("/apis", raftupv1.GroupVersion.String(), "hostvolumes").DoRaw(ctx)
+	if apierrors.IsNotFound(err) {
+		return nil, nil // The cluster has no operator.
+	} else if err != nil {
+		return nil, err
+	}
+	var list raftupv1.HostVolumeList
+	if err := json.Unmarshal(data, &list); err != nil {
+		return nil, err
+	}
+	var volumes []string
+	for _, volume := range list.Items {
+		if volume.Status.NodeName == name {
+			volumes = append(volumes, volume.Namespace+"/"+volume.Name)
+		}
+	}
+	return volumes, nil
 }

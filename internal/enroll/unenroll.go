@@ -49,6 +49,11 @@ func Remove(ctx context.Context, c *cluster.Cluster, name string, options Remove
 	} else if !options.Force || ctx.Err() != nil {
 		return fmt.Errorf("%s: %w\nNothing was changed. If the machine is gone for good, add --force", name, err)
 	}
+	if volumes, err := c.MachineVolumes(ctx, name); err != nil {
+		report.Warnf("cannot list the volumes on %s: %v", name, err)
+	} else if len(volumes) > 0 {
+		report.Warnf("these volumes leave the cluster with %s; release each with `raftup volume delete --force`:\n  %s", name, strings.Join(volumes, "\n  "))
+	}
 	clean := func(context.Context) error {
 		if err == nil {
 			err = uninstall(s, machine, options, report)

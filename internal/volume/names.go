@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/spec"
 )
 
 // Driver names the CSI driver and the provisioner of its storage classes.
@@ -34,7 +35,7 @@ const (
 	// NodeLabel ties a PersistentVolume to its node. The kubelet sets it for the driver.
 	NodeLabel = "topology.raftup.dev/node"
 	// PoolLabel names a node's pool.
-	PoolLabel = "raftup.dev/pool"
+	PoolLabel = spec.PoolLabel
 	// PluginLabelPrefix, followed by a plugin's name, holds that plugin's version.
 	PluginLabelPrefix = "plugins.raftup.dev/"
 )

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -186,7 +187,8 @@ func (f *fleet) checkUnenroll(t *testing.T, untouched string) {
 	f.Kubectl("get", "node/ash", "host/ash").Fails(t, `nodes "ash" not found`, `"ash" not found`)
 
 	f.Raftup("unenroll", "birch").Fails(t, "birch", "--sudo-password-stdin", "Nothing was changed")
-	f.Raftup("unenroll", "birch", "--ssh-user", "root").OK(t)
+	result := f.Raftup("unenroll", "birch", "--ssh-user", "root")
+	harness.Must(t, errors.Join(result.Err(), harness.Contains(result.Stderr, "these volumes leave the cluster with birch")))
 	harness.Must(t, harness.Contains(f.machines["birch"].Shell("cat "+nodefs.StateDir+"/volumes/*/file").OK(t), "precious"))
 }
 
