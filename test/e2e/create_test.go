@@ -145,7 +145,7 @@ func TestThreeClustersAtOnce(t *testing.T) {
 		c := harness.Attach(t, name)
 		c.AwaitPod(t, helloPod("default", name, ""), harness.Ready)
 		// Through the shared kubeconfig, which all three wrote at once.
-		kubectl := &exec.Cmd{Path: harness.Executable(), Args: []string{"kubectl", "--context", "raftup-" + name, "exec", name, "--", "/hello", "get", "http://" + name}}
+		kubectl := &exec.Cmd{Path: harness.Executable(), Args: []string{"kubectl", "--context", "raftup-" + name, "exec", name, "--", "/hello", "get", "http://" + name + ".default"}}
 		harness.Must(t, harness.Contains(harness.Run(kubectl).OK(t), "Hello from "+name))
 	}
 }
