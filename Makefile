@@ -26,7 +26,7 @@ HELPER_PACKAGES := ./cmd/raftup-init ./cmd/raftup-runc ./cmd/pause ./cmd/hello \
 HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
 PACKED := $(HELPERS:%=internal/release/helpers/%.zst)
 
-.PHONY: all helpers up test test-unit test-e2e test-vm bench conformance-storage lint vet generate docs clean FORCE
+.PHONY: all helpers up test test-unit test-e2e lint vet generate docs clean FORCE
 .DELETE_ON_ERROR:
 
 all: bin/raftup
@@ -68,28 +68,6 @@ test-e2e: bin/raftup bin/helm
 	@scripts/need run test
 	$(GO_TEST) -count 1 -timeout 60m -parallel 4 -v ./test/e2e $(TESTFLAGS)
 
-test-vm: bin/raftup bin/vm/root.img
-	$(GO_TEST) -count 1 -timeout 90m -v ./test/vm $(TESTFLAGS)
-
-bin/vm/root.img: scripts/vm-image
-	@scripts/need vm
-	$(SUDO) scripts/vm-image bin/vm
-
-bench: bin/raftup bin/helm
-	@scripts/need run test
-	$(GO_TEST) -count 1 -timeout 60m -run '^$$' -bench . -benchtime 1x ./test/bench $(TESTFLAGS)
-
-# Upstream's External Storage suite. Narrow it with TESTFLAGS='-run /sized -focus subPath'.
-conformance-storage: bin/raftup bin/e2e.test bin/ginkgo bin/agnhost
-	@scripts/need run test
-	$(GO_TEST) -count 1 -timeout 2h -v ./test/conformance $(TESTFLAGS)
-
-bin/e2e.test: go.mod
-	go test -c -ldflags '-s -w' -o $@ k8s.io/kubernetes/test/e2e
-
-bin/ginkgo bin/agnhost &: go.mod
-	go build -ldflags '-s -w' -o bin/ github.com/onsi/ginkgo/v2/ginkgo k8s.io/kubernetes/test/images/agnhost
-
 vet:
 	go vet ./...
 	cd api && go vet ./...
@@ -119,3 +97,5 @@ docs:
 
 clean:
 	rm -rf bin $(PACKED)
+
+include make/*.mk
