@@ -43,6 +43,10 @@ func addTimeoutFlag(cmd *cobra.Command) *time.Duration {
 	return cmd.Flags().Duration("timeout", 0, "give up after this `TIME`, such as 90s (default: by the cluster's size)")
 }
 
+func addTraceFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("trace", "", "write a timeline of the start to `FILE`, for Perfetto or chrome://tracing")
+}
+
 func (a *app) completeClusters(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 	var names []string
 	if a.resolve(cmd) == nil {

@@ -21,7 +21,7 @@ It becomes the current context of your kubeconfig, as raftup-NAME.`,
   sudo raftup create --config kind.yaml`,
 		Args: noArgs,
 	}
-	flags := addCreateFlags(cmd)
+	flags, trace := addCreateFlags(cmd), addTraceFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		began := time.Now()
 		request, err := flags.request(cmd, app.name)
@@ -32,8 +32,11 @@ It becomes the current context of your kubeconfig, as raftup-NAME.`,
 		for _, warning := range request.Warnings {
 			report.Warnf("%s", warning)
 		}
-		created, err := cluster.Create(cmd.Context(), app.home, request, report)
-		if err != nil {
+		var created cluster.Created
+		if err := cluster.Trace(cmd.Context(), *trace, app.home.Cluster(request.Cluster.Name), report, func() (err error) {
+			created, err = cluster.Create(cmd.Context(), app.home, request, report)
+			return err
+		}); err != nil {
 			return err
 		}
 		name := created.Cluster.Name

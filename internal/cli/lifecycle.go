@@ -20,10 +20,10 @@ func newStartCommand(app *app) *cobra.Command {
 		Short: "Start a stopped cluster, also after a reboot or a crash",
 		Args:  noArgs,
 	}
-	timeout := addTimeoutFlag(cmd)
+	timeout, trace := addTimeoutFlag(cmd), addTraceFlag(cmd)
 	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
 		began := time.Now()
-		if err := c.Start(cmd.Context(), *timeout); err != nil {
+		if err := c.Trace(cmd.Context(), *trace, func() error { return c.Start(cmd.Context(), *timeout) }); err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Started cluster %q in %.1fs.\n", app.name, time.Since(began).Seconds())

@@ -15,6 +15,9 @@ import (
 
 // Reporter shows one step at a time.
 type Reporter struct {
+	// OnStep, if set, is told of each titled step as it ends.
+	OnStep func(title string, began time.Time)
+
 	out io.Writer
 	// width is the terminal's, or 0 where lines cannot be redrawn.
 	width int
@@ -60,6 +63,9 @@ func (r *Reporter) run(ctx context.Context, step Step) error {
 		return step.Run(ctx)
 	}
 	began := time.Now()
+	if r.OnStep != nil {
+		defer r.OnStep(step.Title, began)
+	}
 	r.update(func() { r.title, r.detail = step.Title, "" })
 	if r.width == 0 {
 		r.Printf("%s ...", step.Title)

@@ -47,7 +47,7 @@ func BareAPIServer(t testing.TB) (api *rest.Config, floor time.Duration) {
 	startProgram(t, nodefs.Etcd, "--data-dir="+dir+"/etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
 		"--heartbeat-interval=20", "--election-timeout=100")
-	pollClosely(t, func() error {
+	PollClosely(t, func() error {
 		_, err := os.Stat(dir + "/etcd.sock")
 		return err
 	})
@@ -56,12 +56,12 @@ func BareAPIServer(t testing.TB) (api *rest.Config, floor time.Duration) {
 		"--tls-cert-file="+servingFile, "--tls-private-key-file="+servingFile, "--client-ca-file="+keys.ClusterCertificate(),
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file="+keys.TokenKey(),
 		"--service-account-signing-key-file="+keys.TokenKey())
-	pollClosely(t, func() error { return client.Get().AbsPath("/readyz").MaxRetries(0).Do(t.Context()).Error() })
+	PollClosely(t, func() error { return client.Get().AbsPath("/readyz").MaxRetries(0).Do(t.Context()).Error() })
 	return api, time.Since(began)
 }
 
-// pollClosely is Eventually for a measurement, which a growing interval would blur.
-func pollClosely(t testing.TB, check func() error) {
+// PollClosely is Eventually for a measurement, which a growing interval would blur.
+func PollClosely(t testing.TB, check func() error) {
 	t.Helper()
 	for began := time.Now(); check() != nil; time.Sleep(20 * time.Millisecond) {
 		if time.Since(began) > Patience {
