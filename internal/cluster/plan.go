@@ -45,6 +45,7 @@ func (c *creation) plan(context.Context) (err error) {
 	cluster.Created = time.Now().UTC().Truncate(time.Second)
 	cluster.API.Address = cmp.Or(cluster.API.Address, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	cluster.Network.Domain = cmp.Or(cluster.Network.Domain, spec.DefaultDomain)
+	cluster.KubernetesVersion = release.Version().Kubernetes
 	if cluster.Release, err = release.ID(); err != nil {
 		return err
 	}

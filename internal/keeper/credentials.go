@@ -28,7 +28,8 @@ func (k *keeper) keys() identity.AuthorityDir { return identity.AuthorityDir(k.f
 
 // issue makes a certificate that never leaves the keeper's memory, and so needs no renewal.
 func (k *keeper) issue(subject pki.Subject) (pki.Pair, error) {
-	return k.authority.Issue(subject, k.cluster().Created, pki.AuthorityLifetime)
+	authority := k.authority.Certificate
+	return k.authority.Issue(subject, authority.NotBefore, authority.NotAfter.Sub(authority.NotBefore))
 }
 
 // dial connects to an IP address and port in the cluster's network.

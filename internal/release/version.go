@@ -1,8 +1,11 @@
 package release
 
 import (
+	"fmt"
 	"runtime"
 	"runtime/debug"
+
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 )
 
 // version is set by the linker.
@@ -36,4 +39,23 @@ func Version() Versions {
 		Go:         runtime.Version(),
 		Platform:   runtime.GOOS + "/" + runtime.GOARCH,
 	}
+}
+
+// CheckRuns refuses the data of a newer minor version of Kubernetes, of which
+// this one would drop every field that it does not know.
+func CheckRuns(kubernetes string) error { return checkRuns(Version().Kubernetes, kubernetes) }
+
+func checkRuns(own, stored string) error {
+	have, err := utilversion.ParseMajorMinor(own)
+	if err != nil {
+		return fmt.Errorf("read this raftup's version of Kubernetes: %w", err)
+	}
+	need, err := utilversion.ParseMajorMinor(stored)
+	if err != nil {
+		return fmt.Errorf("read the cluster's version of Kubernetes: %w", err)
+	}
+	if have.LessThan(need) {
+		return fmt.Errorf("the cluster's data is from Kubernetes %s, and this raftup has %s: use a newer raftup", stored, own)
+	}
+	return nil
 }

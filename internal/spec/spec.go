@@ -22,6 +22,8 @@ type Cluster struct {
 	Created       time.Time `json:"created"`
 	// Release names the stored copy of the executable that the cluster runs.
 	Release string `json:"release"`
+	// KubernetesVersion is that release's, and so the newest that has written to etcd.
+	KubernetesVersion string `json:"kubernetesVersion"`
 	// Complete is set when create has finished.
 	Complete bool `json:"complete"`
 

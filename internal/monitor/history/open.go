@@ -13,6 +13,8 @@ import (
 
 	"modernc.org/sqlite"
 	sqlitelib "modernc.org/sqlite/lib"
+
+	"raftup.dev/raftup/internal/disk"
 )
 
 const (
@@ -92,7 +94,7 @@ func checkFormat(ctx context.Context, db *sql.DB, path string) error {
 	case tables == 0:
 		return fmt.Errorf("%s: %w", path, ErrEmpty)
 	case version > schemaVersion:
-		return fmt.Errorf("%s has format %d, and this raftup reads up to %d: use a newer raftup", path, version, schemaVersion)
+		return &disk.NewerFormatError{Path: path, Found: version, Newest: schemaVersion}
 	}
 	return nil
 }
