@@ -1,0 +1,143 @@
+package dist
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/test/harness"
+)
+
+var clone = flag.String("clone", "", "a clone of the repository in which make has run, with another VERSION")
+
+// sudoMake runs make in a checkout as sudo would, and with no Go that works.
+func sudoMake(t *testing.T, checkout string, args ...string) harness.Result {
+	broken := t.TempDir()
+	harness.Must(t, os.Symlink("/bin/false", filepath.Join(broken, "go")))
+	cmd := exec.Command("make", "--directory", checkout)
+	for _, arg := range args {
+		cmd.Args = append(cmd.Args, strings.ReplaceAll(arg, "$", "$$"))
+	}
+	cmd.Env = []string{"SUDO_USER=builder", "PATH=" + broken + ":/usr/bin:/bin"}
+	return harness.Run(cmd)
+}
+
+func requireClone(t *testing.T) string {
+	if *clone == "" {
+		t.Fatal("this test needs -clone: run `make test-dist`")
+	}
+	return *clone
+}
+
+func TestMakeInstall(t *testing.T) {
+	defer unix.Umask(unix.Umask(0o077))
+	stage := newFolder(t)
+	places := []string{"DESTDIR=" + stage, "PREFIX=/opt/my tools"}
+	sudoMake(t, requireClone(t), append(places, "install")...).OK(t)
+	sudoMake(t, *clone, append(places, "install")...).OK(t)
+	if diff := cmp.Diff(filesIn(t, unpackTarball(t)), filesIn(t, stage+"/opt/my tools")); diff != "" {
+		t.Errorf("the tarball and make install differ:\n%s", diff)
+	}
+	if closed := run("find", stage, "-mindepth", "1", "-not", "-perm", "-o=r").OK(t); closed != "" {
+		t.Errorf("other users cannot read:\n%s", closed)
+	}
+	harness.Must(t, os.WriteFile(stage+"/opt/my tools/bin/other", nil, 0o600))
+	sudoMake(t, *clone, append(places, "uninstall")...).OK(t)
+	if left := filesIn(t, stage+"/opt/my tools"); !cmp.Equal(left, []string{"bin/other:600"}) {
+		t.Errorf("want only the other program after uninstall, but found %v", left)
+	}
+}
+
+func TestSudoMakeInstallDoesNotBuild(t *testing.T) {
+	unbuilt, stage := newFolder(t), newFolder(t)
+	run("sh", "-c", `cd "$0" && cp -r Makefile go.mod LICENSE make packaging "$1"`, requireClone(t), unbuilt).OK(t)
+	sudoMake(t, unbuilt, "install", "DESTDIR="+stage).Fails(t, "run make without sudo")
+	if files := filesIn(t, stage); len(files) > 0 {
+		t.Errorf("it has installed %v", files)
+	}
+}
+
+// dpkgIn runs dpkg on a root of its own, with an empty database.
+func dpkgIn(t *testing.T, root string, args ...string) string {
+	harness.Must(t, os.MkdirAll(root+"/var/lib/dpkg/updates", 0o755))
+	// Some systems tell dpkg to leave out documents.
+	return run("dpkg", append([]string{"--root=" + root, "--log=/dev/null", "--force-depends", "--path-include=*"}, args...)...).OK(t)
+}
+
+// hide covers a folder in the tests' mount namespace.
+func hide(t *testing.T, dir string) {
+	harness.Must(t, unix.Mount("tmpfs", dir, "tmpfs", unix.MS_RDONLY, ""))
+	t.Cleanup(func() { harness.Must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+}
+
+// installed is the path of an installed executable.
+type installed string
+
+func (i installed) run(t *testing.T, cluster string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(string(i), args...)
+	cmd.Dir, cmd.Env = "/", append(cmd.Environ(), "RAFTUP_NAME="+cluster)
+	return harness.Run(cmd).OK(t)
+}
+
+// mainJob makes three nodes, and asks a Deployment on them by its Service's name.
+func (i installed) mainJob(t *testing.T, cluster, manifest string) {
+	i.run(t, cluster, "create", "--workers", "2")
+	i.run(t, cluster, "kubectl", "apply", "-f", manifest)
+	i.run(t, cluster, "kubectl", "rollout", "status", "deployment/hello", "--timeout=5m")
+	harness.Must(t, harness.Contains(i.run(t, cluster, "kubectl", "exec", "deployment/hello", "--", "/hello", "get", "http://hello"), "Hello from hello-"))
+}
+
+func TestInstalledCopiesRunWithoutTheirCheckouts(t *testing.T) {
+	root, prefix := newFolder(t), newFolder(t)
+	deb, manifest := released(t, "*.deb"), filepath.Join(newFolder(t), "hello.yaml")
+	run("cp", filepath.Join(harness.Root(), "examples", "hello.yaml"), manifest).OK(t)
+	harness.Must(t, harness.Contains(run("dpkg-deb", "--field", deb, "Depends").OK(t), "nftables"))
+	dpkgIn(t, root, "--install", deb)
+	if changed := dpkgIn(t, root, "--verify", "raftup"); changed != "" {
+		t.Errorf("dpkg finds changed files:\n%s", changed)
+	}
+	sudoMake(t, requireClone(t), "install", "PREFIX="+prefix).OK(t)
+	packaged, cloned := installed(root+"/usr/bin/raftup"), installed(prefix+"/bin/raftup")
+	first, second := harness.NewName(t), harness.NewName(t)
+	hide(t, *clone)
+	hide(t, harness.Root())
+
+	packaged.mainJob(t, first, manifest)
+	packaged.run(t, first, "delete")
+	cloned.mainJob(t, second, manifest)
+
+	// The clone now stands for the release before an upgrade.
+	older, newer := cloned.run(t, second, "--version"), packaged.run(t, second, "--version")
+	if older == newer {
+		t.Fatalf("both are %s, so an upgrade would not show", older)
+	}
+	harness.Must(t, os.Remove(string(cloned)))
+	restart := func(between func(), want string) {
+		t.Helper()
+		packaged.run(t, second, "stop")
+		between()
+		packaged.run(t, second, "start")
+		if got := packaged.run(t, second, "node", "shell", "worker-1", "--", "raftup", "--version"); got != want {
+			t.Errorf("the cluster runs %s, want %s", got, want)
+		}
+		server := packaged.run(t, second, "kubectl", "get", "service", "hello", "-o", "jsonpath={.spec.clusterIP}")
+		answer := packaged.run(t, second, "node", "shell", "worker-1", "--", "hello", "get", fmt.Sprint("http://", server))
+		harness.Must(t, harness.Contains(answer, "Hello from hello-"))
+	}
+	restart(func() {}, older)
+	restart(func() { harness.Must(t, os.RemoveAll(harness.Home().ReleasesDir())) }, newer)
+	packaged.run(t, second, "delete")
+
+	dpkgIn(t, root, "--purge", "raftup")
+	if _, err := os.Stat(root + "/usr"); err == nil {
+		t.Errorf("the purged package has left %v", filesIn(t, root+"/usr"))
+	}
+}
