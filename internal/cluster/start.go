@@ -25,11 +25,14 @@ func (c *Cluster) Start(ctx context.Context, timeout time.Duration) error {
 	return c.report.Run(ctx, append(steps, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)...)
 }
 
-func (c *Cluster) checkStart(context.Context) error {
+func (c *Cluster) checkStart(ctx context.Context) error {
 	if c.Running() {
 		return nil
 	}
-	return errors.Join(c.checkNodes(c.Spec.Nodes), c.checkPorts(), c.examine(len(c.Spec.Nodes)))
+	if err := errors.Join(c.checkNodes(c.Spec.Nodes), c.checkPorts(), c.checkAuthority(time.Now()), c.examine(len(c.Spec.Nodes))); err != nil {
+		return err
+	}
+	return c.ensureRelease(ctx)
 }
 
 // boot starts the cluster with new certificates, unless it runs, and waits for its API.

@@ -54,7 +54,7 @@ func (k *keeper) installAddons(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	return disk.WriteJSON(k.folder.AddonsFile(), installed{FormatVersion: 1, Release: k.cluster().Release})
+	return disk.WriteJSON(k.folder.AddonsFile(), installed{FormatVersion: addonsFormat, Release: k.cluster().Release})
 }
 
 // afterAddons delays a service until the roles and kinds that it needs exist.
