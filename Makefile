@@ -15,7 +15,7 @@ VERSION ?= 0.1.0
 KUBERNETES := $(call module_version,k8s.io/kubernetes)
 CONTAINERD := $(call module_version,github.com/containerd/containerd/v2)
 STAMP_CONTAINERD := -X github.com/containerd/containerd/v2/version.Version=$(CONTAINERD:v%=%)
-STAMP := $(STAMP_CONTAINERD) -X raftup.dev/raftup/internal/release.version=$(VERSION) \
+STAMP := $(STAMP_CONTAINERD) -X raftup.dev/raftup/internal/leanstart.listed=true -X raftup.dev/raftup/internal/release.version=$(VERSION) \
 	$(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version, \
 		-X $(package).gitVersion=$(KUBERNETES) -X $(package).gitMajor=1 \
 		-X $(package).gitMinor=$(word 2,$(subst ., ,$(KUBERNETES))) -X $(package).gitCommit=)
@@ -25,6 +25,7 @@ HELPER_PACKAGES := ./cmd/raftup-init ./cmd/raftup-runc ./cmd/pause ./cmd/hello \
 	$(CNI)/main/ptp $(CNI)/ipam/host-local $(CNI)/meta/portmap $(CNI)/meta/tuning
 HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
 PACKED := $(HELPERS:%=internal/release/helpers/%.zst)
+IMPORTS := internal/leanstart/imports/list.txt
 
 .PHONY: all helpers up test test-unit test-e2e lint vet generate docs clean FORCE
 .DELETE_ON_ERROR:
@@ -33,6 +34,7 @@ all: bin/raftup
 
 bin/raftup: FORCE helpers
 	@$(MAKE) --no-print-directory -s $(PACKED)
+	go list -f '{{.ImportPath}} {{join .Deps " "}}' ./cmd/raftup ./internal/cli ./internal/heap ./internal/leanstart ./internal/process ./internal/upstream/*/ > $(IMPORTS)
 	go build -ldflags '-s -w $(strip $(STAMP))' -o $@ ./cmd/raftup
 
 helpers: bin/helpers/runc bin/helpers/containerd-shim-runc-v2
@@ -96,6 +98,6 @@ docs:
 	go test ./internal/cli -run TestCommandReference -update
 
 clean:
-	rm -rf bin $(PACKED)
+	rm -rf bin $(PACKED) $(IMPORTS)
 
 include make/*.mk

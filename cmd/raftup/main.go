@@ -8,11 +8,15 @@ import (
 	"path/filepath"
 
 	"raftup.dev/raftup/internal/cli"
+	"raftup.dev/raftup/internal/heap"
+	_ "raftup.dev/raftup/internal/leanstart"
 	"raftup.dev/raftup/internal/process"
 	"raftup.dev/raftup/internal/upstream"
 )
 
+// The Makefile names each package that this calls, for package leanstart.
 func main() {
+	heap.Pace()
 	if err := process.Claim(); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)

@@ -1,32 +1,37 @@
 // Package upstream links the unpatched upstream programs into the executable.
 // Only cmd/raftup imports it, so that every other package compiles in seconds.
+//
+// Each program has a folder of its own name, and must import there all that it
+// needs: package leanstart initialises nothing else for it.
 package upstream
 
 import (
-	"os"
-
-	"go.etcd.io/etcd/server/v3/etcdmain"
+	"raftup.dev/raftup/internal/upstream/containerd"
+	"raftup.dev/raftup/internal/upstream/coredns"
+	"raftup.dev/raftup/internal/upstream/etcd"
+	apiserver "raftup.dev/raftup/internal/upstream/kube-apiserver"
+	controllermanager "raftup.dev/raftup/internal/upstream/kube-controller-manager"
+	proxy "raftup.dev/raftup/internal/upstream/kube-proxy"
+	scheduler "raftup.dev/raftup/internal/upstream/kube-scheduler"
+	"raftup.dev/raftup/internal/upstream/kubectl"
+	"raftup.dev/raftup/internal/upstream/kubelet"
+	metricsserver "raftup.dev/raftup/internal/upstream/metrics-server"
 )
 
 // Program returns the main function of the upstream program with that name.
 // It reads os.Args, owns the process and returns its exit code.
 func Program(name string) (main func() int, found bool) {
 	main, found = map[string]func() int{
-		"containerd":              runContainerd,
-		"coredns":                 runCoreDNS,
-		"etcd":                    runEtcd,
-		"kube-apiserver":          runAPIServer,
-		"kube-controller-manager": runControllerManager,
-		"kube-proxy":              runProxy,
-		"kube-scheduler":          runScheduler,
-		"kubectl":                 runKubectl,
-		"kubelet":                 runKubelet,
-		"metrics-server":          runMetricsServer,
+		"containerd":              containerd.Main,
+		"coredns":                 coredns.Main,
+		"etcd":                    etcd.Main,
+		"kube-apiserver":          apiserver.Main,
+		"kube-controller-manager": controllermanager.Main,
+		"kube-proxy":              proxy.Main,
+		"kube-scheduler":          scheduler.Main,
+		"kubectl":                 kubectl.Main,
+		"kubelet":                 kubelet.Main,
+		"metrics-server":          metricsserver.Main,
 	}[name]
 	return main, found
-}
-
-func runEtcd() int {
-	etcdmain.Main(os.Args)
-	return 0
 }

@@ -27,6 +27,18 @@ func TestTopWorksWithTLSVerified(t *testing.T) {
 	}
 }
 
+func TestCAdvisorNamesContainers(t *testing.T) {
+	t.Parallel()
+	c := harness.Shared(t)
+	harness.Eventually(t, "a series for CoreDNS's container", func() error {
+		metrics := c.Kubectl("get", "--raw", "/api/v1/nodes/control-plane/proxy/metrics/cadvisor")
+		if !strings.Contains(metrics.Stdout, `container_cpu_usage_seconds_total{container="coredns"`) {
+			return errors.New("none in the kubelet's answer: " + metrics.Stderr)
+		}
+		return nil
+	})
+}
+
 func TestAutoscalerFollowsMetrics(t *testing.T) {
 	t.Parallel()
 	c := harness.Shared(t)

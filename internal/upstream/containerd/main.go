@@ -1,4 +1,5 @@
-package upstream
+// Package containerd links containerd.
+package containerd
 
 import (
 	"context"
@@ -11,7 +12,8 @@ import (
 	_ "github.com/containerd/containerd/v2/cmd/containerd/builtins"
 )
 
-func runContainerd() int {
+// Main runs the program, and returns its exit code.
+func Main() int {
 	if err := command.App().Run(context.Background(), os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "containerd:", err)
 		return 1

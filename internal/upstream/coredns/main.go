@@ -1,4 +1,5 @@
-package upstream
+// Package coredns links CoreDNS.
+package coredns
 
 import (
 	"github.com/coredns/coredns/coremain"
@@ -25,7 +26,8 @@ import (
 	_ "github.com/coredns/coredns/plugin/template"
 )
 
-func runCoreDNS() int {
+// Main runs the program, and returns its exit code.
+func Main() int {
 	coremain.Run()
 	return 0
 }
