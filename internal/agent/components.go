@@ -3,17 +3,11 @@ package agent
 import (
 	"context"
 	"errors"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"raftup.dev/raftup/internal/component"
-	"raftup.dev/raftup/internal/identity"
 	imagenode "raftup.dev/raftup/internal/image/node"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/service"
@@ -27,18 +21,19 @@ func (a *agent) components() []service.Service {
 	services := []service.Service{
 		keepRunning(nodefs.Containerd, a.containerd),
 		keepRunning(nodefs.Kubelet, func() (component.Program, error) { return node.Kubelet(a.host) },
-			socketAnswers(nodefs.ContainerdSocket), a.apiReady),
+			socketAnswers(nodefs.ContainerdSocket), a.apiServesKubelets()),
 	}
 	if !node.NoProxy {
 		services = append(services, keepRunning(nodefs.Proxy, func() (component.Program, error) { return node.Proxy(a.host) },
-			programRuns(nodefs.Kubelet), a.registered))
+			programRuns(nodefs.Kubelet), a.apiWasReady(), a.registered()))
 	}
 	if node.Role == spec.ControlPlane {
 		services = append(services,
 			keepRunning(nodefs.Etcd, node.Etcd),
-			keepRunning(nodefs.APIServer, node.APIServer, socketAnswers(component.EtcdSocket)),
-			keepRunning(nodefs.ControllerManager, node.ControllerManager, a.apiReady),
-			keepRunning(nodefs.Scheduler, node.Scheduler, a.apiReady),
+			// It makes an RSA key before it calls etcd, which listens by then.
+			keepRunning(nodefs.APIServer, node.APIServer),
+			keepRunning(nodefs.ControllerManager, node.ControllerManager, a.apiReady()),
+			keepRunning(nodefs.Scheduler, node.Scheduler, a.apiWasReady()),
 		)
 	}
 	return services
@@ -77,39 +72,4 @@ func writeFiles(files []component.File) error {
 		}
 	}
 	return nil
-}
-
-func programRuns(name string) service.Condition {
-	return func(context.Context) bool { return nodefs.Self.Program(name).Running() }
-}
-
-func socketAnswers(path string) service.Condition {
-	return func(ctx context.Context) bool {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
-		if err == nil {
-			conn.Close()
-		}
-		return err == nil
-	}
-}
-
-func (a *agent) apiReady(ctx context.Context) bool {
-	return a.ask(ctx, func(ctx context.Context, api corev1client.CoreV1Interface) bool {
-		return api.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error() == nil
-	})
-}
-
-func (a *agent) registered(ctx context.Context) bool {
-	return a.ask(ctx, func(ctx context.Context, api corev1client.CoreV1Interface) bool {
-		node, err := api.Nodes().Get(ctx, a.node.Name, metav1.GetOptions{})
-		return err == nil && len(node.Status.Addresses) > 0
-	})
-}
-
-// ask puts a question to the API server as kube-proxy, whose role exists as soon as the server is ready.
-func (a *agent) ask(ctx context.Context, question func(context.Context, corev1client.CoreV1Interface) bool) bool {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	api, err := corev1client.NewForConfig(a.node.REST(identity.ForProxy))
-	return err == nil && question(ctx, api)
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"raftup.dev/raftup/internal/addon"
+	"raftup.dev/raftup/internal/apistate"
 	"raftup.dev/raftup/internal/keeper"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/process"
@@ -39,7 +40,7 @@ func (c *Cluster) controlPlaneProgram(name string) process.Record {
 
 func (c *Cluster) awaitControlPlane(ctx context.Context) error {
 	if err := c.awaitAPI(ctx, "the API server", c.controlPlaneProgram(nodefs.APIServer), func(ctx context.Context, api kubernetes.Interface) error {
-		return api.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+		return apistate.Ready(ctx, api.CoreV1().RESTClient())
 	}); err != nil {
 		return err
 	}

@@ -88,8 +88,10 @@ func (n Node) REST(purpose identity.Purpose) *rest.Config {
 	return &rest.Config{
 		Host:            n.ControlPlaneURL(nodefs.APIPort),
 		TLSClientConfig: rest.TLSClientConfig{CAFile: Credentials.Authority(), CertFile: pair, KeyFile: pair},
-		QPS:             clientQPS,
-		Burst:           clientBurst,
+		// On one machine it saves nothing, and costs both ends CPU and memory.
+		DisableCompression: n.Tunnel == nil,
+		QPS:                clientQPS,
+		Burst:              clientBurst,
 	}
 }
 
@@ -102,10 +104,11 @@ const (
 func (n Node) kubeconfig(purpose identity.Purpose) (File, error) {
 	const name = "default"
 	api := n.REST(purpose)
+	cluster := clientcmdv1.Cluster{Server: api.Host, CertificateAuthority: api.CAFile, DisableCompression: api.DisableCompression}
 	return jsonFile(string(purpose)+".kubeconfig", clientcmdv1.Config{
 		APIVersion:     "v1",
 		Kind:           "Config",
-		Clusters:       []clientcmdv1.NamedCluster{{Name: name, Cluster: clientcmdv1.Cluster{Server: api.Host, CertificateAuthority: api.CAFile}}},
+		Clusters:       []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},
 		AuthInfos:      []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: clientcmdv1.AuthInfo{ClientCertificate: api.CertFile, ClientKey: api.KeyFile}}},
 		Contexts:       []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name}}},
 		CurrentContext: name,

@@ -2,20 +2,28 @@ package keeper
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"raftup.dev/raftup/internal/addon"
+	"raftup.dev/raftup/internal/apistate"
 	"raftup.dev/raftup/internal/apply"
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/home"
 	"raftup.dev/raftup/internal/service"
+	"raftup.dev/raftup/internal/spec"
 )
+
+// apiPatience is how long one question to a starting API server may take.
+const apiPatience = 10 * time.Second
 
 // installed says which release put the add-ons in.
 type installed struct {
@@ -39,8 +47,21 @@ func (k *keeper) installAddons(ctx context.Context) error {
 		return err
 	}
 	// No role is bound yet, so only this group can do anything.
-	api, err := k.awaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup)
+	api, err := k.restConfig("raftup:installer", user.SystemPrivilegedGroup)
 	if err != nil {
+		return err
+	}
+	client, err := kubernetes.NewForConfig(api)
+	if err != nil {
+		return err
+	}
+	// The API server is idle for a second between making its namespaces and being ready.
+	if err := service.Await(ctx, func(ctx context.Context) bool {
+		ctx, cancel := context.WithTimeout(ctx, apiPatience)
+		defer cancel()
+		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		return err == nil
+	}); err != nil {
 		return err
 	}
 	applier, err := apply.New(api)
@@ -53,6 +74,11 @@ func (k *keeper) installAddons(ctx context.Context) error {
 	}
 	if err := group.Wait(); err != nil {
 		return err
+	}
+	if k.cluster().Enabled(spec.CoreDNS) {
+		if err := addon.StartDNS(ctx, client, k.cluster().ControlPlane().Name, k.authority.PEM()); err != nil {
+			slog.Warn("CoreDNS has to wait for its controllers", "error", err)
+		}
 	}
 	return disk.WriteJSON(k.folder.AddonsFile(), installed{FormatVersion: addonsFormat, Release: k.cluster().Release})
 }
@@ -73,6 +99,8 @@ func (k *keeper) awaitAPI(ctx context.Context, user string, groups ...string) (*
 		return nil, err
 	}
 	return api, service.Await(ctx, func(ctx context.Context) bool {
-		return client.RESTClient().Get().AbsPath("/readyz").Timeout(10*time.Second).MaxRetries(0).Do(ctx).Error() == nil
+		ctx, cancel := context.WithTimeout(ctx, apiPatience)
+		defer cancel()
+		return apistate.Ready(ctx, client.RESTClient()) == nil
 	})
 }

@@ -95,14 +95,14 @@ func After(run func(context.Context) error, conditions ...Condition) func(contex
 
 // Await polls until ready reports true. It polls often at first, when a start is
 // being waited for, and less once something is evidently down. It also leaves a
-// server that is slow to answer most of the time to get on with starting.
+// server that stays slow to answer half of the time to get on with starting.
 func Await(ctx context.Context, ready Condition) error {
 	for began := time.Now(); ; {
 		asked := time.Now()
 		if ready(ctx) {
 			return nil
 		}
-		pause := max(min(25*time.Millisecond+time.Since(began)/100, time.Second), min(2*time.Since(asked), 10*time.Second))
+		pause := min(20*time.Millisecond+time.Since(began)/100, time.Second) + min(time.Since(asked), time.Since(began)/20, 10*time.Second)
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
+	"raftup.dev/raftup/internal/apistate"
 	"raftup.dev/raftup/internal/identity"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/pki"
@@ -56,7 +57,7 @@ func BareAPIServer(t testing.TB) (api *rest.Config, floor time.Duration) {
 		"--tls-cert-file="+servingFile, "--tls-private-key-file="+servingFile, "--client-ca-file="+keys.ClusterCertificate(),
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file="+keys.TokenKey(),
 		"--service-account-signing-key-file="+keys.TokenKey())
-	PollClosely(t, func() error { return client.Get().AbsPath("/readyz").MaxRetries(0).Do(t.Context()).Error() })
+	PollClosely(t, func() error { return apistate.Ready(t.Context(), client) })
 	return api, time.Since(began)
 }
 

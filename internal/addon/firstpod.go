@@ -1,0 +1,54 @@
+package addon
+
+import (
+	"context"
+	"maps"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubernetes/pkg/controller"
+
+	"raftup.dev/raftup/internal/service"
+)
+
+// StartDNS makes CoreDNS's first pod as its controllers would, two seconds
+// before they run. Its ReplicaSet adopts it later, by its labels.
+func StartDNS(ctx context.Context, api kubernetes.Interface, node string, authority []byte) error {
+	const namespace = metav1.NamespaceSystem
+	deployment, err := api.AppsV1().Deployments(namespace).Get(ctx, DNSDeployment, metav1.GetOptions{})
+	if err != nil || deployment.Status.ObservedGeneration > 0 {
+		return err
+	}
+	// Every pod mounts this. Its publisher takes it over.
+	if _, err := api.CoreV1().ConfigMaps(namespace).Create(ctx, &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: "kube-root-ca.crt"},
+		Data:       map[string]string{"ca.crt": string(authority)},
+	}, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	pod := firstPod(deployment, node)
+	if err := service.Await(ctx, func(ctx context.Context) bool {
+		_, err := api.SchedulingV1().PriorityClasses().Get(ctx, pod.Spec.PriorityClassName, metav1.GetOptions{})
+		return !apierrors.IsNotFound(err)
+	}); err != nil {
+		return err
+	}
+	_, err = api.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
+	return err
+}
+
+func firstPod(deployment *appsv1.Deployment, node string) *corev1.Pod {
+	template := deployment.Spec.Template
+	hash := controller.ComputeHash(&template, deployment.Status.CollisionCount)
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: deployment.Name + "-" + hash + "-", Labels: maps.Clone(template.Labels)},
+		Spec:       template.Spec,
+	}
+	pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
+	// The kubelet would refuse the pod if the Node had not got the selected label yet.
+	pod.Spec.NodeName, pod.Spec.NodeSelector = node, nil
+	return pod
+}
