@@ -1,0 +1,55 @@
+// Package patience gives workflows a time limit that stretches on slow machines.
+package patience
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// ErrExhausted is the cause of a context whose time has run out.
+var ErrExhausted = errors.New("out of time")
+
+type watchKey struct{}
+
+type watch struct {
+	stall time.Duration
+	timer *time.Timer
+
+	mu      sync.Mutex
+	reached map[string]bool
+}
+
+// Limit ends the context after timeout. With a timeout of 0, it does so only
+// once stall has passed since the last new milestone.
+func Limit(ctx context.Context, timeout, stall time.Duration) (context.Context, context.CancelFunc) {
+	if timeout != 0 {
+		return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s (--timeout allows more)", ErrExhausted, timeout))
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	w := &watch{stall: stall, reached: map[string]bool{}}
+	w.timer = time.AfterFunc(stall, func() {
+		cancel(fmt.Errorf("%w after %s without progress (--timeout allows more)", ErrExhausted, stall))
+	})
+	return context.WithValue(ctx, watchKey{}, w), func() {
+		w.timer.Stop()
+		cancel(nil)
+	}
+}
+
+// Reached notes a milestone. Each counts once, so work that goes in circles runs out of time.
+func Reached(ctx context.Context, format string, args ...any) {
+	w, watched := ctx.Value(watchKey{}).(*watch)
+	if !watched {
+		return
+	}
+	milestone := fmt.Sprintf(format, args...)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.reached[milestone] {
+		w.reached[milestone] = true
+		w.timer.Reset(w.stall)
+	}
+}
