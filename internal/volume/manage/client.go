@@ -41,15 +41,6 @@ func NewClient(config *rest.Config) (*Client, error) {
 // DefaultTimeout outlasts a plugin that hangs in both create and delete.
 const DefaultTimeout = 3 * time.Minute
 
-// OnNode lists a node's volumes. A cluster without the HostVolume kind has none.
-func OnNode(ctx context.Context, config *rest.Config, node string) ([]v1.HostVolume, error) {
-	c, err := NewClient(config)
-	if err != nil {
-		return nil, err
-	}
-	return c.List(ctx, "", node)
-}
-
 // List returns the volumes in a namespace and on a node. An empty string stands for all.
 func (c *Client) List(ctx context.Context, namespace, node string) ([]v1.HostVolume, error) {
 	options := []client.ListOption{client.InNamespace(namespace)}
