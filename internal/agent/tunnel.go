@@ -3,26 +3,30 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"os"
-	"os/exec"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/resolver"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/nodelog"
 	"raftup.dev/raftup/internal/rpc"
+	"raftup.dev/raftup/internal/service"
 	"raftup.dev/raftup/internal/spec"
 )
 
-const siteFormat = 1
+const (
+	siteFormat       = 1
+	firewallInterval = 10 * time.Second
+)
 
 // storedSite lets a site's machines find each other while the hub is away.
 type storedSite struct {
@@ -56,41 +60,44 @@ func connect(ctx context.Context, node component.Node) (*uplink, error) {
 		return nil, err
 	}
 	if u.tunnel, err = tunnel.Open(tunnel.Config{
-		Namespace: u.namespace, Key: key, Port: spec.TunnelPort, Token: node.Tunnel.Token, Source: node.Address, MTU: node.Tunnel.Hub.MTU,
+		Namespace: u.namespace, Key: key, Port: spec.TunnelPort, Source: node.Address, MTU: node.Tunnel.Hub.MTU,
 	}); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(tunnel.SetUpMachine(node.Network, node.Node), routePods(ctx, node)); err != nil {
 		return nil, err
 	}
+	go service.Run(ctx, service.Every(firewallInterval, "firewall", u.keepFirewall))
 	return u, u.setPeers(u.site)
+}
+
+// keepFirewall puts back what a reload of the machine's firewall has removed.
+func (u *uplink) keepFirewall(ctx context.Context) error {
+	err := firewall.EnsureTable(ctx, u.node.Network, u.node.PodRange)
+	if u.node.Tunnel.KeepFirewall {
+		return errors.Join(err, firewall.Restore(ctx))
+	}
+	return errors.Join(err, firewall.Open(ctx, u.node.Network.Pods))
 }
 
 func (u *uplink) setPeers(site []tunnel.Peer) error {
 	return u.tunnel.SetPeers(append([]tunnel.Peer{u.node.Tunnel.Hub}, site...))
 }
 
-// routePods lets pods out through the machine's own network, under its address.
+// routePods has the rules in place before any packet is forwarded.
 func routePods(ctx context.Context, node component.Node) error {
-	if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0); err != nil {
+	if err := firewall.EnsureTable(ctx, node.Network, node.PodRange); err != nil {
 		return err
 	}
-	nft := exec.CommandContext(ctx, "nft", "-f", "-")
-	nft.Stdin = strings.NewReader(fmt.Sprintf(`table ip %[1]s
-delete table ip %[1]s
-table ip %[1]s {
-	chain outbound { type nat hook postrouting priority 100; ip saddr %[2]s ip daddr != { %[3]s, %[4]s, %[5]s } masquerade; }
-}
-`, nodefs.FirewallTable, node.PodRange, node.Network.Nodes, node.Network.Pods, node.Network.Services))
-	if output, err := nft.CombinedOutput(); err != nil {
-		return fmt.Errorf("add the pods' NAT rule (%w): %s", err, output)
-	}
-	return nil
+	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
 }
 
 func (u *uplink) handle(mux *http.ServeMux) {
 	tunnel.SyncSite.Handle(mux, func(_ context.Context, site []tunnel.Peer) (rpc.Nothing, error) {
 		return rpc.Nothing{}, u.syncSite(site)
+	})
+	nodelog.Read.Handle(mux, func(_ context.Context, request nodelog.Request) (nodelog.Piece, error) {
+		return nodelog.Serve(nodefs.Self, request)
 	})
 	tunnel.Echo.Handle(mux, func(_ context.Context, data []byte) ([]byte, error) { return data, nil })
 	tunnel.CheckDNS.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (rpc.Nothing, error) {

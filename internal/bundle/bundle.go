@@ -70,6 +70,7 @@ func Write(ctx context.Context, out io.Writer, folder home.Cluster, reports ...R
 	w.addObjects(ctx, folder)
 	w.addHost()
 	w.addFolder(ctx, folder)
+	w.addMachines(ctx, folder)
 	reports = append(reports, jsonReport("bundle.json", func(context.Context) (index, error) { return w.index, nil }))
 	for _, report := range reports {
 		content, err := report.Produce(ctx)

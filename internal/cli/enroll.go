@@ -39,6 +39,8 @@ func newEnrollCommand(app *app) *cobra.Command {
 	flags.TextVar(&defaults.Address, "address", netip.Addr{}, "the `IP` at which others reach the machine (default: the one that SSH reaches)")
 	flags.TextVar(&options.HubAddress, "hub-address", netip.Addr{}, "the `IP` at which machines reach this one (default: the first that answers)")
 	flags.IntVar(&defaults.MTU, "mtu", 0, "the MTU of the path to the machine, in `BYTES` (default: measured)")
+	flags.StringVar((*string)(&defaults.Firewall), "firewall", "",
+		"`MODE` open (the default) accepts the cluster's traffic in the machine's chains that would drop it, and keep changes none")
 	flags.StringVar(&options.Binary, "binary", "", "upload this raftup `FILE` to the machines of its architecture")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "print the findings and the changes, and make none")
 	flags.BoolVar(&options.PrintHost, "print-host", false, "make only the machine's keys, and print its Host")

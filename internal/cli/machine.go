@@ -11,9 +11,22 @@ import (
 func newMachineCommand() *cobra.Command {
 	start := &cobra.Command{
 		Use:   "start",
-		Short: "Start this machine's node, where no systemd does so at boot",
+		Short: "Start this machine's node after stop, or at boot where there is no systemd",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return target.Start(cmd.Context()) },
+	}
+	stop := &cobra.Command{
+		Use:   "stop",
+		Short: "Stop this machine's node and its pods, without draining it, until start or the next boot",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return target.Stop(cmd.Context()) },
+	}
+	shutdown := &cobra.Command{
+		Use:    "shutdown",
+		Short:  "Stop the node's pods if the machine is going down",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(cmd *cobra.Command, _ []string) error { return target.Shutdown(cmd.Context()) },
 	}
 	var removal target.Removal
 	remove := &cobra.Command{
@@ -45,5 +58,5 @@ func newMachineCommand() *cobra.Command {
 		Args:   cobra.NoArgs,
 		RunE:   func(cmd *cobra.Command, _ []string) error { return target.Supervise(cmd.Context()) },
 	}
-	return newGroup("machine", "Commands to run on an enrolled machine itself", start, remove, serve, supervise)
+	return newGroup("machine", "Commands to run on an enrolled machine itself", start, stop, remove, serve, shutdown, supervise)
 }

@@ -21,8 +21,8 @@ func newNodeLogsCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs NODE [PROGRAM...]",
 		Short: "Print the logs of a node's programs",
-		Long: `Print the logs of a node's programs, also while it is stopped. With several, each
-line begins with its program's name. The programs are:
+		Long: `Print the logs of a node's programs, a sandbox's also while it is stopped. With several,
+each line begins with its program's name. The programs are:
 ` + strings.Join(nodefs.Programs, ", ") + ".",
 		Example: "  sudo raftup node logs worker-1 kubelet --follow",
 		Args:    needsNode,
@@ -30,7 +30,7 @@ line begins with its program's name. The programs are:
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing new lines")
 	tail := cmd.Flags().Int("tail", -1, "print only the last `N` lines of each log")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		logs, err := cluster.Logs(app.folder(), args[0], args[1:])
+		logs, err := cluster.Logs(cmd.Context(), app.folder(), args[0], args[1:])
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ line begins with its program's name. The programs are:
 			*tail = math.MaxInt
 		}
 		var printing sync.Mutex
-		print := func(log process.Record, line string) {
+		print := func(log cluster.Log, line string) {
 			printing.Lock()
 			defer printing.Unlock()
 			if len(logs) > 1 {
@@ -59,11 +59,11 @@ line begins with its program's name. The programs are:
 	return cmd
 }
 
-func followLogs(ctx context.Context, logs []process.Record, print func(process.Record, string)) error {
+func followLogs(ctx context.Context, logs []cluster.Log, print func(cluster.Log, string)) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, log := range logs {
 		reader, writer := io.Pipe()
-		go func() { writer.CloseWithError(log.FollowLog(ctx, writer)) }()
+		go func() { writer.CloseWithError(log.Follow(ctx, writer)) }()
 		group.Go(func() error {
 			defer reader.Close()
 			lines := bufio.NewScanner(reader)

@@ -20,6 +20,7 @@ import (
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/keeper"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/spec"
 )
 
@@ -131,11 +132,12 @@ func (c *Cluster) AwaitMachine(ctx context.Context, machine spec.Machine, giveUp
 	}()
 	noLog := c.Folder.Node(machine.Name).Program(nodefs.Agent)
 	hasNetwork := !c.Spec.Network.CustomCNI
-	if err := c.awaitAPI(ctx, "the node", noLog, func(ctx context.Context, api kubernetes.Interface) error {
+	if err := c.awaitAPI(ctx, "the node "+machine.Name, noLog, func(ctx context.Context, api kubernetes.Interface) error {
 		node, err := api.CoreV1().Nodes().Get(ctx, machine.Name, metav1.GetOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
+		patience.Reached(ctx, "%s is registered: %t", machine.Name, err == nil)
 		return checkMachineNode(node, hasNetwork)
 	}); err != nil {
 		return err
@@ -156,7 +158,7 @@ func checkMachineNode(node *corev1.Node, mustBeReady bool) error {
 	return checkReady(node)
 }
 
-// WithTimeout bounds a workflow on a number of nodes. A timeout of 0 allows for that number.
+// WithTimeout bounds a workflow on a number of nodes. With a timeout of 0, it goes on while there is progress.
 func WithTimeout(ctx context.Context, timeout time.Duration, nodes int) (context.Context, context.CancelFunc) {
 	return withTimeout(ctx, timeout, nodes)
 }

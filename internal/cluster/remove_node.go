@@ -17,6 +17,7 @@ import (
 
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/progress"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -83,8 +84,9 @@ func (c *Cluster) drain(ctx context.Context, node spec.Node, force bool) error {
 	helper := &drain.Helper{
 		Ctx: ctx, Client: api, Out: io.Discard, ErrOut: io.Discard,
 		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, DisableEviction: force,
-		GracePeriodSeconds:   -1,
-		EvictErrorRetryDelay: time.Second,
+		GracePeriodSeconds:              -1,
+		EvictErrorRetryDelay:            time.Second,
+		OnPodDeletionOrEvictionFinished: func(pod *corev1.Pod, _ bool, _ error) { patience.Reached(ctx, "pod %s is gone", pod.UID) },
 	}
 	if node.Stopped {
 		// No kubelet is there to confirm that a pod has ended.

@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 
 	"raftup.dev/raftup/internal/home"
 	"raftup.dev/raftup/internal/keeper"
-	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/process"
 	"raftup.dev/raftup/internal/sandbox"
 	"raftup.dev/raftup/internal/spec"
@@ -42,28 +39,4 @@ func Shell(folder home.Cluster, node string, command []string) (*exec.Cmd, error
 		return nil, fmt.Errorf("%s is not running: see `raftup status --name %s`", node, folder.Name)
 	}
 	return cmd, err
-}
-
-// Logs finds the logs of a node's programs. With no names, it finds all that have one.
-func Logs(folder home.Cluster, node string, names []string) ([]process.Record, error) {
-	if _, err := loadNode(folder, node); err != nil {
-		return nil, err
-	}
-	var present []string
-	for _, name := range nodefs.Programs {
-		if _, err := os.Stat(folder.Node(node).Program(name).LogFile); err == nil {
-			present = append(present, name)
-		}
-	}
-	if len(names) == 0 {
-		names = present
-	}
-	var logs []process.Record
-	for _, name := range names {
-		if !slices.Contains(present, name) {
-			return nil, fmt.Errorf("%s has no log of %q: it has those of %s", node, name, strings.Join(present, ", "))
-		}
-		logs = append(logs, folder.Node(node).Program(name))
-	}
-	return logs, nil
 }

@@ -13,7 +13,9 @@ import (
 func MachineOf(cluster *spec.Cluster, machine spec.Machine, hubKey string, hubEndpoint netip.AddrPort) Node {
 	config := NodeOf(cluster, machine.Node)
 	config.Node = machine.Effective()
-	config.Tunnel = &tunnel.Settings{Token: tunnel.MachineToken(cluster), Hub: tunnel.HubPeer(cluster.Network, hubKey, hubEndpoint, machine.MTU)}
+	config.Tunnel = &tunnel.Settings{
+		Hub: tunnel.HubPeer(cluster.Network, hubKey, hubEndpoint, machine.MTU), KeepFirewall: machine.Firewall == spec.FirewallKeep,
+	}
 	return config
 }
 

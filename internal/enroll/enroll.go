@@ -16,6 +16,7 @@ import (
 	"raftup.dev/raftup/internal/enroll/openssh"
 	"raftup.dev/raftup/internal/enroll/target"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/progress"
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/spec"
@@ -109,16 +110,21 @@ func Run(ctx context.Context, c *cluster.Cluster, requests []Request, options Op
 	if err != nil {
 		return nil, err
 	}
-	for _, request := range requests {
-		name := request.SSH.Destination
-		r.jobs = append(r.jobs, &job{Result: Result{Machine: name}, request: request, say: func(text string) { report.Printf("%s: %s", name, text) }})
-	}
-	defer r.closeSessions()
-
-	// Sessions outlast the time limit, so that a machine can still say what is wrong with it.
 	limited, cancel := cluster.WithTimeout(ctx, options.Timeout, len(requests))
 	defer cancel()
-	sessions, endSessions := context.WithCancelCause(ctx)
+	for _, request := range requests {
+		name := request.SSH.Destination
+		r.jobs = append(r.jobs, &job{Result: Result{Machine: name}, request: request, say: func(text string) {
+			patience.Reached(limited, "%s: %s", name, text)
+			report.Printf("%s: %s", name, text)
+		}})
+	}
+
+	// Sessions outlast the time limit, so that a machine can still say what is wrong with it.
+	sessions, endSessions := context.WithCancelCause(context.WithoutCancel(limited))
+	defer endSessions(nil)
+	defer r.closeSessions()
+	defer context.AfterFunc(ctx, func() { endSessions(context.Cause(ctx)) })()
 	defer context.AfterFunc(limited, func() { time.AfterFunc(3*time.Second, func() { endSessions(context.Cause(limited)) }) })()
 
 	r.each(sessions, r.preflight)
@@ -138,12 +144,12 @@ func ownExecutable(c *cluster.Cluster) string {
 	return filepath.Join(c.Folder.Home.ReleaseDir(c.Spec.Release), release.Executable)
 }
 
-// answerProbes stands in for the keeper, which listens only once there are machines.
+// answerProbes picks the hub's port unless it has one. The keeper listens only once there are machines.
 func (r *run) answerProbes() (stop func(), err error) {
 	before := r.cluster.Spec
 	if len(before.Machines) > 0 {
 		r.hubPort = before.TunnelPort
-		return func() {}, nil
+		return tunnel.AnswerBeside(r.hubPort, tunnel.HubToken(before))
 	}
 	// A stopped cluster needs its port again when it starts.
 	reserved := map[uint16]bool{}

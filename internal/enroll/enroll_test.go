@@ -60,6 +60,7 @@ func TestBadInventory(t *testing.T) {
 		"a node-name=n\nb node-name=n":    "same node name",
 		"a ssh-port=0":                    "from 1 to 65535",
 		"a address=::1":                   "IPv4",
+		"a firewall=off":                  "use open or keep",
 		"a mtu=500":                       "from 1000",
 		"a taint=x":                       "EFFECT",
 		"-oProxyCommand":                  "[USER@]HOST",
@@ -79,6 +80,16 @@ func TestJudgeSkew(t *testing.T) {
 	for skew, want := range map[time.Duration]doctor.Verdict{time.Second: doctor.OK, 30 * time.Second: doctor.Warning, -20 * time.Minute: doctor.Failed} {
 		if finding := judgeSkew(skew); finding.Verdict != want || strings.Contains(finding.Detail, "behind") != (skew < 0) {
 			t.Errorf("%s: %+v", skew, finding)
+		}
+	}
+}
+
+func TestBinaryGoesOnlyToItsOwnArchitecture(t *testing.T) {
+	own, other := &executable{architecture: "x86_64"}, &executable{architecture: "aarch64"}
+	r := &run{own: own, binary: other}
+	for architecture, want := range map[string]*executable{"x86_64": own, "aarch64": other} {
+		if got := r.executableFor(&job{session: &session{architecture: architecture}}); got != want {
+			t.Errorf("a machine with %s gets the executable for %s", architecture, got.architecture)
 		}
 	}
 }

@@ -67,7 +67,7 @@ func parseLine(words []string, request Request) (Request, error) {
 
 // set takes the name of a flag of enroll.
 func (r *Request) set(key, value string) (err error) {
-	const advice = "write KEY=VALUE without spaces or quotes, with one of node-name, pool, site, address, mtu, label, taint, ssh-user and ssh-port"
+	const advice = "write KEY=VALUE without spaces or quotes, with one of node-name, pool, site, address, mtu, firewall, label, taint, ssh-user and ssh-port"
 	if value == "" || strings.ContainsAny(value, `"'`) {
 		return errors.New(advice)
 	}
@@ -78,6 +78,8 @@ func (r *Request) set(key, value string) (err error) {
 		r.Pool = value
 	case "site":
 		r.Site = value
+	case "firewall":
+		r.Firewall = spec.FirewallMode(value)
 	case "ssh-user":
 		r.SSH.User = value
 	case "ssh-port":

@@ -30,7 +30,7 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 	before := r.cluster.Spec
 	if j.facts, err = call(j.session, target.Examine, target.Inquiry{
 		ClusterID: before.ID, Network: before.Network, Token: tunnel.MachineToken(before),
-		HubToken: tunnel.HubToken(before), HubEndpoints: r.hubEndpoints(j.session.client),
+		HubToken: tunnel.HubToken(before), HubEndpoints: r.hubEndpoints(j.session.client), Firewall: r.firewallMode(j),
 	}); err != nil {
 		return err
 	}
@@ -52,6 +52,16 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 			Detail: "there is none, so nothing starts the node after a reboot", Fix: "have `/opt/raftup/bin/raftup machine start` run at boot"})
 	}
 	return doctor.Err(j.Findings)
+}
+
+// firewallMode goes by the destination, since the machine's keys are not known yet.
+func (r *run) firewallMode(j *job) spec.FirewallMode {
+	for _, known := range r.cluster.Spec.Machines {
+		if known.SSH.Destination == j.request.SSH.Destination {
+			return cmp.Or(j.request.Firewall, known.Firewall)
+		}
+	}
+	return j.request.Firewall
 }
 
 func measureSkew(s *session) (time.Duration, error) {

@@ -26,14 +26,16 @@ type Request struct {
 	Site     string
 	Address  netip.Addr
 	// MTU is that of the path to the hub, in place of the measured one.
-	MTU    int
-	Labels map[string]string
-	Taints []corev1.Taint
+	MTU      int
+	Firewall spec.FirewallMode
+	Labels   map[string]string
+	Taints   []corev1.Taint
 }
 
 // Validate checks all that can be checked without the machine.
 func (r Request) Validate() error {
-	errs := []error{openssh.ValidateDestination(r.SSH.Destination), spec.ValidatePool(r.Pool), spec.NodeSettings{Labels: r.Labels, Taints: r.Taints}.Validate()}
+	errs := []error{openssh.ValidateDestination(r.SSH.Destination), spec.ValidatePool(r.Pool), r.Firewall.Validate(),
+		spec.NodeSettings{Labels: r.Labels, Taints: r.Taints}.Validate()}
 	if r.NodeName != "" {
 		errs = append(errs, spec.ValidateMachineName(r.NodeName))
 	}
@@ -74,7 +76,7 @@ func validateAll(requests []Request) error {
 // over returns the machine that the request makes of an earlier one, which may be empty.
 func (r Request) over(machine spec.Machine) spec.Machine {
 	machine.Role, machine.Stopped, machine.SSH = spec.Worker, false, r.SSH
-	machine.Pool = cmp.Or(r.Pool, machine.Pool)
+	machine.Pool, machine.Firewall = cmp.Or(r.Pool, machine.Pool), cmp.Or(r.Firewall, machine.Firewall)
 	machine.Labels, machine.Taints = mergeLabels(machine.Labels, r.Labels), mergeTaints(machine.Taints, r.Taints)
 	return machine
 }

@@ -12,6 +12,7 @@ import (
 	"raftup.dev/raftup/internal/enroll/openssh"
 	"raftup.dev/raftup/internal/enroll/target"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/rpc"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -85,7 +86,15 @@ func (s *session) serve(ctx context.Context, script string, upload []byte) (err 
 		return err
 	}
 	s.stream = target.NewStream(s.script.Output, s.script.Input)
-	if _, err = s.script.Input.Write(upload); err == nil {
+	sent := 0
+	for piece := range slices.Chunk(upload, 1<<20) {
+		if _, err = s.script.Input.Write(piece); err != nil {
+			break
+		}
+		sent++
+		patience.Reached(ctx, "%p got %d MiB", s, sent)
+	}
+	if err == nil {
 		err = s.stream.AwaitGreeting()
 	}
 	if err != nil {
@@ -121,7 +130,7 @@ func (s *session) serveExactly(ctx context.Context, program *executable, say fun
 		if err != nil {
 			return err
 		}
-		say(fmt.Sprintf("uploading the executable (%d MiB)", len(packed)>>20))
+		say(fmt.Sprintf("uploading the executable (%d MiB, through %s)", len(packed)>>20, unpacker.program))
 		// Nothing follows the upload until the greeting, so head cannot read too far.
 		if err := s.serve(ctx, fmt.Sprintf(`mkdir -p /opt && dir=$(mktemp -d %sXXXXXX) || exit; trap 'rm -rf "$dir"' EXIT; trap 'exit 1' HUP INT PIPE TERM; `+
 			`head -c %d | %s >"$dir/raftup" && chmod 755 "$dir/raftup" && "$dir/raftup" machine serve`,

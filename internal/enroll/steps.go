@@ -7,6 +7,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 
 	"raftup.dev/raftup/internal/cluster"
 	"raftup.dev/raftup/internal/component"
@@ -16,6 +17,7 @@ import (
 	"raftup.dev/raftup/internal/identity"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/pki"
 	"raftup.dev/raftup/internal/rpc"
 	"raftup.dev/raftup/internal/spec"
@@ -165,6 +167,9 @@ func (r *run) await(ctx context.Context, j *job) error {
 		if last, err = call(j.session, target.Trouble, rpc.Nothing{}); last.Lasting {
 			return errors.New(last.Problem)
 		}
+		// It begins with the program that is yet to start.
+		awaited, _, _ := strings.Cut(last.Problem, " ")
+		patience.Reached(ctx, "%s has got to %s", j.Node, awaited)
 		return err
 	})
 	if err != nil && !last.Lasting && last.Problem != "" {

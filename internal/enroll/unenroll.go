@@ -11,6 +11,7 @@ import (
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/enroll/openssh"
 	"raftup.dev/raftup/internal/enroll/target"
+	"raftup.dev/raftup/internal/identity"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/progress"
 	"raftup.dev/raftup/internal/spec"
@@ -65,15 +66,30 @@ func Remove(ctx context.Context, c *cluster.Cluster, name string, options Remove
 		}
 		return nil
 	}
+	if api := c.Spec.API; !api.Address.IsLoopback() {
+		report.Warnf("the API also listens on %s, where the certificates of %s are valid for up to %.0f days: close port %d to that machine",
+			api.Address, name, identity.LeafLifetime.Hours()/24, api.Port)
+	}
 	return report.Run(ctx,
 		progress.Step{Title: "Draining " + name, Run: func(ctx context.Context) error {
-			return c.DrainMachine(ctx, machine, machine.Stopped || c.CheckMachine(ctx, name) != nil, options.Force)
+			return c.DrainMachine(ctx, machine, machine.Stopped || !answers(ctx, c, name, err == nil), options.Force)
 		}},
 		progress.Step{Title: "Revoking " + name, Run: func(ctx context.Context) error { return c.RevokeMachine(ctx, name) }},
 		progress.Step{Title: "Cleaning " + name, Run: clean},
 		progress.Step{Run: func(context.Context) error { return disk.RemoveTree(programsDir(c, name)) }},
 		progress.Step{Run: func(ctx context.Context) error { return c.ForgetMachine(ctx, name) }},
 	)
+}
+
+// answers is patient with a machine that is known to be up, since a slow one taken for dead would lose its pods' grace.
+func answers(ctx context.Context, c *cluster.Cluster, name string, up bool) bool {
+	const tries = 4
+	for try := 1; c.CheckMachine(ctx, name) != nil; try++ {
+		if !up || try == tries {
+			return false
+		}
+	}
+	return true
 }
 
 func reach(ctx context.Context, c *cluster.Cluster, machine spec.Machine, options RemoveOptions) (*session, error) {

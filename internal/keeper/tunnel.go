@@ -17,6 +17,7 @@ import (
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/identity"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/nodelog"
 	"raftup.dev/raftup/internal/rpc"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -38,11 +39,11 @@ func (k *keeper) openTunnel(context.Context) error {
 // applyTunnel listens for WireGuard only while the cluster has machines.
 func (k *keeper) applyTunnel(cluster *spec.Cluster) error {
 	if len(cluster.Machines) == 0 {
-		if k.tunnel == nil {
-			return nil
+		if k.tunnel != nil {
+			k.tunnel.Close()
+			k.tunnel = nil
 		}
-		k.tunnel.Close()
-		k.tunnel = nil
+		// An earlier keeper may have left it.
 		return k.hub.Do(tunnel.RemoveInterface)
 	}
 	if k.tunnel == nil {
@@ -54,7 +55,7 @@ func (k *keeper) applyTunnel(cluster *spec.Cluster) error {
 			return err
 		}
 		if k.tunnel, err = tunnel.Open(tunnel.Config{
-			Namespace: k.hub, Key: key, Port: cluster.TunnelPort, Token: tunnel.HubToken(cluster), Source: cluster.Network.Gateway(), MTU: spec.PodMTU,
+			Namespace: k.hub, Key: key, Port: cluster.TunnelPort, Source: cluster.Network.Gateway(), MTU: spec.PodMTU,
 		}); err != nil {
 			return err
 		}
@@ -72,9 +73,18 @@ func (k *keeper) handleMachines(mux *http.ServeMux) {
 		}
 		return rpc.Nothing{}, err
 	})
+	nodelog.Read.Handle(mux, func(ctx context.Context, request nodelog.Request) (nodelog.Piece, error) {
+		return callMachineWithin(ctx, time.Minute, k, request.Node, nodelog.Read, request)
+	})
 }
 
-func callMachine[Request, Reply any](ctx context.Context, k *keeper, name string, method rpc.Method[Request, Reply], request Request) (reply Reply, err error) {
+func callMachine[Request, Reply any](ctx context.Context, k *keeper, name string, method rpc.Method[Request, Reply], request Request) (Reply, error) {
+	return callMachineWithin(ctx, machinePatience, k, name, method, request)
+}
+
+func callMachineWithin[Request, Reply any](
+	ctx context.Context, limit time.Duration, k *keeper, name string, method rpc.Method[Request, Reply], request Request,
+) (reply Reply, err error) {
 	machine := k.cluster().Machine(name)
 	if machine == nil {
 		return reply, fmt.Errorf("no machine is named %q", name)
@@ -83,7 +93,7 @@ func callMachine[Request, Reply any](ctx context.Context, k *keeper, name string
 	if err != nil {
 		return reply, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, machinePatience)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	return method.Call(ctx, agent, request)
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/nodefs"
 )
 
 const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
@@ -64,19 +66,12 @@ func protectKernelSettings() error {
 	if err := putDown(trees); err != nil {
 		return err
 	}
-	for setting, value := range map[string]string{
-		"vm/overcommit_memory":      "1",
-		"vm/panic_on_oom":           "0",
-		"kernel/panic":              "10",
-		"kernel/panic_on_oops":      "1",
-		"kernel/keys/root_maxkeys":  "1000000",
-		"kernel/keys/root_maxbytes": "25000000",
-	} {
-		standIn := "/run/unmasked/" + filepath.Base(setting)
-		if err := os.WriteFile(standIn, []byte(value+"\n"), 0o644); err != nil {
+	for _, setting := range nodefs.KubeletSettings() {
+		standIn := "/run/unmasked/" + filepath.Base(setting.Path())
+		if err := os.WriteFile(standIn, []byte(setting.Value+"\n"), 0o644); err != nil {
 			return err
 		}
-		if err := mount(standIn, "/proc/sys/"+setting, "", unix.MS_BIND, ""); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := mount(standIn, setting.Path(), "", unix.MS_BIND, ""); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

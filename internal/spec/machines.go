@@ -33,6 +33,25 @@ type Machine struct {
 	PublicKey string `json:"publicKey"`
 	TunnelKey string `json:"tunnelKey"`
 	SSH       SSH    `json:"ssh"`
+	// Firewall is FirewallOpen if it is empty.
+	Firewall FirewallMode `json:"firewall,omitempty"`
+}
+
+// FirewallMode says what a machine's agent does about chains that would drop the cluster's traffic.
+type FirewallMode string
+
+// The modes.
+const (
+	FirewallOpen FirewallMode = "open"
+	FirewallKeep FirewallMode = "keep"
+)
+
+// Validate also takes the empty mode.
+func (m FirewallMode) Validate() error {
+	if m != "" && m != FirewallOpen && m != FirewallKeep {
+		return fmt.Errorf("firewall %q: use %s or %s", m, FirewallOpen, FirewallKeep)
+	}
+	return nil
 }
 
 // SSH says how a machine is reached. Empty fields are left to OpenSSH's configuration.

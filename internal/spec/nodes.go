@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"raftup.dev/raftup/internal/nodefs"
 )
 
 // RoleLabel is the label that marks a role's nodes, and the key of the control plane's taint.
@@ -29,8 +31,9 @@ func (c *Cluster) ControlPlane() Node { return c.Nodes[0] }
 // Node finds a node by name.
 func (c *Cluster) Node(name string) (*Node, error) {
 	index := slices.IndexFunc(c.Nodes, func(node Node) bool { return node.Name == name })
-	if index < 0 && c.Machine(name) != nil {
-		return nil, fmt.Errorf("%s is an enrolled machine, and this is for sandboxes: reach it with ssh, or remove it with `raftup unenroll`", name)
+	if machine := c.Machine(name); index < 0 && machine != nil {
+		return nil, fmt.Errorf("%s is an enrolled machine, and this is for sandboxes: `ssh %s` gives a shell, in which `sudo %s machine stop` and `start` "+
+			"act on its node; `raftup unenroll %[1]s` removes it", name, machine.SSH.Destination, nodefs.Executable)
 	} else if index < 0 {
 		return nil, fmt.Errorf("cluster %q has no node %q: its nodes are %s", c.Name, name, strings.Join(Names(c.Nodes), ", "))
 	}

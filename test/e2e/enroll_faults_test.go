@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"debug/elf"
+	"encoding/binary"
+	"errors"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -77,6 +81,15 @@ func TestEnrollFaults(t *testing.T) {
 			cutAt(t, "uploading")
 			isClean(t)
 		}},
+		{"another architecture", func(t *testing.T) {
+			oak.Shell(`printf '#!/bin/sh\n[ $1 = -m ] && echo s390x || echo Linux\n' >/tmp/uname && chmod +x /tmp/uname && mount --bind /tmp/uname $(command -v uname)`).OK(t)
+			enroll("oak").Fails(t, "the machine is s390x", "--binary")
+			enroll("oak", "--binary", harness.Executable()).Fails(t, "the machine is s390x")
+			// This one is chosen and uploaded, and the machine that only claims to be s390x cannot run it.
+			enroll("oak", "--binary", headerFor(t, elf.EM_S390)).Fails(t, "oak: uploading the executable (0 MiB", "oak: upload the executable to /opt")
+			oak.Shell("umount $(command -v uname)").OK(t)
+			isClean(t)
+		}},
 		{"preflight", func(t *testing.T) {
 			oak.Shell(`mkdir -p /var/lib/kubelet/pods && ip route add 10.244.7.0/24 dev eth0 &&
 				nft 'table ip wall { chain in { type filter hook input priority 0; meta l4proto udp drop; }; }'`).OK(t)
@@ -85,7 +98,7 @@ func TestEnrollFaults(t *testing.T) {
 			isClean(t)
 		}},
 		{"dry run", func(t *testing.T) {
-			plan := enroll("oak", "--dry-run").OK(t)
+			plan := uploadThrough(t, oak, "gzip", func() harness.Result { return enroll("oak", "--dry-run") })
 			for _, want := range []string{"clock", "nftables", "would change the kernel setting net.ipv4.ip_forward from 0 to 1", "would record the Host oak", "planned"} {
 				harness.Must(t, harness.Contains(plan, want))
 			}
@@ -93,7 +106,7 @@ func TestEnrollFaults(t *testing.T) {
 		}},
 		{"print the Host", func(t *testing.T) {
 			apply := c.Command("kubectl", "apply", "--dry-run=server", "-f", "-")
-			apply.Stdin = strings.NewReader(enroll("oak", "--print-host").OK(t))
+			apply.Stdin = strings.NewReader(uploadThrough(t, oak, "cat", func() harness.Result { return enroll("oak", "--print-host") }))
 			harness.Must(t, harness.Contains(harness.Run(apply).OK(t), "host.raftup.dev/oak created"))
 			c.Kubectl("get", "host", "oak").Fails(t, "not found")
 		}},
@@ -110,8 +123,10 @@ func TestEnrollFaults(t *testing.T) {
 			agent := nodefs.Executable + " agent"
 			oak.Shell("echo >>" + nodefs.ConfigFile).OK(t)
 			oak.Shell(agent).Fails(t, "does not match its hash")
-			// With no hash it gets as far as the tunnel, which the running agent has.
-			oak.Shell("rm "+nodefs.ConfigFile+".sha256; "+agent).Fails(t, "connect to the cluster")
+			oak.Shell("rm " + nodefs.ConfigFile + ".sha256 && " + nodefs.Executable + " machine stop").OK(t)
+			oak.Shell("ls -l /proc/[0-9]*/exe | grep /opt/raftup").Fails(t)
+			oak.Shell(nodefs.Executable + " machine start").OK(t)
+			harness.Eventually(t, "an agent without a hash", func() error { return c.Raftup("node", "logs", "oak", "agent").Err() })
 		}},
 		{"reinstalled", func(t *testing.T) {
 			before := *c.Spec(t).Machine("oak")
@@ -144,4 +159,25 @@ func TestEnrollFaults(t *testing.T) {
 			return
 		}
 	}
+}
+
+// uploadThrough hides the unpackers that are better than the given one, and returns what enroll prints then.
+func uploadThrough(t *testing.T, machine *harness.Machine, unpacker string, enroll func() harness.Result) string {
+	t.Helper()
+	better, _, _ := strings.Cut("zstd gzip cat", unpacker)
+	hidden := machine.Shell("for name in " + better + "; do path=$(command -v $name) && echo $path && mount --bind /dev/null $path; done").OK(t)
+	result := enroll()
+	machine.Shell("umount " + strings.Join(strings.Fields(hidden), " ")).OK(t)
+	harness.Must(t, harness.Contains(result.Stderr, "through "+unpacker))
+	return result.OK(t)
+}
+
+// headerFor writes an executable for another processor, with no code in it.
+func headerFor(t *testing.T, processor elf.Machine) string {
+	header := elf.Header64{Type: uint16(elf.ET_EXEC), Machine: uint16(processor), Version: uint32(elf.EV_CURRENT)}
+	copy(header.Ident[:], elf.ELFMAG+string([]byte{byte(elf.ELFCLASS64), byte(elf.ELFDATA2MSB), byte(elf.EV_CURRENT)}))
+	content, err := binary.Append(nil, binary.BigEndian, header)
+	path := filepath.Join(t.TempDir(), "raftup")
+	harness.Must(t, errors.Join(err, os.WriteFile(path, content, 0o755)))
+	return path
 }

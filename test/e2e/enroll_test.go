@@ -28,7 +28,7 @@ type fleet struct {
 const (
 	servesFiles = "echo started; mkdir /tmp/www; hostname >/tmp/www/name; head -c 10000000 /dev/urandom >/tmp/www/large; httpd -p 8080 -h /tmp/www; " + harness.Idle
 	// machineState shows what enrolment may change, and unenroll has to put back.
-	machineState = `find /opt /etc /var /run /root -xdev ! -name 'sshd*' ! -path '/run/mount*' ! -path '/run/sudo*' ! -path '/var/lib/sudo*' | sort; cut -d' ' -f2 /proc/mounts; nft list tables
+	machineState = `find /opt /etc /var /run /root -xdev ! -name 'sshd*' ! -path '/run/mount*' ! -path '/run/sudo*' ! -path '/var/lib/sudo*' | sort; cut -d' ' -f2 /proc/mounts; nft --stateless list ruleset
 		ip -br link | cut -d' ' -f1; ip -4 route show table all; cat /proc/sys/net/ipv4/ip_forward /proc/sys/kernel/panic; find /sys/fs/cgroup -name 'kubepods*'
 		ls -l /proc/[0-9]*/exe 2>/dev/null | grep -e /opt/ -e pause -e busybox; true`
 )
@@ -55,6 +55,11 @@ func TestEnroll(t *testing.T) {
 	// For this machine it is the hub that is behind NAT: it can only answer.
 	f.machines["narrow"].Shell(`nft 'table ip wall { chain out { type filter hook output priority 0; meta l4proto udp ip daddr 198.18.0.0/16 ct state new drop; }; }'`).OK(t)
 	f.machines["ash"].Shell("echo 0 >/proc/sys/kernel/panic").OK(t)
+	// Each of these forwards nothing by default: ash has a firewall, and birch what Docker sets.
+	f.machines["ash"].Shell(`nft 'table inet strict {
+		chain in { type filter hook input priority 0; policy drop; iif lo accept; ct state established accept; tcp dport 22 accept; }
+		chain pass { type filter hook forward priority 0; policy drop; }; }'`).OK(t)
+	f.machines["birch"].Shell("iptables -P FORWARD DROP").OK(t)
 	untouched := f.machines["ash"].Shell(machineState).OK(t)
 
 	inventory := filepath.Join(t.TempDir(), "machines.txt")
@@ -85,6 +90,7 @@ func TestEnroll(t *testing.T) {
 	}{
 		{"records", f.checkRecords},
 		{"traffic", f.checkTraffic},
+		{"logs", f.checkLogs},
 		{"again changes nothing", func(t *testing.T) { enrollAll(t, enroll.Unchanged) }},
 		{"volumes and metrics", f.checkVolumeAndMetrics},
 		{"recovery", f.checkRecovery},
@@ -122,6 +128,19 @@ func (f *fleet) checkRecords(t *testing.T) {
 	if found := f.machines["birch"].Shell("grep -rlsF 'correct horse' /var/log /var/lib/raftup-node/*.json; true").OK(t); found != "" {
 		t.Errorf("the password is in %s", found)
 	}
+}
+
+func (f *fleet) checkLogs(t *testing.T) {
+	harness.Must(t, harness.Contains(f.Raftup("node", "logs", "hidden").OK(t), "kubelet | I"))
+	f.Raftup("node", "logs", "hidden", "etcd").Fails(t, "has no log")
+	following := harness.StartBackground(t, f.Command("node", "logs", "hidden", "agent", "--follow"))
+	harness.Eventually(t, "the log so far", func() error { return harness.Contains(following.Printed(), "renewed") })
+	f.machines["hidden"].Shell("echo ahoy >>" + nodefs.Self.Program(nodefs.Agent).LogFile).OK(t)
+	harness.Eventually(t, "a new line", func() error { return harness.Contains(following.Printed(), "ahoy") })
+	bundle := f.Raftup("support-bundle", "-")
+	harness.Must(t, bundle.Err())
+	harness.Must(t, harness.Contains(bundleFiles(t, strings.NewReader(bundle.Stdout))["nodes/hidden/agent.log"], "ahoy"))
+	f.Raftup("node", "shell", "ash").Fails(t, "ssh admin@ash")
 }
 
 func (f *fleet) checkTraffic(t *testing.T) {
@@ -194,17 +213,27 @@ func (f *fleet) checkUnenroll(t *testing.T, untouched string) {
 
 // checkRevocation forces out a machine that runs on, with all its keys and certificates.
 func (f *fleet) checkRevocation(t *testing.T) {
-	narrow := f.machines["narrow"]
-	callAPI := fmt.Sprintf("timeout 2 busybox nc %s %d </dev/null", f.Spec(t).ControlPlane().Address, nodefs.APIPort)
+	narrow, cluster := f.machines["narrow"], f.Spec(t)
+	callAPI := fmt.Sprintf("timeout 2 busybox nc %s %d </dev/null", cluster.ControlPlane().Address, nodefs.APIPort)
 	narrow.Shell(callAPI).OK(t)
-	oldKey := f.Spec(t).Machine("narrow").TunnelKey
+	oldKey := cluster.Machine("narrow").TunnelKey
 	f.Raftup("unenroll", "narrow", "--ssh-port", "1").Fails(t, "narrow", "--force")
 	f.Raftup("unenroll", "narrow", "--ssh-port", "1", "--force").OK(t)
 	narrow.Shell(callAPI).Fails(t)
 	f.Kubectl("get", "node/narrow").Fails(t, "not found")
 
-	harness.Run(f.lab.Enroll(f.Cluster, "narrow")).OK(t)
-	if f.Spec(t).Machine("narrow").TunnelKey == oldKey {
+	// Another machine gets its name and its addresses, and that lets it in no more.
+	harness.Run(f.lab.Enroll(f.Cluster, "birch", "--node-name", "narrow")).OK(t)
+	narrow.Shell(callAPI).Fails(t)
+
+	// Nor is a node a way in for its neighbours, of which ash is now one.
+	ash, callService := f.machines["ash"], fmt.Sprintf("timeout 2 busybox nc %s 443 </dev/null", cluster.Network.APIService())
+	f.machines["birch"].Shell(callService).OK(t)
+	ash.Shell(fmt.Sprintf("ip route add %s via 198.18.1.12", cluster.Network.APIService())).OK(t)
+	ash.Shell(callService).Fails(t)
+
+	harness.Run(f.lab.Enroll(f.Cluster, "narrow", "--node-name", "narrow-again")).OK(t)
+	if f.Spec(t).Machine("narrow-again").TunnelKey == oldKey {
 		t.Error("a revoked key is in use again")
 	}
 }

@@ -147,7 +147,7 @@ func (c *Connection) writeConfig(path string, ask bool) error {
 	lines := []string{
 		"StrictHostKeyChecking " + checking, "BatchMode " + batch, "LogLevel ERROR",
 		"ControlMaster no", "ControlPath none", "ControlPersist no", "ClearAllForwardings yes", "PermitLocalCommand no",
-		"RemoteCommand none", "RequestTTY no", "ConnectTimeout 20", "ServerAliveInterval 5", "ServerAliveCountMax 6",
+		"RemoteCommand none", "RequestTTY no",
 	}
 	if c.to.ConfigFile == "" {
 		lines = append(lines, "Include ~/.ssh/config", "Include /etc/ssh/ssh_config")
@@ -163,6 +163,8 @@ func (c *Connection) writeConfig(path string, ask bool) error {
 		}
 		lines = append(lines, "Include "+copied)
 	}
+	// These come last, since the user knows best how slow a machine is.
+	lines = append(lines, "ConnectTimeout 30", "ServerAliveInterval 10", "ServerAliveCountMax 6")
 	return os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600)
 }
 

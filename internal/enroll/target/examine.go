@@ -4,21 +4,22 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net"
 	"os"
-	"os/exec"
+	"slices"
 	"strings"
 
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/doctor"
+	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/ranges"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/nodelog"
 	"raftup.dev/raftup/internal/pki"
 	"raftup.dev/raftup/internal/spec"
 	"raftup.dev/raftup/internal/systemd"
@@ -61,18 +62,18 @@ func (s *session) examine(ctx context.Context, inquiry Inquiry) (facts Facts, er
 			fmt.Errorf("it is a node of another cluster, named %q", record.ClusterName),
 			"unenroll it there; if that cluster is gone, run `sudo "+nodefs.Executable+" machine remove` on the machine"))
 	}
-	facts.Findings = append(facts.Findings, checkForwarding(ctx), s.answerProbes(inquiry.Token))
+	facts.Findings = append(facts.Findings, checkFirewall(ctx, inquiry.Firewall, inquiry.Network), checkWireGuard(), s.answerProbes(inquiry.Token))
 	facts.ToHub, err = tunnel.Probe(ctx, inquiry.HubEndpoints, inquiry.HubToken)
 	return facts, err
 }
 
 func (s *session) answerProbes(token tunnel.Token) doctor.Finding {
-	var err error
-	if !nodefs.Self.Program(nodefs.Agent).Running() {
-		var stop func()
-		if stop, err = tunnel.Answer(spec.TunnelPort, token); err == nil {
-			s.stopAnswering = stop
-		}
+	stop, err := tunnel.Answer(spec.TunnelPort, token)
+	if _, missing := net.InterfaceByName(tunnel.Interface); err != nil && missing == nil {
+		stop, err = tunnel.AnswerBeside(spec.TunnelPort, token)
+	}
+	if err == nil {
+		s.stopAnswering = stop
 	}
 	return doctor.Judge("tunnel port", fmt.Sprint("UDP ", spec.TunnelPort), err, "stop the program that has it; a cluster's own machine cannot be enrolled")
 }
@@ -99,25 +100,31 @@ func checkRanges(network spec.Network) doctor.Finding {
 		"remove that route, or create the cluster with other ranges in its --config file")
 }
 
-// checkForwarding warns of a firewall that raftup will not change, such as the one that Docker sets up.
-func checkForwarding(ctx context.Context) doctor.Finding {
-	var listing struct {
-		Objects []struct {
-			Chain struct{ Family, Table, Name, Hook, Policy string }
-		} `json:"nftables"`
+func checkFirewall(ctx context.Context, mode spec.FirewallMode, network spec.Network) doctor.Finding {
+	finding := doctor.Finding{Check: "firewall", Verdict: doctor.Warning,
+		Fix: fmt.Sprintf("have it accept and forward what comes from the interface %s and from %s", tunnel.Interface, network.Pods)}
+	closed, err := firewall.Closed(ctx)
+	switch {
+	case err != nil:
+		finding.Detail = "it cannot be read: " + err.Error()
+	case slices.ContainsFunc(closed, func(chain string) bool { return strings.Contains(chain, " firewalld ") }):
+		finding.Detail = "firewalld's zones drop the cluster's traffic before any rule of raftup's"
+		finding.Fix = fmt.Sprintf("run `firewall-cmd --permanent --zone=trusted` with --add-interface=%s, then with --add-source=%s, and reload", tunnel.Interface, network.Pods)
+	case len(closed) == 0:
+		return doctor.Judge("firewall", "no chain drops the cluster's traffic by default", nil, "")
+	case mode == spec.FirewallKeep:
+		finding.Detail = "these chains drop by default: " + strings.Join(closed, ", ")
+	default:
+		return doctor.Judge("firewall", "the node will accept its traffic in "+strings.Join(closed, ", "), nil, "")
 	}
-	output, _ := exec.CommandContext(ctx, "nft", "--json", "list", "chains").Output()
-	_ = json.Unmarshal(output, &listing) // A missing nft has a finding of its own.
-	for _, object := range listing.Objects {
-		if chain := object.Chain; chain.Hook == "forward" && chain.Policy == "drop" && chain.Family != "ip6" {
-			return doctor.Finding{
-				Check: "firewall", Verdict: doctor.Warning,
-				Detail: fmt.Sprintf("the chain %s of table %s drops forwarded packets, which pods' are", chain.Name, chain.Table),
-				Fix:    "have it accept packets from and to the cluster's pod range; Docker's chain for that is DOCKER-USER",
-			}
-		}
+	return finding
+}
+
+func checkWireGuard() doctor.Finding {
+	if tunnel.InKernel() {
+		return doctor.Judge("WireGuard", "the kernel's", nil, "")
 	}
-	return doctor.Judge("firewall", "no nftables chain drops forwarded packets by default", nil, "")
+	return doctor.Judge("WireGuard", "in user space, since the kernel has none", nil, "")
 }
 
 // existingKeys returns none unless the machine has both.
@@ -146,14 +153,18 @@ func makeKeys() (Keys, error) {
 }
 
 // diagnose blames the first program, in the order in which they depend on each other.
-func diagnose() Diagnosis {
+func diagnose(ctx context.Context) Diagnosis {
 	const crashLimit, logLines = 3, 8
-	for _, name := range []string{nodefs.Agent, nodefs.Containerd, nodefs.Kubelet, nodefs.Proxy} {
+	for _, name := range nodelog.Programs() {
 		program := nodefs.Self.Program(name)
 		if program.Running() {
 			continue
 		}
-		diagnosis := Diagnosis{Problem: name + " is not running", Lasting: program.Crashes().InARow >= crashLimit}
+		crashes := program.Crashes().InARow
+		if name == nodefs.Agent {
+			crashes = manager().crashes(ctx)
+		}
+		diagnosis := Diagnosis{Problem: name + " is not running", Lasting: crashes >= crashLimit}
 		if diagnosis.Lasting {
 			diagnosis.Problem = name + " keeps failing"
 		} else {

@@ -3,6 +3,7 @@ package target
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -13,6 +14,7 @@ import (
 
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/release"
@@ -39,21 +41,16 @@ type record struct {
 
 func loadRecord() (*record, error) { return disk.ReadJSON[record](recordFile, recordFormat) }
 
-type setting struct{ name, value string }
+const forwarding = "net.ipv4.ip_forward"
 
-// kernelSettings are set by the agent, for the first, and by the kubelet, which insists on the others.
-var kernelSettings = []setting{
-	{"net.ipv4.ip_forward", "1"},
-	{"vm.overcommit_memory", "1"}, {"vm.panic_on_oom", "0"},
-	{"kernel.panic", "10"}, {"kernel.panic_on_oops", "1"},
-	{"kernel.keys.root_maxkeys", "1000000"}, {"kernel.keys.root_maxbytes", "25000000"},
+// kernelSettings are set by the agent, for the first, and by the kubelet.
+func kernelSettings() []nodefs.Setting {
+	return append([]nodefs.Setting{{Name: forwarding, Value: "1"}}, nodefs.KubeletSettings()...)
 }
 
-func (s setting) path() string { return "/proc/sys/" + strings.ReplaceAll(s.name, ".", "/") }
-
-// current is empty if the kernel has no such setting.
-func (s setting) current() string {
-	value, _ := os.ReadFile(s.path())
+// currentValue is empty if the kernel has no such setting.
+func currentValue(setting nodefs.Setting) string {
+	value, _ := os.ReadFile(setting.Path())
 	return strings.TrimSpace(string(value))
 }
 
@@ -73,8 +70,11 @@ type change struct {
 
 // install works from one list for real runs and dry ones, so the two cannot differ.
 func (s *session) install(ctx context.Context, wanted Installation) ([]string, error) {
+	if wanted.Node.Tunnel == nil {
+		return nil, errors.New("the node's configuration has no tunnel")
+	}
 	var made []string
-	for _, change := range plan(wanted) {
+	for _, change := range plan(ctx, wanted) {
 		if !wanted.DryRun && change.apply != nil {
 			s.stopAnswering()
 			if err := change.apply(ctx); err != nil {
@@ -86,7 +86,7 @@ func (s *session) install(ctx context.Context, wanted Installation) ([]string, e
 	return made, nil
 }
 
-func plan(wanted Installation) (changes []change) {
+func plan(ctx context.Context, wanted Installation) (changes []change) {
 	unless := func(done bool, description string, apply func(context.Context) error) {
 		if !done {
 			changes = append(changes, change{description, apply})
@@ -111,9 +111,9 @@ func plan(wanted Installation) (changes []change) {
 	})
 	unless(len(changes) == 0 && manager().running(), manager().describe(), manager().restart)
 
-	for _, setting := range kernelSettings {
-		current := setting.current()
-		unless(installed || current == "" || current == setting.value, fmt.Sprintf("change the kernel setting %s from %s to %s", setting.name, current, setting.value), nil)
+	for _, setting := range kernelSettings() {
+		current := currentValue(setting)
+		unless(installed || current == "" || current == setting.Value, fmt.Sprintf("change the kernel setting %s from %s to %s", setting.Name, current, setting.Value), nil)
 	}
 	network := wanted.Node.Network
 	for _, description := range []string{
@@ -124,13 +124,19 @@ func plan(wanted Installation) (changes []change) {
 	} {
 		unless(installed, description, nil)
 	}
+	if !wanted.Node.Tunnel.KeepFirewall {
+		closed, _ := firewall.Closed(ctx) // The preflight has warned of a failure.
+		for _, chain := range closed {
+			unless(false, "accept the cluster's traffic at the end of the chain "+chain, nil)
+		}
+	}
 	return changes
 }
 
 func saveRecord(wanted Installation) error {
 	before := record{FormatVersion: recordFormat, ClusterID: wanted.ClusterID, ClusterName: wanted.ClusterName, Settings: map[string]string{}}
-	for _, setting := range kernelSettings {
-		before.Settings[setting.name] = setting.current()
+	for _, setting := range kernelSettings() {
+		before.Settings[setting.Name] = currentValue(setting)
 	}
 	before.Absent = slices.DeleteFunc(slices.Clone(sharedDirs), exists)
 	before.OwnKubeletMount, _ = mountinfo.Mounted(nodefs.KubeletDir) // It is not, if it is missing.

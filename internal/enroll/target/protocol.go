@@ -46,10 +46,11 @@ var (
 
 // Inquiry describes the cluster that a machine is examined for.
 type Inquiry struct {
-	ClusterID string       `json:"clusterID"`
-	Network   spec.Network `json:"network"`
-	Token     tunnel.Token `json:"token"`
-	HubToken  tunnel.Token `json:"hubToken"`
+	ClusterID string            `json:"clusterID"`
+	Network   spec.Network      `json:"network"`
+	Token     tunnel.Token      `json:"token"`
+	HubToken  tunnel.Token      `json:"hubToken"`
+	Firewall  spec.FirewallMode `json:"firewall,omitempty"`
 	// HubEndpoints are where the hub may be, the likeliest first.
 	HubEndpoints []netip.AddrPort `json:"hubEndpoints"`
 }
@@ -186,7 +187,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	MakeKeys.handle(all, func(context.Context, rpc.Nothing) (Keys, error) { return makeKeys() })
 	Helper.handle(all, func(_ context.Context, name string) ([]byte, error) { return release.PackedHelper(name) })
 	Install.handle(all, s.install)
-	Trouble.handle(all, func(context.Context, rpc.Nothing) (Diagnosis, error) { return diagnose(), nil })
+	Trouble.handle(all, func(ctx context.Context, _ rpc.Nothing) (Diagnosis, error) { return diagnose(ctx), nil })
 	Uninstall.handle(all, Remove)
 
 	fmt.Fprintln(out, Greeting)

@@ -3,18 +3,19 @@ package target
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/doctor"
+	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/volume/local"
@@ -23,6 +24,9 @@ import (
 // Remove undoes an enrolment, and returns the paths that it kept. It can be run
 // again after a crash, and on a machine that was never enrolled it removes only raftup's keys.
 func Remove(ctx context.Context, removal Removal) ([]string, error) {
+	if err := doctor.RequireRoot(); err != nil {
+		return nil, err
+	}
 	if key, err := tunnel.LoadKey(nodefs.TunnelKeyFile); err == nil && removal.TunnelKey != "" && key.Public() != removal.TunnelKey {
 		return nil, errors.New("the machine that answers has another node's keys, so nothing was removed from it")
 	}
@@ -60,15 +64,8 @@ func removeKeys() error {
 }
 
 func removeNetwork(ctx context.Context) error {
-	var rules strings.Builder
-	// Declaring a table first makes its deletion work whether or not it was there.
-	for _, table := range []string{"ip " + nodefs.FirewallTable, "ip kube-proxy", "ip6 kube-proxy"} {
-		fmt.Fprintf(&rules, "table %[1]s\ndelete table %[1]s\n", table)
-	}
-	nft := exec.CommandContext(ctx, "nft", "-f", "-")
-	nft.Stdin = strings.NewReader(rules.String())
-	if output, err := nft.CombinedOutput(); err != nil {
-		return fmt.Errorf("remove the node's nftables tables (%w): %s", err, output)
+	if err := errors.Join(firewall.Restore(ctx), firewall.RemoveTables(ctx)); err != nil {
+		return err
 	}
 	node, err := disk.ReadJSON[component.Node](nodefs.ConfigFile, component.NodeFormat)
 	if err != nil {
@@ -79,14 +76,27 @@ func removeNetwork(ctx context.Context) error {
 
 // restoreSettings leaves those that somebody else has changed since.
 func (r *record) restoreSettings() error {
-	for _, setting := range kernelSettings {
-		if earlier := r.Settings[setting.name]; earlier != "" && earlier != setting.value && setting.current() == setting.value {
-			if err := os.WriteFile(setting.path(), []byte(earlier), 0); err != nil {
+	for _, setting := range kernelSettings() {
+		if setting.Name == forwarding && othersForward() {
+			continue
+		}
+		if earlier := r.Settings[setting.Name]; earlier != "" && earlier != setting.Value && currentValue(setting) == setting.Value {
+			if err := os.WriteFile(setting.Path(), []byte(earlier), 0); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// othersForward reports a bridge with an address. Docker, podman and libvirt each have one,
+// and if they came after the node, they found forwarding on and rely on it.
+func othersForward() bool {
+	links, _ := netlink.LinkList()
+	return slices.ContainsFunc(links, func(link netlink.Link) bool {
+		addresses, _ := netlink.AddrList(link, netlink.FAMILY_V4)
+		return link.Type() == "bridge" && len(addresses) > 0
+	})
 }
 
 func (r *record) removeKubeletFiles() error {
@@ -111,7 +121,10 @@ func (r *record) removeKubeletFiles() error {
 		_ = unix.Rmdir(dir) // It stays if it is a mount.
 	}
 	for _, dir := range r.Absent {
-		pruneEmpty(dir)
+		// A containerd that the machine has got since needs its empty folders.
+		if !exists(filepath.Join(dir, "containerd.sock")) {
+			pruneEmpty(dir)
+		}
 	}
 	return nil
 }

@@ -7,12 +7,11 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/doctor"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/process"
 	"raftup.dev/raftup/internal/service"
@@ -24,8 +23,11 @@ type agentManager interface {
 	describe() string
 	running() bool
 	restart(context.Context) error
-	// stop also keeps it from starting at boot.
 	stop(context.Context) error
+	// remove stops it, and keeps it from starting at boot.
+	remove(context.Context) error
+	// crashes counts the agent's failures since restart.
+	crashes(context.Context) int
 }
 
 func manager() agentManager {
@@ -46,72 +48,6 @@ func prepareStart() error {
 		errs = append(errs, nodefs.Self.Program(name).ForgetCrashes())
 	}
 	return errors.Join(errs...)
-}
-
-type unit struct{}
-
-const (
-	unitName = "raftup-node.service"
-	unitFile = "/etc/systemd/system/" + unitName
-)
-
-func (unit) text() string {
-	return fmt.Sprintf(`# Written by raftup enroll, and removed by raftup unenroll.
-[Unit]
-Description=raftup node
-After=network.target
-RequiresMountsFor=%s %s %s
-StartLimitIntervalSec=0
-
-[Service]
-Environment=%s HOME=/root %s
-ExecStart=%s agent
-StandardOutput=append:%s
-Restart=always
-RestartSec=1
-# The next agent adopts the node's programs, and pods run on.
-KillMode=process
-OOMPolicy=continue
-Delegate=yes
-TasksMax=infinity
-LimitNOFILE=1048576
-
-[Install]
-WantedBy=multi-user.target
-`, nodefs.BinDir, nodefs.StateDir, nodefs.KubeletDir, searchPath, agentRecord().ClaimVariable(), nodefs.Executable, agentRecord().LogFile)
-}
-
-func (unit) describe() string { return "install, enable and start " + unitFile }
-
-func (unit) running() bool { return exists(unitFile) && agentRecord().Running() }
-
-func (u unit) restart(ctx context.Context) error {
-	if err := errors.Join(prepareStart(), disk.WriteFile(unitFile, []byte(u.text()), 0o644)); err != nil {
-		return err
-	}
-	return systemctl(ctx, "daemon-reload", "enable "+unitName, "restart "+unitName)
-}
-
-func (unit) stop(ctx context.Context) error {
-	if !exists(unitFile) {
-		return nil
-	}
-	if err := systemctl(ctx, "disable --now "+unitName); err != nil {
-		return err
-	}
-	if err := os.Remove(unitFile); err != nil {
-		return err
-	}
-	return systemctl(ctx, "daemon-reload")
-}
-
-func systemctl(ctx context.Context, commands ...string) error {
-	for _, command := range commands {
-		if output, err := exec.CommandContext(ctx, "systemctl", strings.Fields(command)...).CombinedOutput(); err != nil {
-			return fmt.Errorf("systemctl %s (%w): %s", command, err, strings.TrimSpace(string(output)))
-		}
-	}
-	return nil
 }
 
 // detached stands in for systemd with a process that runs Supervise.
@@ -150,22 +86,42 @@ func (d detached) stop(ctx context.Context) error {
 	return errors.Join(d.record().Stop(ctx, syscall.SIGKILL), agentRecord().Stop(ctx, syscall.SIGKILL))
 }
 
+func (d detached) remove(ctx context.Context) error { return d.stop(ctx) }
+
+func (detached) crashes(context.Context) int { return agentRecord().Crashes().InARow }
+
 var errNotEnrolled = errors.New("this machine is not enrolled in a cluster")
 
 // Start starts the agent of an enrolled machine, unless it runs.
 func Start(ctx context.Context) error {
-	if !exists(recordFile) {
-		return errNotEnrolled
-	} else if manager().running() {
-		return nil
+	if err := requireEnrolled(); err != nil || manager().running() {
+		return err
 	}
 	return manager().restart(ctx)
 }
 
+// Stop ends the node's pods and programs, until Start or the next boot.
+func Stop(ctx context.Context) error {
+	if err := requireEnrolled(); err != nil {
+		return err
+	}
+	if err := manager().stop(ctx); err != nil {
+		return err
+	}
+	return stopPrograms(ctx)
+}
+
+func requireEnrolled() error {
+	if err := doctor.RequireRoot(); err != nil || exists(recordFile) {
+		return err
+	}
+	return errNotEnrolled
+}
+
 // Supervise keeps the agent running until ctx ends.
 func Supervise(ctx context.Context) error {
-	if !exists(recordFile) {
-		return errNotEnrolled
+	if err := requireEnrolled(); err != nil {
+		return err
 	}
 	agentRecord().Supervise(ctx, func() (*exec.Cmd, error) {
 		agent := exec.Command(nodefs.Executable, "agent")

@@ -24,10 +24,18 @@ import (
 	"raftup.dev/raftup/internal/nodefs"
 )
 
-// stopNode ends the node's programs and pods, and undoes their mounts.
+// stopNode is stopPrograms for a node that must not start again by itself.
 func stopNode(ctx context.Context) error {
+	if err := manager().remove(ctx); err != nil {
+		return err
+	}
+	return stopPrograms(ctx)
+}
+
+// stopPrograms ends the node's programs and pods, and undoes their mounts.
+func stopPrograms(ctx context.Context) error {
 	kill := func(name string) error { return nodefs.Self.Program(name).Stop(ctx, syscall.SIGKILL) }
-	if err := errors.Join(manager().stop(ctx), kill(nodefs.Agent), kill(nodefs.Kubelet), kill(nodefs.Proxy)); err != nil {
+	if err := errors.Join(kill(nodefs.Agent), kill(nodefs.Kubelet), kill(nodefs.Proxy)); err != nil {
 		return err
 	}
 	if nodefs.Self.Program(nodefs.Containerd).Running() {

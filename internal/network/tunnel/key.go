@@ -4,10 +4,11 @@ import (
 	"crypto/ecdh"
 	"crypto/rand"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
 	"raftup.dev/raftup/internal/disk"
 )
@@ -52,14 +53,14 @@ func (k Key) Public() string { return base64.StdEncoding.EncodeToString(k.privat
 
 // ValidateKey checks a public key.
 func ValidateKey(public string) error {
-	_, err := hexKey(public)
+	_, err := parseKey(public)
 	return err
 }
 
-func hexKey(public string) (string, error) {
-	raw, err := base64.StdEncoding.DecodeString(public)
-	if err != nil || len(raw) != 32 {
-		return "", fmt.Errorf("%q is not a WireGuard key", public)
+func parseKey(public string) (wgtypes.Key, error) {
+	key, err := wgtypes.ParseKey(public)
+	if err != nil {
+		return key, fmt.Errorf("%q is not a WireGuard key", public)
 	}
-	return hex.EncodeToString(raw), nil
+	return key, nil
 }

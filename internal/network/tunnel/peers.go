@@ -19,8 +19,9 @@ var (
 
 // Settings is a machine's end of the tunnel, as its agent is told.
 type Settings struct {
-	Token Token `json:"token"`
-	Hub   Peer  `json:"hub"`
+	Hub Peer `json:"hub"`
+	// KeepFirewall leaves it to the administrator to let the cluster's traffic through.
+	KeepFirewall bool `json:"keepFirewall,omitempty"`
 }
 
 // overhead is the IPv4, UDP and WireGuard headers.

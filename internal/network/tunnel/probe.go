@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	"golang.zx2c4.com/wireguard/conn"
 
 	"raftup.dev/raftup/internal/spec"
 )
@@ -26,7 +25,8 @@ const (
 	udpHeaders   = 20 + 8
 
 	probeRounds = 4
-	probeWait   = 300 * time.Millisecond
+	// firstWait doubles with each round, for slow machines and long paths.
+	firstWait = 200 * time.Millisecond
 
 	// SmallestPath is the least MTU of a path that can carry the tunnel.
 	SmallestPath = 1000
@@ -45,61 +45,6 @@ func MachineToken(cluster *spec.Cluster) Token { return tokenOf("machine", clust
 func tokenOf(role string, cluster *spec.Cluster) Token {
 	sum := sha256.Sum256([]byte(role + cluster.ID + cluster.Created.UTC().Format(time.RFC3339Nano)))
 	return Token("raftup?" + hex.EncodeToString(sum[:16]))
-}
-
-// answer returns nil if the packet is no probe.
-func (t Token) answer(packet []byte, from func() netip.Addr) []byte {
-	if len(packet) < max(len(t), answerSize) || t == "" || string(packet[:len(t)]) != string(t) {
-		return nil
-	}
-	address := from().Unmap()
-	if !address.Is4() {
-		return nil
-	}
-	return append(binary.BigEndian.AppendUint16([]byte(answerPrefix), uint16(len(packet))), address.AsSlice()...)
-}
-
-// answeringBind answers probes on the socket of an open tunnel.
-type answeringBind struct {
-	conn.Bind
-	token Token
-}
-
-func (b answeringBind) Open(port uint16) ([]conn.ReceiveFunc, uint16, error) {
-	receivers, port, err := b.Bind.Open(port)
-	for i, receive := range receivers {
-		receivers[i] = func(packets [][]byte, sizes []int, senders []conn.Endpoint) (int, error) {
-			count, err := receive(packets, sizes, senders)
-			for i := range count {
-				if answer := b.token.answer(packets[i][:sizes[i]], func() netip.Addr { return senders[i].DstIP() }); answer != nil {
-					_ = b.Send([][]byte{answer}, senders[i]) // The prober tries again.
-					sizes[i] = 0
-				}
-			}
-			return count, err
-		}
-	}
-	return receivers, port, err
-}
-
-// Answer answers probes on a port that has no tunnel yet, until it is stopped.
-func Answer(port uint16, token Token) (stop func(), err error) {
-	socket, err := net.ListenUDP("udp4", &net.UDPAddr{Port: int(port)})
-	if err != nil {
-		return nil, err
-	}
-	go func() {
-		for packet := make([]byte, largestPath); ; {
-			size, from, err := socket.ReadFromUDPAddrPort(packet)
-			if err != nil {
-				return
-			}
-			if answer := token.answer(packet[:size], from.Addr); answer != nil {
-				_, _ = socket.WriteToUDPAddrPort(answer, from) // The prober tries again.
-			}
-		}
-	}()
-	return func() { socket.Close() }, nil
 }
 
 // Path is a way that UDP takes. Its MTU is 0 if there is none.
@@ -125,11 +70,12 @@ func Probe(ctx context.Context, candidates []netip.AddrPort, token Token) (Path,
 	for round, last := 0, false; round < probeRounds && !last && ctx.Err() == nil; round++ {
 		last = len(found) > 0
 		for _, candidate := range candidates {
-			for mtu := largestPath; mtu >= SmallestPath; mtu -= 20 {
+			// Rising sizes keep the receiver's offload from joining them into one.
+			for mtu := SmallestPath; mtu <= largestPath; mtu += 20 {
 				_, _ = socket.WriteToUDPAddrPort(packet[:mtu-udpHeaders], candidate) // Too large, or no route: no answer.
 			}
 		}
-		if err := socket.SetReadDeadline(time.Now().Add(probeWait)); err != nil {
+		if err := socket.SetReadDeadline(time.Now().Add(firstWait << round)); err != nil {
 			return Path{}, err
 		}
 		for path, more := readAnswer(socket); more; path, more = readAnswer(socket) {

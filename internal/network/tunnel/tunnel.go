@@ -1,19 +1,17 @@
-// Package tunnel joins enrolled machines to a cluster's hub with WireGuard.
+// Package tunnel joins enrolled machines to a cluster's hub with WireGuard:
+// the kernel's where there is one, and otherwise wireguard-go.
 package tunnel
 
 import (
 	"errors"
 	"fmt"
-	"log/slog"
+	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
-	"golang.org/x/sys/unix"
-	"golang.zx2c4.com/wireguard/conn"
-	"golang.zx2c4.com/wireguard/device"
-	"golang.zx2c4.com/wireguard/tun"
+	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
 	"raftup.dev/raftup/internal/netns"
 )
@@ -21,8 +19,8 @@ import (
 // Interface is the tunnel's name, in the hub and on a machine.
 const Interface = "raftup0"
 
-// keepaliveSeconds holds a NAT's mapping open, and announces a changed address.
-const keepaliveSeconds = 10
+// keepalive holds a NAT's mapping open, and announces a changed address.
+const keepalive = 10 * time.Second
 
 // Peer is another end of the tunnel.
 type Peer struct {
@@ -44,116 +42,88 @@ type Config struct {
 	Namespace *netns.Namespace
 	Key       Key
 	Port      uint16
-	Token     Token
 	// Source is the address of this end's own connections through the tunnel.
 	Source netip.Addr
 	MTU    int
 }
 
 // Tunnel is one open end. Its interface and routes outlast the process, so that
-// while it restarts packets are dropped, and not sent along a default route.
+// while it restarts no packet takes a default route. The kernel's WireGuard carries them on.
 type Tunnel struct {
 	config Config
-	device *device.Device
+	device wireGuard
 
 	mu    sync.Mutex
 	peers []Peer
 }
 
-// fixedMTU keeps wireguard-go from asking for the interface in the wrong namespace.
-type fixedMTU struct {
-	tun.Device
-	mtu int
+// wireGuard is one of the two implementations.
+type wireGuard interface {
+	configure([]wgtypes.PeerConfig) error
+	// start listens, and returns the peers that an earlier process has left.
+	start(key wgtypes.Key, port int) ([]Peer, error)
+	close()
 }
 
-func (d fixedMTU) MTU() (int, error) { return d.mtu, nil }
-
-// Open makes or adopts the interface, and listens with no peers.
+// Open makes or adopts the interface, and listens.
 func Open(config Config) (*Tunnel, error) {
-	var packets tun.Device
-	if err := config.Namespace.Do(func() (err error) {
-		packets, err = openInterface(config.MTU)
-		return err
-	}); err != nil {
-		return nil, fmt.Errorf("make the interface %s: %w", Interface, err)
-	}
-	// Its errors are about single packets, such as each one sent while a link is down.
-	log := &device.Logger{Verbosef: device.DiscardLogf, Errorf: func(format string, args ...any) { slog.Debug(fmt.Sprintf(format, args...)) }}
-	t := &Tunnel{config: config, device: device.NewDevice(fixedMTU{packets, config.MTU}, answeringBind{conn.NewDefaultBind(), config.Token}, log)}
-	err := t.device.IpcSet(fmt.Sprintf("private_key=%x\nlisten_port=%d\n", config.Key.private.Bytes(), config.Port))
-	if err == nil {
-		err = t.device.Up()
+	t := &Tunnel{config: config}
+	var err error
+	if t.device, err = openKernel(config); errors.Is(err, errNoKernel) {
+		t.device, err = openUserSpace(config)
 	}
 	if err != nil {
+		return nil, fmt.Errorf("make the interface %s: %w", Interface, err)
+	}
+	if t.peers, err = t.device.start(wgtypes.Key(config.Key.private.Bytes()), int(config.Port)); err != nil {
 		t.Close()
 		return nil, fmt.Errorf("listen for WireGuard on UDP port %d: %w", config.Port, err)
 	}
 	return t, nil
 }
 
-func openInterface(mtu int) (tun.Device, error) {
-	request, err := unix.NewIfreq(Interface)
-	if err != nil {
-		return nil, err
-	}
-	request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI | unix.IFF_VNET_HDR)
-	fd, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	if err = unix.IoctlIfreq(fd, unix.TUNSETIFF, request); err == nil {
-		err = errors.Join(unix.IoctlSetInt(fd, unix.TUNSETPERSIST, 1), bringUp(mtu))
-	}
-	if err != nil {
-		unix.Close(fd)
-		return nil, err
-	}
-	packets, _, err := tun.CreateUnmonitoredTUNFromFD(fd)
-	return packets, err
-}
-
-// Close stops listening. The interface stays: see RemoveInterface.
-func (t *Tunnel) Close() { t.device.Close() }
+// Close lets go of the tunnel. Only RemoveInterface is sure to end it.
+func (t *Tunnel) Close() { t.device.close() }
 
 // SetPeers replaces the peers and their routes. Unchanged peers keep their sessions and learnt endpoints.
 func (t *Tunnel) SetPeers(peers []Peer) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	changes, err := describeChanges(t.peers, peers)
+	changes, err := changesBetween(t.peers, peers)
 	if err != nil {
 		return err
 	}
-	if err := t.device.IpcSet(changes); err != nil {
+	if err := t.device.configure(changes); err != nil {
 		return fmt.Errorf("set WireGuard's peers: %w", err)
 	}
 	t.peers = slices.Clone(peers)
 	return t.config.Namespace.Do(func() error { return setRoutes(peers, t.config.Source) })
 }
 
-// describeChanges speaks WireGuard's configuration protocol.
-func describeChanges(before, after []Peer) (string, error) {
-	var text strings.Builder
+func changesBetween(before, after []Peer) ([]wgtypes.PeerConfig, error) {
+	var changes []wgtypes.PeerConfig
 	for _, peer := range before {
 		if !slices.ContainsFunc(after, func(other Peer) bool { return other.Key == peer.Key }) {
-			key, _ := hexKey(peer.Key) // It was checked when it was added.
-			fmt.Fprintf(&text, "public_key=%s\nremove=true\n", key)
+			key, _ := parseKey(peer.Key) // It was checked when it was added.
+			changes = append(changes, wgtypes.PeerConfig{PublicKey: key, Remove: true})
 		}
 	}
 	for _, peer := range after {
 		if slices.ContainsFunc(before, peer.Equal) {
 			continue
 		}
-		key, err := hexKey(peer.Key)
+		key, err := parseKey(peer.Key)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		fmt.Fprintf(&text, "public_key=%s\npersistent_keepalive_interval=%d\nreplace_allowed_ips=true\n", key, keepaliveSeconds)
+		change := wgtypes.PeerConfig{PublicKey: key, PersistentKeepaliveInterval: new(keepalive), ReplaceAllowedIPs: true}
 		if peer.Endpoint.IsValid() {
-			fmt.Fprintf(&text, "endpoint=%s\n", peer.Endpoint)
+			change.Endpoint = net.UDPAddrFromAddrPort(peer.Endpoint)
 		}
 		for _, allowed := range peer.Ranges {
-			fmt.Fprintf(&text, "allowed_ip=%s\n", allowed)
+			change.AllowedIPs = append(change.AllowedIPs, *ipNet(allowed))
 		}
+		changes = append(changes, change)
 	}
-	return text.String(), nil
+	return changes, nil
 }

@@ -1,0 +1,86 @@
+package firewall
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// iptablesChain is a chain of iptables' filter table, as Docker and ufw use.
+// nft could change it too, but iptables then refuses the whole table.
+type iptablesChain string
+
+var iptablesHooks = []string{"INPUT", "FORWARD", "OUTPUT"}
+
+// iptablesChains is empty where iptables is missing or cannot read its table, which is then nft's.
+func iptablesChains(ctx context.Context) []chain {
+	listing, err := run(ctx, "", "iptables", "--wait", "--list-rules")
+	if err != nil {
+		return nil
+	}
+	dropsAll := regexp.MustCompile(`^(-m comment --comment ("[^"]*"|\S+) )?-j (DROP|REJECT)\b`)
+	var chains []chain
+	for _, name := range iptablesHooks {
+		c := chain{name: "iptables " + name, hook: strings.ToLower(name), editor: iptablesChain(name)}
+		number := 0
+		for line := range strings.Lines(string(listing)) {
+			if line == "-P "+name+" DROP\n" {
+				c.drops = true
+			} else if text, found := strings.CutPrefix(line, "-A "+name+" "); found {
+				number++
+				c.last, c.dropsByRule = strconv.Itoa(number), dropsAll.MatchString(text)
+				if isMarked(text) {
+					// By its text, since Docker may move it down meanwhile.
+					c.marked = append(c.marked, strings.TrimSpace(text))
+				}
+			}
+		}
+		c.drops = c.drops || c.dropsByRule
+		chains = append(chains, c)
+	}
+	return chains
+}
+
+func isMarked(text string) bool {
+	return strings.Contains(strings.ReplaceAll(text, `"`, ""), "--comment "+mark+" ")
+}
+
+func (c iptablesChain) add(ctx context.Context, rules []rule, before string) error {
+	place := []string{"--append", string(c)}
+	if before != "" {
+		place = []string{"--insert", string(c), before}
+	}
+	for _, r := range rules {
+		if _, err := run(ctx, "", "iptables", slices.Concat([]string{"--wait"}, place, r.forIptables())...); err != nil {
+			return fmt.Errorf("add a rule to the chain %s: %w", c, err)
+		}
+	}
+	return nil
+}
+
+func (c iptablesChain) remove(ctx context.Context, texts []string) error {
+	for _, text := range texts {
+		words := strings.Fields(strings.ReplaceAll(text, `"`, ""))
+		if _, err := run(ctx, "", "iptables", append([]string{"--wait", "--delete", string(c)}, words...)...); err != nil {
+			return fmt.Errorf("remove a rule from the chain %s: %w", c, err)
+		}
+	}
+	return nil
+}
+
+func (r rule) forIptables() (words []string) {
+	when := func(given bool, more ...string) {
+		if given {
+			words = append(words, more...)
+		}
+	}
+	when(r.in != "", "-i", strings.ReplaceAll(r.in, "*", "+"))
+	when(r.out != "", "-o", strings.ReplaceAll(r.out, "*", "+"))
+	when(r.from.IsValid(), "-s", r.from.String())
+	when(r.to.IsValid(), "-d", r.to.String())
+	when(r.state != "", "-m", "conntrack", "--ctstate", strings.ToUpper(r.state))
+	return append(words, "-m", "comment", "--comment", mark, "-j", "ACCEPT")
+}
