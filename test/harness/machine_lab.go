@@ -82,6 +82,16 @@ func (l *Lab) subnet(t testing.TB, s *Subnet) *Subnet {
 	return s
 }
 
+// Tap adds a port to a subnet for a virtual machine, and returns its name.
+func (l *Lab) Tap(t testing.TB, subnet *Subnet) string {
+	t.Helper()
+	port := l.newLink()
+	testnet.IP(t, subnet.router, "tuntap add "+port+" mode tap")
+	t.Cleanup(func() { testnet.IP(t, subnet.router, "link delete "+port) })
+	testnet.IP(t, subnet.router, fmt.Sprintf("link set %s master %s up", port, subnet.bridge))
+	return port
+}
+
 func (l *Lab) newLink() string {
 	l.links++
 	return fmt.Sprint("lab", l.links)

@@ -7,55 +7,78 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"raftup.dev/raftup/test/harness"
 )
 
-// patience allows for a guest that is emulated on a slow machine.
-const patience = 15 * time.Minute
+// The guest's place, which scripts/vm-image sets. The tests' own network is .1 there.
+const (
+	guestSubnet  = "198.18.9"
+	guestAddress = guestSubnet + ".15"
+)
 
 // guest is the machine that scripts/vm-image makes. Its disk is thrown away after the test.
 type guest struct {
-	dir, port string
+	// lab's SSH configuration knows it as "guest".
+	lab    *harness.Lab
+	subnet *harness.Subnet
 }
 
-// bootGuest starts the guest, with the executable under test and the examples in /opt/payload.
+// bootGuest starts the guest, with the files of makePayload in /mnt.
 func bootGuest(t *testing.T) *guest {
-	g := &guest{dir: filepath.Join(harness.Root(), "bin", "vm"), port: harness.FreePort(t)}
-	files, payload, console := t.TempDir(), filepath.Join(t.TempDir(), "payload.img"), filepath.Join(t.TempDir(), "console")
-	harness.Run(exec.Command("cp", "-r", harness.Executable(), filepath.Join(harness.Root(), "examples"), files)).OK(t)
-	harness.Run(exec.Command("mkfs.ext4", "-q", "-d", files, payload, "512M")).OK(t)
+	g := &guest{lab: harness.NewLab(t)}
+	g.subnet = g.lab.Subnet(t, guestSubnet, 1500)
+	dir, console := filepath.Join(harness.Root(), "bin", "vm"), filepath.Join(t.TempDir(), "console")
+	g.lab.Configure(t, fmt.Sprintf("Host guest\n  HostName %s\n  User sailor\n  IdentityFile %q\n  KexAlgorithms curve25519-sha256\n", guestAddress, dir+"/key"))
 
 	// Emulation is slow, but works everywhere, which nested KVM does not. The guest
 	// must use the TSC: each look at an emulated timer chip stalls both of its CPUs.
-	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-smp", "2", "-m", "4G",
+	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "qemu64,-svm", "-smp", "2", "-m", "4G",
 		"-display", "none", "-serial", "file:"+console, "-snapshot",
-		"-kernel", g.dir+"/kernel", "-initrd", g.dir+"/initrd", "-append", "root=/dev/vda rw console=ttyS0 mitigations=off tsc=reliable clocksource=tsc",
-		"-drive", "if=virtio,format=raw,file="+g.dir+"/root.img", "-drive", "if=virtio,format=raw,file="+payload,
-		"-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:"+g.port+"-10.0.2.15:22")
-	qemu.Stderr = os.Stderr
-	harness.Must(t, qemu.Start())
+		"-kernel", dir+"/kernel", "-initrd", dir+"/initrd", "-append", "root=/dev/vda rw console=ttyS0 mitigations=off tsc=reliable clocksource=tsc",
+		"-drive", "if=virtio,format=raw,file="+dir+"/root.img", "-drive", "if=virtio,format=raw,file="+makePayload(t, g.lab),
+		"-nic", "tap,model=virtio-net-pci,script=no,downscript=no,ifname="+g.lab.Tap(t, g.subnet))
+	harness.StartBackground(t, qemu)
 	t.Cleanup(func() {
-		_ = qemu.Process.Kill()
-		_ = qemu.Wait()
+		defer g.logOut()
 		if output, _ := os.ReadFile(console); t.Failed() {
 			t.Logf("the end of the console:\n%s", output[max(0, len(output)-2000):])
+			t.Log(g.try("sudo sh -c 'tail -n 15 /var/log/raftup/*.log; raftup status; journalctl -n 30'"))
 		}
 	})
 	g.await(t, "true", "")
-	g.run(t, `sudo mkdir /opt/payload && echo '/dev/vdb /opt/payload ext4 ro' | sudo tee -a /etc/fstab && sudo mount /opt/payload &&
-		sudo ln -s /opt/payload/raftup /usr/local/bin/raftup`)
+	g.run(t, "echo '/dev/vdb /mnt ext4 ro' | sudo tee -a /etc/fstab && sudo mount /mnt && sudo chown -R sailor ~/.ssh")
+	g.want(t, "stat -fc %T /sys/fs/cgroup", "cgroup2fs")
 	return g
 }
 
-// try runs a script in a login of its own, as an ordinary user who may use sudo.
-func (g *guest) try(script string) harness.Result {
-	return harness.Run(exec.Command("ssh", "-F", "none", "-i", g.dir+"/key", "-p", g.port,
-		"-o", "BatchMode=yes", "-o", "IdentitiesOnly=yes", "-o", "ConnectTimeout=30", "-o", "LogLevel=error",
-		"-o", "StrictHostKeyChecking=accept-new", "-o", "UserKnownHostsFile="+filepath.Join(harness.Scratch(), "known_hosts"),
-		"sailor@127.0.0.1", script))
+func makePayload(t *testing.T, lab *harness.Lab) string {
+	files, disk := t.TempDir(), filepath.Join(t.TempDir(), "payload.img")
+	busybox, err := harness.BusyboxImage()
+	harness.Must(t, err)
+	harness.Must(t, tarball.WriteToFile(files+"/busybox.tar", name.MustParseReference(harness.Busybox), busybox))
+	harness.Run(exec.Command("cp", "-r", harness.Executable(), harness.Root()+"/bin/tunnel.test", harness.Root()+"/examples", lab.Key, files)).OK(t)
+	harness.Run(exec.Command("mkfs.ext4", "-q", "-d", files, disk, "512M")).OK(t)
+	return disk
 }
+
+// ssh shares one login between calls, since each costs the guest seconds.
+func (g *guest) ssh(args ...string) harness.Result {
+	return harness.Run(exec.Command("ssh", append([]string{
+		"-F", g.lab.Config, "-o", "BatchMode=yes", "-o", "LogLevel=error", "-o", "StrictHostKeyChecking=accept-new",
+		"-o", "ConnectTimeout=120", "-o", "ServerAliveInterval=30", "-o", "ServerAliveCountMax=10",
+		"-o", "ControlMaster=auto", "-o", "ControlPersist=yes", "-S", filepath.Join(harness.Scratch(), "guest.sock"),
+	}, args...)...))
+}
+
+// logOut makes the next script begin a new login.
+func (g *guest) logOut() { g.ssh("-O", "exit", "guest") }
+
+// try runs a script as an ordinary user who may use sudo.
+func (g *guest) try(script string) harness.Result { return g.ssh("guest", script) }
 
 func (g *guest) run(t *testing.T, script string) string {
 	t.Helper()
@@ -72,14 +95,13 @@ func (g *guest) want(t *testing.T, script, want string) {
 // await runs a script until it succeeds and prints want.
 func (g *guest) await(t *testing.T, script, want string) {
 	t.Helper()
-	for began := time.Now(); ; time.Sleep(3 * time.Second) {
-		result := g.try(script)
-		if result.Code == 0 && strings.Contains(result.Stdout, want) {
-			return
-		} else if time.Since(began) > patience {
-			t.Fatalf("waited for %q, but %s", want, result)
-		}
-	}
+	eventually(t, want, func() harness.Result { return g.try(script) })
+}
+
+// write makes a file of root's.
+func (g *guest) write(t *testing.T, path, text string) {
+	t.Helper()
+	g.run(t, fmt.Sprintf("sudo tee %s >/dev/null <<'EOF'\n%s\nEOF", path, strings.TrimSpace(text)))
 }
 
 func (g *guest) reboot(t *testing.T) {
@@ -87,5 +109,6 @@ func (g *guest) reboot(t *testing.T) {
 	const bootID = "/proc/sys/kernel/random/boot_id"
 	before := g.run(t, "cat "+bootID)
 	g.try("sudo systemctl reboot") // The connection may drop before it answers.
+	g.logOut()
 	g.await(t, fmt.Sprintf("! grep -q %s %s", before, bootID), "")
 }
