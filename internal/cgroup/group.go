@@ -102,6 +102,8 @@ func (g Group) Remove(ctx context.Context) error {
 			if !errors.Is(err, unix.EBUSY) || ctx.Err() != nil {
 				return err
 			}
+			// On v1, a killed process does not end while it is frozen.
+			_ = g.ThawAll() // If that fails and matters, so does the removal.
 			time.Sleep(10 * time.Millisecond)
 		}
 	}

@@ -68,6 +68,7 @@ func (k *keeper) serveControl(ctx context.Context) error {
 	})
 	k.handleImages(mux)
 	k.handleMachines(mux)
+	k.handlePauses(mux)
 	return rpc.Serve(ctx, listener, mux)
 }
 
