@@ -37,6 +37,9 @@ func (h Home) ReleasesDir() string { return filepath.Join(string(h), "releases")
 // ReleaseDir holds one executable and its helpers.
 func (h Home) ReleaseDir(id string) string { return filepath.Join(h.ReleasesDir(), id) }
 
+// SnapshotsDir holds one folder for each snapshot.
+func (h Home) SnapshotsDir() string { return filepath.Join(string(h), "snapshots") }
+
 func (h Home) clustersDir() string { return filepath.Join(string(h), "clusters") }
 
 // Cluster returns the folder of a cluster, which need not exist. The name must be valid.

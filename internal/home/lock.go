@@ -21,33 +21,36 @@ func (h Home) Lock(ctx context.Context) (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	return lockFolder(ctx, h.clustersDir(), func() {})
+	return Lock(ctx, h.clustersDir(), func() {})
 }
 
 // Lock excludes other commands from changing the cluster. It calls onWait if it has to wait.
 func (c Cluster) Lock(ctx context.Context, onWait func()) (unlock func(), err error) {
-	unlock, err = lockFolder(ctx, c.Dir, onWait)
+	unlock, err = Lock(ctx, c.Dir, onWait)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, &NotFoundError{c.Name}
 	}
 	return unlock, err
 }
 
-// lockFolder polls, because a blocking flock cannot be interrupted. It opens
-// the folder anew each time: the holder may remove or replace it.
-func lockFolder(ctx context.Context, path string, onWait func()) (unlock func(), err error) {
+// Lock takes a folder's lock. It calls onWait if it has to wait.
+func Lock(ctx context.Context, path string, onWait func()) (unlock func(), err error) {
+	return awaitLock(ctx, path, unix.LOCK_EX, onWait)
+}
+
+// LockShared excludes only those who call Lock.
+func LockShared(ctx context.Context, path string) (unlock func(), err error) {
+	return awaitLock(ctx, path, unix.LOCK_SH, func() {})
+}
+
+// TryLock is Lock, but fails where that would wait.
+func TryLock(path string) (unlock func(), err error) { return tryLock(path, unix.LOCK_EX) }
+
+// awaitLock polls, because a blocking flock cannot be interrupted.
+func awaitLock(ctx context.Context, path string, how int, onWait func()) (unlock func(), err error) {
 	for first := true; ; first = false {
-		folder, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil && isAt(folder, path) {
-			return func() { folder.Close() }, nil
-		}
-		folder.Close()
-		if err != nil && !errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, fmt.Errorf("lock %s: %w", path, err)
+		if unlock, err := tryLock(path, how); !errors.Is(err, unix.EWOULDBLOCK) {
+			return unlock, err
 		}
 		if first {
 			onWait()
@@ -58,6 +61,22 @@ func lockFolder(ctx context.Context, path string, onWait func()) (unlock func(),
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+}
+
+// tryLock opens the folder anew each time: the holder may remove or replace it.
+func tryLock(path string, how int) (unlock func(), err error) {
+	folder, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Flock(int(folder.Fd()), how|unix.LOCK_NB); err == nil && !isAt(folder, path) {
+		err = unix.EWOULDBLOCK
+	}
+	if err != nil {
+		folder.Close()
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	return func() { folder.Close() }, nil
 }
 
 func isAt(file *os.File, path string) bool {
