@@ -15,13 +15,16 @@ func newCreateCommand(app *app) *cobra.Command {
 		Use:   "create",
 		Short: "Make a cluster, and wait until it works",
 		Long: `Make a cluster, and wait until its nodes are Ready and its DNS answers.
-It becomes the current context of your kubeconfig, as raftup-NAME.`,
+It becomes the current context of your kubeconfig, as raftup-NAME.
+With --from, it is a copy of a snapshot's cluster, and create also waits for its workloads.`,
 		Example: `  sudo raftup create --workers 2
   sudo raftup create --name ci --cpus 2 --memory 2Gi --port 8080:30080
-  sudo raftup create --config kind.yaml`,
+  sudo raftup create --config kind.yaml
+  sudo raftup create --name test --from seeded`,
 		Args: noArgs,
 	}
 	flags, trace := addCreateFlags(cmd), addTraceFlag(cmd)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("from", app.completeSnapshots(cobra.ShellCompDirectiveDefault)))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		began := time.Now()
 		request, err := flags.request(cmd, app.name)
@@ -34,7 +37,11 @@ It becomes the current context of your kubeconfig, as raftup-NAME.`,
 		}
 		var created cluster.Created
 		if err := cluster.Trace(cmd.Context(), *trace, app.home.Cluster(request.Cluster.Name), report, func() (err error) {
-			created, err = cluster.Create(cmd.Context(), app.home, request, report)
+			if flags.from == "" {
+				created, err = cluster.Create(cmd.Context(), app.home, request, report)
+			} else {
+				created, err = cluster.Clone(cmd.Context(), app.home, request, cluster.Source{Name: flags.from, Stdin: cmd.InOrStdin()}, report)
+			}
 			return err
 		}); err != nil {
 			return err
@@ -44,7 +51,11 @@ It becomes the current context of your kubeconfig, as raftup-NAME.`,
 		if created.Kubeconfig != "" {
 			fmt.Fprintf(cmd.OutOrStdout(), "The current context of %s is now %s.\n", created.Kubeconfig, kubeconfig.ContextName(name))
 		}
-		if created.Cluster.Network.CustomCNI && len(request.CNIManifests) == 0 {
+		if flags.from != "" {
+			for _, port := range cluster.Ports(created.Cluster) {
+				fmt.Fprintf(cmd.OutOrStdout(), "Published %s/%s for port %d of %s.\n", hostAddress(port), port.Protocol, port.NodePort, port.Node)
+			}
+		} else if created.Cluster.Network.CustomCNI && len(request.CNIManifests) == 0 {
 			report.Printf("The nodes stay NotReady until you install a network plugin.")
 		}
 		return nil

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"raftup.dev/raftup/internal/config"
 	"raftup.dev/raftup/internal/spec"
@@ -13,6 +16,7 @@ import (
 // createFlags holds the flags that describe a new cluster.
 type createFlags struct {
 	config.Flags
+	from                                     string
 	workers                                  int
 	retain, removeOnStop, autostart, monitor bool
 	timeout                                  time.Duration
@@ -22,6 +26,7 @@ func addCreateFlags(cmd *cobra.Command) *createFlags {
 	f := &createFlags{}
 	flags := cmd.Flags()
 	flags.StringVar(&f.Config, "config", "", "read settings from a raftup or kind `FILE`, or - for standard input; flags override it")
+	flags.StringVar(&f.from, "from", "", "copy the cluster in a `SNAPSHOT`: a stored one, a file, or - for standard input")
 	flags.IntVar(&f.workers, "workers", 0, "make `N` workers, at most 250; with none, the control plane takes pods")
 	addSizeFlags(cmd, &f.Node)
 	flags.StringSliceVar(&f.Ports, "port", nil, "publish a port of the control plane on the host, as `[IP:]HOST:NODE[/udp]` (repeatable)")
@@ -48,6 +53,9 @@ func addCreateFlags(cmd *cobra.Command) *createFlags {
 // request combines the flags with the configuration file. The file's name
 // counts only where the given name is merely the default.
 func (f *createFlags) request(cmd *cobra.Command, name string) (*config.Request, error) {
+	if err := f.checkFrom(cmd); err != nil {
+		return nil, err
+	}
 	flags := f.Flags
 	flags.Stdin = cmd.InOrStdin()
 	flags.DefaultName = name
@@ -61,6 +69,25 @@ func (f *createFlags) request(cmd *cobra.Command, name string) (*config.Request,
 	flags.Monitor = ifGiven(cmd, "monitor", f.monitor)
 	flags.Timeout = ifGiven(cmd, "timeout", f.timeout)
 	return config.Load(flags)
+}
+
+func (f *createFlags) checkFrom(cmd *cobra.Command) error {
+	switch {
+	case !cmd.Flags().Changed("from"):
+		return nil
+	case f.from == "":
+		return errors.New("--from is empty: name a snapshot or a file")
+	case f.from == "-" && f.Config == "-":
+		return errors.New("--from and --config cannot both read standard input: put one of them in a file")
+	case f.from == "-" && term.IsTerminal(int(os.Stdin.Fd())):
+		return errors.New("--from - reads a snapshot file from standard input: redirect one to it")
+	}
+	for _, flag := range []string{"workers", "cni", "disable", "monitor"} {
+		if cmd.Flags().Changed(flag) {
+			return fmt.Errorf("--%s cannot go with --from: a clone has the nodes and add-ons of its snapshot", flag)
+		}
+	}
+	return nil
 }
 
 func ifGiven[T any](cmd *cobra.Command, flag string, value T) *T {

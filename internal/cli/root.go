@@ -54,7 +54,7 @@ func NewCommand() *cobra.Command {
 		newStopCommand(app), newStartCommand(app), newDeleteCommand(app),
 		newWriteConfigCommand(app), newKubectlCommand(app), newNodeCommand(app), newPortCommand(app),
 		newEnrollCommand(app), newUnenrollCommand(app), newMachineCommand(),
-		newLoadImageCommand(app), newImageCommand(app),
+		newLoadImageCommand(app), newImageCommand(app), newSnapshotCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),
 		newMonitorCommand(app), newWhyCommand(app), newDashboardCommand(app),
 		newDoctorCommand(app), newSupportBundleCommand(app), newVersionCommand(),

@@ -30,23 +30,31 @@ type creation struct {
 	*Cluster
 	request    *config.Request
 	kubeconfig string
+	// unplacedPorts are published on whatever host ports are free.
+	unplacedPorts []spec.Port
+}
+
+func newCreation(state home.Home, request *config.Request, report *progress.Reporter) *creation {
+	return &creation{request: request, Cluster: &Cluster{Folder: state.Cluster(request.Cluster.Name), Spec: &request.Cluster, report: report}}
 }
 
 // Create makes a cluster and waits until it works. If it fails, it removes
 // what it made, unless the request says to retain that.
 func Create(ctx context.Context, state home.Home, request *config.Request, report *progress.Reporter) (Created, error) {
-	c := &creation{request: request, Cluster: &Cluster{Folder: state.Cluster(request.Cluster.Name), Spec: &request.Cluster, report: report}}
-	if err := report.Run(ctx,
-		progress.Step{Title: "Checking this machine", Run: c.plan},
-		progress.Step{Run: c.claimName},
-	); err != nil {
+	c := newCreation(state, request, report)
+	return c.run(ctx, c.steps, progress.Step{Run: c.checkName}, progress.Step{Title: "Checking this machine", Run: c.plan})
+}
+
+// run claims the name between the checks, which change nothing, and the steps.
+func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks ...progress.Step) (Created, error) {
+	if err := c.report.Run(ctx, append(checks, progress.Step{Run: c.claimName})...); err != nil {
 		return Created{}, err
 	}
 	defer c.Close()
 
-	limited, cancel := withTimeout(ctx, request.Timeout, len(c.Spec.Nodes))
+	limited, cancel := withTimeout(ctx, c.request.Timeout, len(c.Spec.Nodes))
 	defer cancel()
-	if err := report.Run(limited, c.steps()...); err != nil {
+	if err := c.report.Run(limited, steps()...); err != nil {
 		return Created{}, c.abandon(context.WithoutCancel(ctx), err)
 	}
 	return Created{Cluster: c.Spec, Kubeconfig: c.kubeconfig}, nil

@@ -3,14 +3,11 @@ package cluster
 import (
 	"context"
 	"errors"
-	"os"
-	"slices"
 	"syscall"
 
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/home"
 	"raftup.dev/raftup/internal/progress"
-	"raftup.dev/raftup/internal/release"
 )
 
 // Confirm is asked before volumes are lost, and refuses with an error.
@@ -43,10 +40,11 @@ func Delete(ctx context.Context, folder home.Cluster, report *progress.Reporter,
 
 func (c *Cluster) destroy(ctx context.Context) error {
 	return c.report.Run(ctx,
+		progress.Step{Run: c.thaw},
 		progress.Step{Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGKILL) }},
 		progress.Step{Run: c.withdraw},
 		progress.Step{Run: func(context.Context) error { return c.Folder.Remove() }},
-		progress.Step{Run: c.pruneReleases},
+		progress.Step{Run: func(ctx context.Context) error { return pruneReleases(ctx, c.Folder.Home) }},
 	)
 }
 
@@ -60,40 +58,4 @@ func (c *Cluster) withdraw(ctx context.Context) error {
 	c.removeFromKubeconfigs()
 	c.warnOfMachines()
 	return c.autostart().Remove(ctx)
-}
-
-// pruneReleases removes the executables that no cluster runs. It keeps this
-// one's copy, which the next create would only make again.
-func (c *Cluster) pruneReleases(ctx context.Context) error {
-	state := c.Folder.Home
-	unlock, err := state.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	own, err := release.ID()
-	if err != nil {
-		return err
-	}
-	folders, err := state.Clusters()
-	if err != nil {
-		return err
-	}
-	needed := []string{own}
-	for _, folder := range folders {
-		cluster, err := folder.Load()
-		if err != nil {
-			return nil // There is no telling which one it runs.
-		}
-		needed = append(needed, cluster.Release)
-	}
-	stored, _ := os.ReadDir(state.ReleasesDir())
-	for _, entry := range stored {
-		if release.IsID(entry.Name()) && !slices.Contains(needed, entry.Name()) {
-			if err := disk.RemoveTree(state.ReleaseDir(entry.Name())); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

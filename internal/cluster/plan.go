@@ -21,29 +21,26 @@ import (
 	"raftup.dev/raftup/internal/spec"
 )
 
-// API ports are chosen below the kernel's ephemeral range, where an outgoing
+// Ports are chosen below the kernel's ephemeral range, where an outgoing
 // connection could hold one just when a stopped cluster starts again.
 const (
-	firstAPIPort = 26443
-	lastAPIPort  = 29999
+	firstFreePort = 26443
+	lastFreePort  = 29999
 )
 
-// plan checks the request against this machine, and fills in what it leaves open. It changes nothing.
-func (c *creation) plan(context.Context) (err error) {
-	cluster := c.Spec
+func (c *creation) checkName(context.Context) error {
 	if err := doctor.RequireRoot(); err != nil {
 		return err
 	}
 	if _, err := os.Stat(c.Folder.Dir); err == nil && !c.leftOver() {
 		return c.nameInUse()
 	}
-	if err := errors.Join(c.checkNodes(cluster.Nodes), c.examine(len(cluster.Nodes))); err != nil {
-		return err
-	}
-	cluster.FormatVersion = spec.FormatVersion
-	cluster.ID = strings.ToLower(rand.Text()[:10])
-	cluster.Created = time.Now().UTC().Truncate(time.Second)
-	cluster.API.Address = cmp.Or(cluster.API.Address, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	return nil
+}
+
+// plan fills in what the request leaves open, and checks it against this machine. It changes nothing.
+func (c *creation) plan(context.Context) (err error) {
+	cluster := c.Spec
 	cluster.Network.Domain = cmp.Or(cluster.Network.Domain, spec.DefaultDomain)
 	cluster.KubernetesVersion = release.Version().Kubernetes
 	if cluster.Release, err = release.ID(); err != nil {
@@ -58,6 +55,19 @@ func (c *creation) plan(context.Context) (err error) {
 	if err := cluster.AssignAddresses(); err != nil {
 		return err
 	}
+	return c.fitToMachine()
+}
+
+// fitToMachine is the part of the plan that a clone needs too.
+func (c *creation) fitToMachine() error {
+	cluster := c.Spec
+	if err := errors.Join(c.checkNodes(cluster.Nodes), c.examine(len(cluster.Nodes))); err != nil {
+		return err
+	}
+	cluster.FormatVersion = spec.FormatVersion
+	cluster.ID = strings.ToLower(rand.Text()[:10])
+	cluster.Created = time.Now().UTC().Truncate(time.Second)
+	cluster.API.Address = cmp.Or(cluster.API.Address, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	if cluster.Autostart {
 		if err := c.autostart().Check(); err != nil {
 			return err
@@ -144,10 +154,8 @@ func (c *creation) claimName(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if c.Spec.API.Port == 0 {
-		if c.Spec.API.Port, err = c.freeAPIPort(); err != nil {
-			return err
-		}
+	if err := c.placePorts(); err != nil {
+		return err
 	}
 	if err := os.Mkdir(c.Folder.Dir, 0o700); errors.Is(err, fs.ErrExist) {
 		return c.nameInUse()
@@ -164,8 +172,23 @@ func (c *creation) claimName(ctx context.Context) error {
 	return nil
 }
 
-// freeAPIPort also passes over the ports of clusters that are stopped, or about to start.
-func (c *creation) freeAPIPort() (uint16, error) {
+func (c *creation) placePorts() (err error) {
+	if api := &c.Spec.API; api.Port == 0 {
+		if api.Port, err = c.freePort(spec.TCP, api.Address); err != nil {
+			return err
+		}
+	}
+	for _, port := range c.unplacedPorts {
+		if port.HostPort, err = c.freePort(port.Protocol, port.Address); err != nil {
+			return err
+		}
+		c.Spec.Ports = append(c.Spec.Ports, port)
+	}
+	return nil
+}
+
+// freePort also passes over the ports of clusters that are stopped, or about to start.
+func (c *creation) freePort(protocol spec.Protocol, address netip.Addr) (uint16, error) {
 	folders, err := c.Folder.Home.Clusters()
 	if err != nil {
 		return 0, err
@@ -180,10 +203,10 @@ func (c *creation) freeAPIPort() (uint16, error) {
 	for _, rule := range rules {
 		promised[rule.Listen.Port()] = true
 	}
-	for port := uint16(firstAPIPort); port <= lastAPIPort; port++ {
-		if !promised[port] && forward.CheckFree(forward.Rule{Protocol: spec.TCP, Listen: netip.AddrPortFrom(c.Spec.API.Address, port)}) == nil {
+	for port := uint16(firstFreePort); port <= lastFreePort; port++ {
+		if !promised[port] && forward.CheckFree(forward.Rule{Protocol: protocol, Listen: netip.AddrPortFrom(address, port)}) == nil {
 			return port, nil
 		}
 	}
-	return 0, fmt.Errorf("no port from %d to %d is free on %s for the API", firstAPIPort, lastAPIPort, c.Spec.API.Address)
+	return 0, fmt.Errorf("no port from %d to %d is free on %s", firstFreePort, lastFreePort, address)
 }

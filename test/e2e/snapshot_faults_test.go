@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/cgroup"
+	"raftup.dev/raftup/internal/keeper"
+	"raftup.dev/raftup/test/harness"
+)
+
+func testFailedSaves(t *testing.T, c *harness.Cluster) {
+	group, err := cgroup.Load(c.Folder.CgroupFile())
+	harness.Must(t, err)
+	worker := group.Child("worker-1")
+	expectRunning := func() {
+		t.Helper()
+		harness.Eventually(t, "the thaw", func() error {
+			if worker.Frozen() {
+				return errors.New("worker-1 is frozen")
+			}
+			return c.Exec(ledgerPod(), "true").Err()
+		})
+		if listed := harness.Raftup("snapshot", "list", "-o", "json").OK(t); listed != "[]" {
+			t.Fatalf("a failed save is listed: %s", listed)
+		}
+	}
+
+	// This disk has room for only a part of the snapshot, beside the reserve.
+	snapshots := harness.Home().SnapshotsDir()
+	harness.Must(t, os.MkdirAll(snapshots, 0o700))
+	harness.Must(t, unix.Mount("small", snapshots, "tmpfs", 0, "size=135m"))
+	full := c.Raftup("snapshot", "save", "full")
+	left, _ := os.ReadDir(snapshots)
+	harness.Must(t, unix.Unmount(snapshots, unix.MNT_DETACH))
+	full.Fails(t, "no space left", "unharmed")
+	if len(left) > 0 {
+		t.Errorf("the full disk still holds %v", left)
+	}
+	expectRunning()
+
+	save := catchInPause(t, c, worker)
+	_ = save.Stop(syscall.SIGKILL) // It reports the signal.
+	expectRunning()
+
+	if err := keeper.WhilePaused(t.Context(), c.Folder, func(context.Context) error {
+		harness.Kill(t, c.Folder.Keeper())
+		return nil
+	}); err == nil {
+		t.Error("a pause that the keeper's crash cut short counts as whole")
+	}
+	expectRunning()
+}
+
+// catchInPause returns a save that is suspended while the cluster is frozen.
+func catchInPause(t *testing.T, c *harness.Cluster, node cgroup.Group) *harness.Background {
+	save := harness.StartBackground(t, c.Command("snapshot", "save", "killed"))
+	// It runs in short turns, so that it cannot get through a pause unseen.
+	for began := time.Now(); time.Since(began) < harness.Patience; {
+		harness.Must(t, save.Process.Signal(syscall.SIGSTOP))
+		if time.Sleep(20 * time.Millisecond); node.Frozen() {
+			return save
+		}
+		harness.Must(t, save.Process.Signal(syscall.SIGCONT))
+		time.Sleep(5 * time.Millisecond)
+	}
+	t.Fatal("the save never froze the cluster")
+	return nil
+}
