@@ -70,6 +70,9 @@ func (a *agent) services() []service.Service {
 		service.Service{Name: "images", Run: service.After(a.syncImages, certified, socketAnswers(nodefs.ContainerdSocket))},
 		service.Service{Name: "volumes", Run: service.After(a.serveVolumes, certified)},
 	)
+	if a.uplink != nil {
+		services = append(services, service.Every(firewallInterval, "firewall", a.uplink.keepFirewall))
+	}
 	if a.node.Role == spec.ControlPlane {
 		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin})
 	}

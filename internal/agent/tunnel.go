@@ -19,7 +19,6 @@ import (
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/nodelog"
 	"raftup.dev/raftup/internal/rpc"
-	"raftup.dev/raftup/internal/service"
 	"raftup.dev/raftup/internal/spec"
 )
 
@@ -67,7 +66,6 @@ func connect(ctx context.Context, node component.Node) (*uplink, error) {
 	if err := errors.Join(tunnel.SetUpMachine(node.Network, node.Node), routePods(ctx, node)); err != nil {
 		return nil, err
 	}
-	go service.Run(ctx, service.Every(firewallInterval, "firewall", u.keepFirewall))
 	return u, u.setPeers(u.site)
 }
 

@@ -40,7 +40,7 @@ func newGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
 }
 
 func addTimeoutFlag(cmd *cobra.Command) *time.Duration {
-	return cmd.Flags().Duration("timeout", 0, "give up after this `TIME`, such as 90s (default: by the cluster's size)")
+	return cmd.Flags().Duration("timeout", 0, "give up after this `TIME`, such as 90s (default: after 5 minutes or more without progress)")
 }
 
 func addTraceFlag(cmd *cobra.Command) *string {

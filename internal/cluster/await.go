@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/process"
 	"raftup.dev/raftup/internal/service"
 )
@@ -19,14 +20,9 @@ const (
 	logLines   = 15
 )
 
-var errTimeout = errors.New("out of time")
-
-// withTimeout bounds a workflow. With no timeout given, it allows for the number of nodes.
+// withTimeout bounds a workflow. With no timeout given, it goes on while there is progress, and allows for the number of nodes.
 func withTimeout(ctx context.Context, timeout time.Duration, nodes int) (context.Context, context.CancelFunc) {
-	if timeout == 0 {
-		timeout = 5*time.Minute + time.Duration(nodes)*10*time.Second
-	}
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s (--timeout allows more)", errTimeout, timeout))
+	return patience.Limit(ctx, timeout, 5*time.Minute+time.Duration(nodes)*10*time.Second)
 }
 
 // final marks an error that waiting will not cure.
@@ -49,16 +45,29 @@ func (c *Cluster) await(ctx context.Context, what string, suspect process.Record
 			fatal = refusal.error
 		} else if err != nil && ctx.Err() == nil {
 			last, fatal = err, c.crashLoop()
+			c.noteStarts(ctx)
 		}
 		return err == nil || fatal != nil
 	})
-	if !errors.Is(err, errTimeout) {
+	if !errors.Is(err, patience.ErrExhausted) {
+		patience.Reached(ctx, "the end of the wait for %s", what)
 		return errors.Join(fatal, err)
 	}
 	if culprit, isBlamed := errors.AsType[blamed](last); isBlamed {
 		suspect = culprit.program
 	}
 	return withLog(fmt.Errorf("%w, waiting for %s: %w", err, what, last), suspect)
+}
+
+// noteStarts counts each program's first start as progress.
+func (c *Cluster) noteStarts(ctx context.Context) {
+	for _, node := range c.Spec.Started() {
+		for _, name := range nodefs.Programs {
+			if c.Folder.Node(node.Name).Program(name).Running() {
+				patience.Reached(ctx, "%s on %s", name, node.Name)
+			}
+		}
+	}
 }
 
 // crashLoop reports the first program, in the order in which they depend on each other, that keeps crashing.

@@ -17,6 +17,7 @@ import (
 	"raftup.dev/raftup/internal/apistate"
 	"raftup.dev/raftup/internal/keeper"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/process"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -67,6 +68,7 @@ func (c *Cluster) awaitNodes(ctx context.Context, nodes []spec.Node, mustBeReady
 			}
 		}
 		c.report.Detail("%d of %d", len(nodes)-len(problems), len(nodes))
+		patience.Reached(ctx, "%d nodes to go", len(problems))
 		if len(problems) > 0 {
 			return problems[0]
 		}
