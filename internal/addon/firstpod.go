@@ -23,10 +23,10 @@ func StartDNS(ctx context.Context, api kubernetes.Interface, node string, author
 		return err
 	}
 	// Every pod mounts this. Its publisher takes it over.
-	if _, err := api.CoreV1().ConfigMaps(namespace).Create(ctx, &corev1.ConfigMap{
+	if err := ensure(ctx, api.CoreV1().ConfigMaps(namespace).Create, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: "kube-root-ca.crt"},
 		Data:       map[string]string{"ca.crt": string(authority)},
-	}, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	}); err != nil {
 		return err
 	}
 	pod := firstPod(deployment, node)
@@ -36,19 +36,20 @@ func StartDNS(ctx context.Context, api kubernetes.Interface, node string, author
 	}); err != nil {
 		return err
 	}
-	_, err = api.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
-	return err
+	return ensure(ctx, api.CoreV1().Pods(namespace).Create, pod)
 }
 
 func firstPod(deployment *appsv1.Deployment, node string) *corev1.Pod {
 	template := deployment.Spec.Template
 	hash := controller.ComputeHash(&template, deployment.Status.CollisionCount)
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: deployment.Name + "-" + hash + "-", Labels: maps.Clone(template.Labels)},
+		ObjectMeta: metav1.ObjectMeta{Name: deployment.Name + "-" + hash + "-first", Labels: maps.Clone(template.Labels)},
 		Spec:       template.Spec,
 	}
 	pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
 	// The kubelet would refuse the pod if the Node had not got the selected label yet.
 	pod.Spec.NodeName, pod.Spec.NodeSelector = node, nil
+	// With no other pod to turn to, a probe could only add up to a second of waiting.
+	pod.Spec.Containers[0].ReadinessProbe = nil
 	return pod
 }

@@ -42,7 +42,8 @@ func (k *keeper) installAddons(ctx context.Context) error {
 	if AddonsInstalled(k.folder) {
 		return nil
 	}
-	sets, err := addon.All(k.cluster())
+	cluster := k.cluster()
+	sets, err := addon.All(cluster)
 	if err != nil {
 		return err
 	}
@@ -55,32 +56,45 @@ func (k *keeper) installAddons(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The API server is idle for a second between making its namespaces and being ready.
-	if err := service.Await(ctx, func(ctx context.Context) bool {
-		ctx, cancel := context.WithTimeout(ctx, apiPatience)
-		defer cancel()
-		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-		return err == nil
-	}); err != nil {
-		return err
-	}
 	applier, err := apply.New(api)
 	if err != nil {
 		return err
 	}
+	if err := awaitSystemNamespace(ctx, client); err != nil {
+		return err
+	}
 	var group errgroup.Group
+	group.Go(func() error { return shortcut(addon.Prefill(ctx, client, cluster.Kubernetes)) })
 	for _, set := range sets {
-		group.Go(func() error { return applier.Apply(ctx, set.Objects...) })
+		group.Go(func() error {
+			if err := applier.Apply(ctx, set.Objects...); err != nil || set.Name != string(spec.CoreDNS) {
+				return err
+			}
+			return shortcut(addon.StartDNS(ctx, client, cluster.ControlPlane().Name, k.authority.PEM()))
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if k.cluster().Enabled(spec.CoreDNS) {
-		if err := addon.StartDNS(ctx, client, k.cluster().ControlPlane().Name, k.authority.PEM()); err != nil {
-			slog.Warn("CoreDNS has to wait for its controllers", "error", err)
-		}
+	return disk.WriteJSON(k.folder.AddonsFile(), installed{FormatVersion: addonsFormat, Release: cluster.Release})
+}
+
+// shortcut only logs the failure of work that upstream's programs will do anyway.
+func shortcut(err error) error {
+	if err != nil {
+		slog.Warn("the start takes a little longer", "error", err)
 	}
-	return disk.WriteJSON(k.folder.AddonsFile(), installed{FormatVersion: addonsFormat, Release: k.cluster().Release})
+	return nil
+}
+
+// awaitSystemNamespace returns a second before the API server goes on to get ready.
+func awaitSystemNamespace(ctx context.Context, client kubernetes.Interface) error {
+	return service.Await(ctx, func(ctx context.Context) bool {
+		ctx, cancel := context.WithTimeout(ctx, apiPatience)
+		defer cancel()
+		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		return err == nil
+	})
 }
 
 // afterAddons delays a service until the roles and kinds that it needs exist.

@@ -20,7 +20,8 @@ func CheckClusterDNS(ctx context.Context, node *netns.Namespace, network spec.Ne
 	}
 	defer conn.Close()
 	question := new(dns.Msg).SetQuestion("kubernetes.default.svc."+network.Domain+".", dns.TypeA)
-	client := dns.Client{Timeout: time.Second}
+	// A question that came before kube-proxy's rule is lost, and the caller asks again.
+	client := dns.Client{Timeout: 250 * time.Millisecond}
 	reply, _, err := client.ExchangeWithConnContext(ctx, question, &dns.Conn{Conn: conn})
 	if err == nil && len(reply.Answer) == 0 {
 		return fmt.Errorf("cluster DNS answers %s", dns.RcodeToString[reply.Rcode])
