@@ -22,6 +22,9 @@ import (
 	"raftup.dev/raftup/internal/spec"
 )
 
+// controlPlaneShare keeps many busy workers from starving the API server that they all wait for.
+const controlPlaneShare = 8
+
 // supervision is the goroutine that keeps one sandbox running.
 type supervision struct {
 	node   spec.Node
@@ -111,7 +114,13 @@ func (k *keeper) boot(ctx context.Context, node spec.Node) (*exec.Cmd, error) {
 	}
 	init := exec.Command(filepath.Join(k.releaseDir(), release.Init), k.folder.Name, node.Name)
 	init.Env = NodeEnvironment()
-	return init, network.Do(func() error { return sandbox.Start(k.folder.Sandbox(node.Name), init, k.plan(config), group.Join) })
+	place := func(pid int) error {
+		if err := group.Join(pid); err != nil || node.Role != spec.ControlPlane {
+			return err
+		}
+		return group.Favour(controlPlaneShare)
+	}
+	return init, network.Do(func() error { return sandbox.Start(k.folder.Sandbox(node.Name), init, k.plan(config), place) })
 }
 
 func (k *keeper) releaseDir() string { return k.folder.Home.ReleaseDir(k.cluster().Release) }
