@@ -2,10 +2,13 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
+	"syscall"
 
+	"raftup.dev/raftup/internal/keeper"
 	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -54,6 +57,23 @@ func (c *Cluster) RemovePorts(ctx context.Context, selectors []spec.PortSelector
 		cluster.Ports = kept
 		return nil
 	})
+}
+
+// checkStoredPorts lets a cluster start without a published port whose address
+// has gone, as on a laptop in another network. The keeper opens it when that is back.
+func (c *Cluster) checkStoredPorts() error {
+	for index, rule := range keeper.PortRules(c.Spec) {
+		err, isAPI := forward.CheckFree(rule), index == 0
+		switch gone := errors.Is(err, syscall.EADDRNOTAVAIL); {
+		case gone && isAPI:
+			return fmt.Errorf("the API listens on %[1]s, which this machine no longer has: add it again, if need be with `ip address add %[1]s dev lo`", rule.Listen.Addr())
+		case gone:
+			c.report.Warnf("port %s/%s stays closed until this machine has that address again", rule.Listen, rule.Protocol)
+		case err != nil:
+			return err
+		}
+	}
+	return nil
 }
 
 // Ports lists a cluster's published ports, each with its node named.

@@ -115,14 +115,17 @@ func (k *keeper) services() []service.Service {
 	}
 }
 
+// openPorts opens what it can, and is run again for the rest: while the keeper
+// was down, another program may have taken a port, or an address may have gone.
 func (k *keeper) openPorts() error {
 	k.applying.Lock()
 	defer k.applying.Unlock()
-	return k.ports.Apply(PortRules(k.cluster()))
+	rules := PortRules(k.cluster())
+	return errors.Join(k.ports.ApplyExcusing(rules, rules))
 }
 
 // apply reads the description again and makes it true. Ports go first, so
-// that a taken one changes nothing.
+// that a new one that is taken changes nothing. The old ones are left to openPorts.
 func (k *keeper) apply(ctx context.Context) error {
 	k.applying.Lock()
 	defer k.applying.Unlock()
@@ -133,7 +136,7 @@ func (k *keeper) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := k.ports.Apply(PortRules(cluster)); err != nil {
+	if _, err := k.ports.ApplyExcusing(PortRules(cluster), PortRules(k.cluster())); err != nil {
 		return err
 	}
 	if err := k.applyTunnel(cluster); err != nil {

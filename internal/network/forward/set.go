@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -77,22 +78,27 @@ func NewSetIn(namespace *netns.Namespace, dial Dialer) *Set {
 // Apply replaces the rules. Ports that stay keep their connections, and those that
 // go lose them. If a port cannot be opened, it returns a *ListenError and changes nothing.
 func (s *Set) Apply(rules []Rule) error {
+	_, err := s.ApplyExcusing(rules, nil)
+	return err
+}
+
+// ApplyExcusing is Apply, but goes on without the ports of excused rules that cannot be opened. It returns why in missing.
+func (s *Set) ApplyExcusing(rules, excused []Rule) (missing, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	next, err := s.open(rules)
+	next, missing, err := s.open(rules, excused)
 	if err != nil {
 		closeExcept(next, s.ports)
-		return err
+		return nil, err
 	}
 	closeExcept(s.ports, next)
 	for _, rule := range rules {
-		port := next[rule.socket()]
-		if previous := port.target.Swap(&rule.Target); previous == nil {
+		if port := next[rule.socket()]; port != nil && port.target.Swap(&rule.Target) == nil {
 			port.start(s.dial)
 		}
 	}
 	s.ports = next
-	return nil
+	return missing, nil
 }
 
 // Close closes every port and its connections.
@@ -114,16 +120,19 @@ func CheckFree(rule Rule) error {
 }
 
 // open returns a port for each rule, or for those before the one that failed.
-func (s *Set) open(rules []Rule) (map[socket]*port, error) {
-	ports := make(map[socket]*port, len(rules))
-	err := s.enter(func() (err error) {
+func (s *Set) open(rules, excused []Rule) (ports map[socket]*port, missing, err error) {
+	ports = make(map[socket]*port, len(rules))
+	err = s.enter(func() (err error) {
 		for _, rule := range rules {
 			if ports[rule.socket()] != nil {
 				return &ListenError{rule, errors.New("it is listed twice")}
 			}
 			port := s.ports[rule.socket()]
 			if port == nil {
-				if port, err = listen(rule); err != nil {
+				if port, err = listen(rule); err != nil && slices.Contains(excused, rule) {
+					missing = errors.Join(missing, err)
+					continue
+				} else if err != nil {
 					return err
 				}
 			}
@@ -131,7 +140,7 @@ func (s *Set) open(rules []Rule) (map[socket]*port, error) {
 		}
 		return nil
 	})
-	return ports, err
+	return ports, missing, err
 }
 
 func closeExcept(ports, kept map[socket]*port) {

@@ -123,6 +123,19 @@ func TestTakenPortChangesNothing(t *testing.T) {
 	}
 }
 
+func TestExcusedPortHoldsUpNoOther(t *testing.T) {
+	f := newFixture(t)
+	echo := testnet.Echo(t, f.cluster, "127.0.0.1:0")
+	gone, free := rule(spec.TCP, "192.0.2.1:8000", echo), rule(spec.TCP, "127.0.0.1:8000", echo)
+	if missing, err := f.ApplyExcusing([]Rule{gone, free}, []Rule{gone}); err != nil || !errors.Is(missing, syscall.EADDRNOTAVAIL) {
+		t.Fatalf("got %v and %v", missing, err)
+	}
+	testnet.Must(t, testnet.Reach(t, f.host, "tcp", free.Listen))
+	if _, err := f.ApplyExcusing([]Rule{gone, free}, []Rule{free}); err == nil {
+		t.Error("a port that was not excused may fail")
+	}
+}
+
 func TestApplyTouchesOnlyWhatChanged(t *testing.T) {
 	f := newFixture(t)
 	echo := testnet.Echo(t, f.cluster, "127.0.0.1:0")
