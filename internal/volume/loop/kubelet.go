@@ -1,13 +1,17 @@
 package loop
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/nodefs"
 )
 
 // The kubelet keeps a pod's block device open by putting a loop device of its
@@ -42,6 +46,22 @@ func DropKubeletLock(target string) (bool, error) {
 		time.AfterFunc(lockGrace, func() { lock.Close() })
 	}
 	return len(locks) > 0, err
+}
+
+// FreeOrphans frees the kubelet's devices of nodes that ended before DropKubeletLock came to them.
+// The kernel then names their file "/", since it is mounted nowhere, and keeps the start of its path.
+// A failure is only logged, since it must not keep a node from starting or a cluster from going.
+func FreeOrphans() {
+	const volumesPath = nodefs.KubeletDir + "/plugins/kubernetes.io/csi/volumeDevices/hv-"
+	orphans, err := search("/", func(info *unix.LoopInfo64) bool {
+		return info.Rdevice != 0 && bytes.HasPrefix(info.File_name[:], []byte(volumesPath))
+	})
+	for _, orphan := range orphans {
+		err = errors.Join(err, setAutoclear(orphan), orphan.Close())
+	}
+	if err != nil {
+		slog.Warn("cannot free a loop device that a kubelet left", "error", err)
+	}
 }
 
 func setAutoclear(device *os.File) error {
