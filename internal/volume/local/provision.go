@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/plugin"
@@ -161,7 +163,8 @@ func (v *Volumes) DeleteThen(ctx context.Context, id string, lastStep func() err
 	}
 	interrupted := record.State != store.Ready
 	record.State = store.Deleting
-	if err := v.save(record); err != nil {
+	// Deleting is the cure for a full disk. After a crash, whatever asked for it still does.
+	if err := v.save(record); err != nil && !errors.Is(err, unix.ENOSPC) {
 		return err
 	}
 	if err := v.erase(ctx, record, interrupted); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"raftup.dev/raftup/internal/volume/plugin"
@@ -119,4 +120,15 @@ func TestNewerRecordIsRefusedAndKept(t *testing.T) {
 	expectError(t, n.Delete(t.Context(), wanted.ID), "use a newer raftup")
 	_, err := os.Stat(path)
 	must(t, err)
+}
+
+func TestVolumeThatFilledTheDiskCanBeDeleted(t *testing.T) {
+	n := newNode(t)
+	must(t, syscall.Mount("small", n.stateDir, "tmpfs", 0, "size=1m"))
+	defer func() { must(t, syscall.Unmount(n.stateDir, 0)) }()
+	n.restart()
+	record := n.ensure(describe("mkdir", 0))
+	expectError(t, os.WriteFile(record.Path+"/all", make([]byte, 2<<20), 0o600), "no space")
+	must(t, n.Delete(t.Context(), record.ID))
+	n.expectEmpty()
 }
