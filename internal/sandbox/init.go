@@ -57,6 +57,7 @@ func keepChild(plan Plan, terminate <-chan os.Signal) {
 		backoff  = process.NewBackoff(plan.Child)
 		restart  = time.After(0)
 		shutdown <-chan time.Time
+		remind   <-chan time.Time
 		ended    = make(chan os.Signal, 1)
 	)
 	signal.Notify(ended, syscall.SIGCHLD)
@@ -83,8 +84,11 @@ func keepChild(plan Plan, terminate <-chan os.Signal) {
 			}
 			_ = child.Signal(PowerOff)
 			if shutdown == nil {
-				shutdown = time.After(shutdownLimit)
+				shutdown, remind = time.After(shutdownLimit), time.Tick(200*time.Millisecond)
 			}
+		case <-remind:
+			// A child that has only just started is not listening yet.
+			_ = child.Signal(PowerOff)
 		case <-shutdown:
 			return
 		}
