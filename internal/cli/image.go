@@ -7,11 +7,11 @@ import (
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"raftup.dev/raftup/internal/cluster"
 	"raftup.dev/raftup/internal/image/cache"
 	"raftup.dev/raftup/internal/image/login"
+	"raftup.dev/raftup/internal/monitor/sink"
 )
 
 func newImageCommand(app *app) *cobra.Command {
@@ -54,11 +54,11 @@ func newImagePruneCommand(app *app) *cobra.Command {
 	keep := cmd.Flags().String("keep", "0", "keep this `SIZE` of the most recently used, such as 5Gi")
 	format := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		size, err := resource.ParseQuantity(*keep)
-		if err != nil || size.Sign() < 0 {
-			return fmt.Errorf("--keep %q: give a size such as 500Mi or 5Gi", *keep)
+		size, err := sink.ParseSize(*keep)
+		if err != nil {
+			return fmt.Errorf("--keep: %w", err)
 		}
-		pruned, err := cache.Prune(app.home.CacheDir(), cache.Limits{Size: size.Value()})
+		pruned, err := cache.Prune(app.home.CacheDir(), cache.Limits{Size: int64(size)})
 		if err != nil {
 			return err
 		}

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
+
+	"raftup.dev/raftup/internal/printable"
 )
 
 // outputFormat is the value of -o.
@@ -44,23 +45,28 @@ func addOutputFlag(cmd *cobra.Command) *outputFormat {
 // printResult writes value as JSON or YAML, or else the table that fill makes.
 func printResult[T any](cmd *cobra.Command, format *outputFormat, value T, fill func(*table)) error {
 	out := cmd.OutOrStdout()
-	switch *format {
-	case formatJSON:
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
-	case formatYAML:
-		data, err := yaml.Marshal(value)
-		if err != nil {
-			return err
-		}
-		_, err = out.Write(data)
-		return err
-	default:
+	if *format == formatTable {
 		writer := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 		fill(&table{writer})
 		return writer.Flush()
 	}
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	data = append(printable.JSON(data), '\n')
+	if *format == formatYAML {
+		converted, err := yaml.JSONToYAML(data)
+		if err != nil {
+			return err
+		}
+		// The library leaves bare what turns text around. Such a result stays JSON, which is YAML too.
+		if printable.Lines(string(converted)) == string(converted) {
+			data = converted
+		}
+	}
+	_, err = out.Write(data)
+	return err
 }
 
 // table aligns rows in columns.
@@ -72,7 +78,7 @@ func (t *table) row(cells ...string) {
 	clean := make([]string, len(cells))
 	for i, cell := range cells {
 		clean[i] = strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			if printable.Steers(r) {
 				return ' '
 			}
 			return r

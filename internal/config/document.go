@@ -15,6 +15,7 @@ import (
 const (
 	maxValues = 100_000
 	maxDepth  = 32
+	maxText   = 4 << 20
 )
 
 // value is a part of a YAML file that knows its place there. Aliases and
@@ -66,9 +67,9 @@ func (v value) errorf(format string, args ...any) error {
 
 // parseDocuments returns the documents that are not empty. The text starts
 // after the line of origin, which is 0 for a whole file.
-func parseDocuments(origin value, text []byte) ([]value, error) {
+func (r *Request) parseDocuments(origin value, text []byte) ([]value, error) {
 	var documents []value
-	builder := treeBuilder{offset: origin.line}
+	builder := treeBuilder{offset: origin.line, extent: &r.read}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var node yaml.Node
@@ -118,12 +119,19 @@ func pasteAdvice(line string) string {
 	return ""
 }
 
-type treeBuilder struct{ offset, values int }
+// extent counts what a file holds, with its aliases spelled out and the documents inside its strings.
+type extent struct{ values, text int }
+
+type treeBuilder struct {
+	offset int
+	*extent
+}
 
 func (b *treeBuilder) build(v value, node *yaml.Node, depth int) (value, error) {
-	if b.values++; b.values > maxValues || depth > maxDepth {
+	b.values, b.text = b.values+1, b.text+len(v.key)+len(node.Value)
+	if b.values > maxValues || b.text > maxText || depth > maxDepth {
 		v.path = ""
-		return v, v.errorf("the file exceeds the limit of %d values or %d levels, counting aliases", maxValues, maxDepth)
+		return v, v.errorf("the file exceeds the limit of %d values, %d MiB or %d levels, counting aliases", maxValues, maxText>>20, maxDepth)
 	}
 	switch node.Kind {
 	case yaml.AliasNode:

@@ -50,7 +50,7 @@ func (r *Request) apply(v value, prefix string, known handlers) error {
 func (r *Request) readKubeadmPatches(place value, node *spec.Node) error {
 	var patches []value
 	for _, text := range place.get("kubeadmConfigPatches").children {
-		documents, err := parseDocuments(text, []byte(text.text))
+		documents, err := r.parseDocuments(text, []byte(text.text))
 		if err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (r *Request) readKubeadmPatches(place value, node *spec.Node) error {
 // fromJSONPatch rewrites each operation that sets a value as a merge patch.
 func (r *Request) fromJSONPatch(entry value) ([]value, error) {
 	text := entry.get("patch")
-	documents, err := parseDocuments(text, []byte(text.text))
+	documents, err := r.parseDocuments(text, []byte(text.text))
 	if err != nil {
 		return nil, err
 	} else if len(documents) != 1 || documents[0].kind != yaml.SequenceNode {

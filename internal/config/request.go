@@ -38,6 +38,7 @@ type Request struct {
 	cni string
 	// makeMountSources is set for kind's files, since Docker makes missing folders.
 	makeMountSources bool
+	read             extent
 }
 
 // Load reads the file that the flags name, if any, lays the flags over it, and checks the result.
@@ -79,7 +80,7 @@ func (r *Request) readFile(path string, stdin io.Reader) (err error) {
 	if dir == "/dev" || dir == "/dev/fd" || strings.HasPrefix(dir, "/proc/") {
 		dir = "."
 	}
-	documents, err := parseDocuments(value{file: path}, text)
+	documents, err := r.parseDocuments(value{file: path}, text)
 	switch {
 	case err != nil:
 		return err

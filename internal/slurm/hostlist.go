@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -10,7 +11,13 @@ import (
 // MaxHosts is the most names that one host list may stand for.
 const MaxHosts = 1 << 17
 
-var errTooManyHosts = fmt.Errorf("it names more than %d hosts", MaxHosts)
+// maxHostName is as long as DNS allows. Without it, a short list could stand for gigabytes.
+const maxHostName = 253
+
+var (
+	errTooManyHosts = fmt.Errorf("it names more than %d hosts", MaxHosts)
+	errLongName     = fmt.Errorf("a name is longer than %d bytes", maxHostName)
+)
 
 // ExpandHosts lists the names in a compressed host list, such as gpu[01-03,07],rack[1-2]n[1-4].
 func ExpandHosts(list string) ([]string, error) {
@@ -33,7 +40,11 @@ func expandFirst(list string) (names []string, rest string, err error) {
 	names = []string{""}
 	for list != "" && list[0] != ',' {
 		var endings []string
-		switch end := strings.IndexAny(list[1:], "[]") + 1; {
+		end := 0
+		if list[0] == '[' {
+			end = strings.IndexAny(list[1:], "[]") + 1
+		}
+		switch {
 		case list[0] == '[' && list[end] == ']':
 			if endings, err = expandNumbers(list[1:end]); err != nil {
 				return nil, "", err
@@ -42,11 +53,16 @@ func expandFirst(list string) (names []string, rest string, err error) {
 		case list[0] == '[' || list[0] == ']':
 			return nil, "", fmt.Errorf("the bracket at %.20q has no partner", list)
 		default:
-			end = strings.IndexAny(list+",", "[],")
+			if end = strings.IndexAny(list, "[],"); end < 0 {
+				end = len(list)
+			}
 			endings, list = []string{list[:end]}, list[end:]
 		}
 		if len(names)*len(endings) > MaxHosts {
 			return nil, "", errTooManyHosts
+		}
+		if longest(names)+longest(endings) > maxHostName {
+			return nil, "", errLongName
 		}
 		names = combine(names, endings)
 	}
@@ -54,6 +70,10 @@ func expandFirst(list string) (names []string, rest string, err error) {
 		names = nil
 	}
 	return names, strings.TrimPrefix(list, ","), nil
+}
+
+func longest(texts []string) int {
+	return len(slices.MaxFunc(texts, func(a, b string) int { return len(a) - len(b) }))
 }
 
 func combine(beginnings, endings []string) []string {
@@ -76,7 +96,7 @@ func expandNumbers(ranges string) ([]string, error) {
 		}
 		first, firstErr := strconv.ParseUint(firstText, 10, 63)
 		last, lastErr := strconv.ParseUint(lastText, 10, 63)
-		if cmp.Or(firstErr, lastErr) != nil || last < first {
+		if cmp.Or(firstErr, lastErr) != nil || last < first || len(firstText) > maxHostName {
 			return nil, fmt.Errorf("%.20q is not a range of numbers", part)
 		}
 		if uint64(len(numbers))+last-first >= MaxHosts {

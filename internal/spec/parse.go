@@ -78,7 +78,7 @@ func ParseMount(text string) (Mount, error) {
 		return Mount{}, fmt.Errorf("mount %q: write HOST:NODE[:ro] with an absolute path in the node, such as ./data:/data", text)
 	}
 	mount := Mount{HostPath: rest[:i], NodePath: path.Clean(rest[i+1:]), ReadOnly: readOnly}
-	return mount, validateNodePath(mount.NodePath)
+	return mount, mount.validatePaths()
 }
 
 // ParseLabel reads KEY=VALUE. The value may be empty.

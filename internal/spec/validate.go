@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 )
@@ -16,6 +17,8 @@ import (
 const (
 	MaxWorkers    = 250
 	MaxNameLength = 40
+	// maxListed bounds the published ports, and each of a node's lists.
+	maxListed = 1000
 )
 
 // ValidateName checks a cluster's name, which becomes part of paths and unit names.
@@ -50,6 +53,9 @@ func (c *Cluster) Validate() error {
 		c.validateOptions(),
 	)
 }
+
+// storable reports whether text comes back unchanged from JSON, and can be given to a system call.
+func storable(text string) bool { return utf8.ValidString(text) && !strings.ContainsRune(text, 0) }
 
 // each returns the first failure, since the rest tend to repeat it.
 func each[T any](items []T, check func(T) error) error {
@@ -101,6 +107,9 @@ func (a API) validate() error {
 }
 
 func (c *Cluster) validatePorts() error {
+	if len(c.Ports) > maxListed || len(c.HostPorts) > maxListed {
+		return fmt.Errorf("a cluster has at most %d published ports, and as many host ports", maxListed)
+	}
 	for i, port := range c.Ports {
 		if err := validatePort(port); err != nil {
 			return fmt.Errorf("port %d:%d: %w", port.HostPort, port.NodePort, err)
@@ -131,7 +140,7 @@ func validatePort(port Port) error {
 		return fmt.Errorf("the protocol is tcp or udp, not %q", port.Protocol)
 	case port.HostPort == 0 || port.NodePort == 0:
 		return errors.New("port numbers go from 1 to 65535")
-	case !port.Address.IsValid() || port.Address.IsMulticast():
+	case !port.Address.IsValid() || port.Address.IsMulticast() || !storable(port.Address.Zone()):
 		return errors.New("it needs one of the host's addresses to listen on")
 	}
 	return nil
@@ -171,7 +180,7 @@ func (k Kubernetes) validate() error {
 func ValidateArg(arg string) error {
 	flag, _, _ := strings.Cut(arg, "=")
 	name, found := strings.CutPrefix(flag, "--")
-	if !found || name == "" || name[0] == '-' || strings.ContainsFunc(name, unicode.IsSpace) || strings.ContainsRune(arg, 0) {
+	if !found || name == "" || name[0] == '-' || strings.ContainsFunc(name, unicode.IsSpace) || !storable(arg) {
 		return fmt.Errorf("argument %q: write --name=value", arg)
 	}
 	return nil

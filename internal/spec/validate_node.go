@@ -23,6 +23,9 @@ const (
 
 // Validate checks a node's sizes, labels, taints, mounts and arguments.
 func (s NodeSettings) Validate() error {
+	if max(len(s.Labels), len(s.Taints), len(s.Mounts), len(s.KubeletArgs)) > maxListed {
+		return fmt.Errorf("a node has at most %d labels, and as many taints, mounts and arguments", maxListed)
+	}
 	return errors.Join(
 		validateCPUs(s.CPUs),
 		validateMemory(s.Memory),
@@ -88,10 +91,10 @@ func validateTaint(taint corev1.Taint) error {
 
 func validateMounts(mounts []Mount) error {
 	for i, mount := range mounts {
-		if !path.IsAbs(mount.HostPath) || strings.ContainsRune(mount.HostPath, 0) {
+		if !path.IsAbs(mount.HostPath) {
 			return fmt.Errorf("mount: %q is not an absolute path on the host", mount.HostPath)
 		}
-		if err := validateNodePath(mount.NodePath); err != nil {
+		if err := mount.validatePaths(); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(mounts[:i], func(other Mount) bool { return other.NodePath == mount.NodePath }) {
@@ -101,10 +104,17 @@ func validateMounts(mounts []Mount) error {
 	return nil
 }
 
+func (m Mount) validatePaths() error {
+	if !storable(m.HostPath) || !storable(m.NodePath) {
+		return fmt.Errorf("mount %q: paths must be UTF-8 text: rename the folder, or mount a link to it", m.HostPath+":"+m.NodePath)
+	}
+	return validateNodePath(m.NodePath)
+}
+
 // validateNodePath refuses mounts that would hide what a node runs on, or
 // make it keep its own state in the user's folder.
 func validateNodePath(nodePath string) error {
-	if !path.IsAbs(nodePath) || nodePath != path.Clean(nodePath) || strings.ContainsRune(nodePath, 0) {
+	if !path.IsAbs(nodePath) || nodePath != path.Clean(nodePath) {
 		return fmt.Errorf("mount: %q is not a plain absolute path in the node", nodePath)
 	}
 	holds := func(outer, inner string) bool { return outer == "/" || strings.HasPrefix(inner+"/", outer+"/") }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/printable"
 	"raftup.dev/raftup/internal/spec"
 )
 
@@ -92,6 +93,6 @@ func Printable(text string, limit int) string {
 		text = text[:limit] + "..."
 	}
 	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool {
-		return r <= ' ' || r >= 0x7f && r < 0xa0
+		return r == ' ' || printable.Steers(r)
 	}), " ")
 }

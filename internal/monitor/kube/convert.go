@@ -119,10 +119,12 @@ func volume(claim *corev1.PersistentVolumeClaim) *state.Volume {
 
 func event(from *corev1.Event) *state.Event {
 	involved := from.InvolvedObject
-	about := state.Ref{Kind: state.Kind(strings.ToLower(involved.Kind)), Key: string(involved.UID), Namespace: involved.Namespace, Name: involved.Name}
+	about := state.Ref{
+		Kind: state.Kind(strings.ToLower(shorten(involved.Kind))), Key: shorten(string(involved.UID)), Namespace: involved.Namespace, Name: shorten(involved.Name),
+	}
 	switch involved.Kind {
 	case "Node":
-		about.Key, about.Namespace = involved.Name, ""
+		about.Key, about.Namespace = about.Name, ""
 	case "PersistentVolumeClaim":
 		about.Kind = state.KindVolume
 	case "Job":
@@ -138,8 +140,9 @@ func event(from *corev1.Event) *state.Event {
 }
 
 // utc also reads the epoch, which runtimes report for a container that never ran, as no time.
+// So it does a year that protobuf can carry and JSON cannot, which would block the history.
 func utc(t metav1.Time) time.Time {
-	if t.Unix() <= 0 {
+	if t.Unix() <= 0 || t.UTC().Year() > 9999 {
 		return time.Time{}
 	}
 	return t.UTC()

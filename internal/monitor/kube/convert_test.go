@@ -1,11 +1,15 @@
 package kube
 
 import (
+	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
 
@@ -95,5 +99,17 @@ func TestRemovalsAreNotInvented(t *testing.T) {
 	handler{observer: heard}.OnDelete(cache.DeletedFinalStateUnknown{Obj: pod("{uid: missed}")})
 	if want := []string{"Deleted old", "Changed new", "Unwatched relabelled", "Deleted deleted", "Deleted missed"}; !reflect.DeepEqual(heard.list, want) {
 		t.Errorf("heard %q, want %q", heard.list, want)
+	}
+}
+
+// Anyone who may write an event in one namespace chooses all of these fields.
+func TestAnyEventFitsTheHistory(t *testing.T) {
+	long := strings.Repeat("a", 1<<20)
+	stored, err := json.Marshal(event(&corev1.Event{
+		InvolvedObject: corev1.ObjectReference{Kind: long, Name: long, UID: types.UID(long)},
+		Reason:         long, Message: long, LastTimestamp: metav1.Unix(1<<40, 0),
+	}))
+	if err != nil || len(stored) > 6*maxText {
+		t.Errorf("it takes %d bytes (%v)", len(stored), err)
 	}
 }

@@ -41,7 +41,11 @@ func ParseNodeRule(text string) (NodeRule, error) {
 	if pattern == "" || replacement == "" {
 		return NodeRule{}, fmt.Errorf("node name rule %q: use PATTERN=NAME, such as 'worker-(.*)=gpu${1}'", text)
 	}
-	compiled, err := regexp.Compile("^(?:" + pattern + ")$")
+	// Alone first, since a stray bracket could pair up with those that are added.
+	compiled, err := regexp.Compile(pattern)
+	if err == nil {
+		compiled, err = regexp.Compile("^(?:" + pattern + ")$")
+	}
 	if err != nil {
 		return NodeRule{}, fmt.Errorf("node name rule %q: %w", text, err)
 	}

@@ -3,12 +3,11 @@ package row
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"iter"
 	"reflect"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"raftup.dev/raftup/internal/printable"
 )
 
 // Chunk is whole payloads as JSON, each on a line of its own.
@@ -36,7 +35,7 @@ func Encode(payloads iter.Seq[Payload], size int) ([]Chunk, error) {
 		if err := encoder.Encode(&payload); err != nil {
 			return nil, err
 		}
-		safe := escapeControls(line.Bytes())
+		safe := printable.JSON(line.Bytes())
 		if size > 0 && open.Len()+len(safe) > size {
 			finish()
 		}
@@ -45,25 +44,6 @@ func Encode(payloads iter.Seq[Payload], size int) ([]Chunk, error) {
 	}
 	finish()
 	return chunks, nil
-}
-
-// escapeControls covers what JSON allows bare but a terminal would act on.
-func escapeControls(line []byte) []byte {
-	isControl := func(char rune) bool {
-		return char >= 0x7f && (unicode.IsControl(char) || unicode.Is(unicode.Bidi_Control, char))
-	}
-	if !bytes.ContainsFunc(line, isControl) {
-		return line
-	}
-	var safe []byte
-	for _, char := range string(line) {
-		if isControl(char) {
-			safe = fmt.Appendf(safe, `\u%04x`, char)
-		} else {
-			safe = utf8.AppendRune(safe, char)
-		}
-	}
-	return safe
 }
 
 // Decode yields the payloads of a chunk.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"raftup.dev/raftup/api/v1alpha1"
 )
 
 // Names lists the sinks that can be chosen.
@@ -132,6 +134,9 @@ func ParseSize(text string) (int, error) {
 	spelled := strings.TrimSuffix(text, "B")
 	if number, isKilo := strings.CutSuffix(spelled, "K"); isKilo {
 		spelled = number + "k"
+	}
+	if !v1alpha1.SafeToParse(spelled) {
+		spelled = ""
 	}
 	size, err := resource.ParseQuantity(spelled)
 	if err != nil || size.Sign() < 0 || strings.HasSuffix(spelled, "m") || size.CmpInt64(1<<50) > 0 {

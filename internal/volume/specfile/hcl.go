@@ -55,15 +55,20 @@ func readNomadJSON(text []byte) (*v1.HostVolume, lines, error) {
 // checkNesting runs before the parser, which recurses without limit.
 func checkNesting(text []byte) error {
 	tokens, _ := hclsyntax.LexConfig(text, "", hcl.InitialPos) // The parser reports the same faults.
-	depth := 0
+	depth, operators := 0, 0
 	for _, token := range tokens {
 		switch token.Type {
 		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen:
-			if depth++; depth > maxDepth {
-				return errorAt(token.Range.Start.Line, "nested more than %d deep", maxDepth)
-			}
+			depth++
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen:
 			depth = max(0, depth-1)
+		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion:
+			operators++
+		case hclsyntax.TokenEqual, hclsyntax.TokenComma:
+			operators = 0
+		}
+		if depth+operators > maxDepth {
+			return errorAt(token.Range.Start.Line, "nested more than %d deep", maxDepth)
 		}
 	}
 	return nil

@@ -18,8 +18,11 @@ import (
 	"raftup.dev/raftup/internal/volume"
 )
 
-// maxValues bounds what YAML aliases can expand to.
-const maxValues = 20000
+// These bound what YAML aliases can expand to.
+const (
+	maxValues = 20000
+	maxText   = 4 * maxBytes
+)
 
 func readManifest(text []byte) (*v1.HostVolume, lines, error) {
 	document, err := onlyDocument(text)
@@ -79,12 +82,14 @@ func onlyDocument(text []byte) (*yaml.Node, error) {
 type manifestReader struct {
 	where  lines
 	values int
+	text   int
 }
 
 // toJSON makes every scalar a string, as all in a HostVolume's spec are. So 0750 and "no" stay as written.
 func (r *manifestReader) toJSON(node *yaml.Node, path string, depth int) (json.RawMessage, error) {
-	if r.values++; depth > maxDepth || r.values > maxValues {
-		return nil, errorAt(node.Line, "nested more than %d deep, or more than %d values", maxDepth, maxValues)
+	r.values, r.text = r.values+1, r.text+len(path)+len(node.Value)
+	if depth > maxDepth || r.values > maxValues || r.text > maxText {
+		return nil, errorAt(node.Line, "nested more than %d deep, or more than %d values or %d KiB, counting aliases", maxDepth, maxValues, maxText>>10)
 	}
 	switch {
 	case node.Kind == yaml.AliasNode:
