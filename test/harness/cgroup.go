@@ -1,0 +1,18 @@
+package harness
+
+import (
+	"path/filepath"
+	"testing"
+
+	"raftup.dev/raftup/internal/cgroup"
+	"raftup.dev/raftup/internal/home"
+)
+
+// RecordCgroup has a cluster's cgroups removed even if the run is cut short. A cluster
+// needs it if its folder is on a mount of the test's, which ends with the namespaces.
+func RecordCgroup(t testing.TB, cluster home.Cluster) {
+	t.Helper()
+	group, err := cgroup.Load(cluster.CgroupFile())
+	Must(t, err)
+	Must(t, group.Save(filepath.Join(Scratch(), machinesFolder, cluster.Name, "cgroup.json")))
+}
