@@ -21,6 +21,7 @@ import (
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/sandbox"
 	"raftup.dev/raftup/internal/systemd"
+	"raftup.dev/raftup/internal/volume/loop"
 )
 
 // launch starts the cluster's init, which starts the keeper, which starts the nodes.
@@ -101,6 +102,7 @@ func (c *Cluster) clearRun(ctx context.Context) error {
 	if err := group.Remove(ctx); err != nil {
 		return err
 	}
+	loop.FreeOrphans()
 	// Crashes of that run must not count against the next.
 	nodes, _ := os.ReadDir(c.Folder.NodesDir())
 	for _, node := range nodes {

@@ -29,7 +29,7 @@ func (c *Cluster) checkStart(ctx context.Context) error {
 	if c.Running() {
 		return nil
 	}
-	if err := errors.Join(c.checkNodes(c.Spec.Nodes), c.checkPorts(), c.checkAuthority(time.Now()), c.examine(len(c.Spec.Nodes))); err != nil {
+	if err := errors.Join(c.checkNodes(c.Spec.Nodes), c.checkStoredPorts(), c.checkAuthority(time.Now()), c.examine(len(c.Spec.Nodes))); err != nil {
 		return err
 	}
 	return c.ensureRelease(ctx)

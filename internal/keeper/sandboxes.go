@@ -20,6 +20,7 @@ import (
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/sandbox"
 	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/volume/loop"
 )
 
 // controlPlaneShare keeps many busy workers from starving the API server that they all wait for.
@@ -73,6 +74,7 @@ func (k *keeper) stopAllNodes(ctx context.Context) {
 func (k *keeper) stopNodes(ctx context.Context, nodes []spec.Node) error {
 	// A caller that goes away must not leave a node half stopped.
 	ctx = context.WithoutCancel(ctx)
+	defer loop.FreeOrphans()
 	var group errgroup.Group
 	for _, node := range nodes {
 		running := k.sandboxes[node.Name]
@@ -101,6 +103,7 @@ func (k *keeper) boot(ctx context.Context, node spec.Node) (*exec.Cmd, error) {
 	if err := group.Remove(ctx); err != nil {
 		return nil, err
 	}
+	loop.FreeOrphans()
 	if err := k.writeNodeFiles(ctx, config); err != nil {
 		return nil, fmt.Errorf("prepare the node's folder: %w", err)
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -81,6 +82,15 @@ func TestStopAndStart(t *testing.T) {
 	c.Raftup("start").Fails(t, port)
 	squatter.Close()
 
+	// A port whose address has gone holds up neither the start nor the other ports.
+	roaming := func(verb string) {
+		harness.Run(exec.Command("ip", "address", verb, "192.0.2.77/32", "dev", "lo")).OK(t)
+	}
+	roaming("add")
+	c.Raftup("port", "add", "192.0.2.77:18632:30080").OK(t)
+	roaming("del")
+	before = c.Spec(t)
+
 	// Meanwhile two years pass, and the host gets another address, inside the cluster's own range.
 	ageCertificates(t, c, "control-plane", identity.AllPurposes(), 730*24*time.Hour)
 	ageCertificates(t, c, "worker-1", identity.NodePurposes, 730*24*time.Hour)
@@ -88,8 +98,14 @@ func TestStopAndStart(t *testing.T) {
 	expireKubeconfig(t, c, c.Folder.Kubeconfig())
 	address := before.ControlPlane().Address.String() + "/32"
 	harness.Run(exec.Command("ip", "address", "add", address, "dev", "lo")).OK(t)
-	c.Raftup("start").OK(t)
+	started := c.Raftup("start")
+	harness.Must(t, errors.Join(started.Err(), harness.Contains(started.Stderr, "192.0.2.77:18632/tcp stays closed")))
 	requireServing("began\nended\nbegan\n")
+	roaming("add")
+	defer roaming("del")
+	harness.Eventually(t, "the port to open with its address", func() error {
+		return harness.Run(exec.Command("timeout", "3", "busybox", "wget", "-qO-", "http://192.0.2.77:18632/log")).Err()
+	})
 	harness.Run(exec.Command("ip", "address", "del", address, "dev", "lo")).OK(t)
 
 	// Crashes before a reboot do not count against the start after it.
