@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/printable"
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -109,7 +110,7 @@ func report(err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(os.Stderr, "error:", err)
+	fmt.Fprintln(os.Stderr, "error:", printable.Lines(err.Error()))
 	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
 		fmt.Fprintln(os.Stderr, "If that file is a cluster's, run the command with sudo.")
 	}
