@@ -30,7 +30,7 @@ Mounted host folders and enrolled machines are not captured.
 A snapshot holds the cluster's keys and Secrets.`,
 		Example: `  sudo raftup snapshot save seeded
   sudo raftup snapshot save --name ci --file ci.tar.zst`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	file := cmd.Flags().String("file", "", "write the snapshot to a new `FILE`, or - for standard output")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -118,9 +118,12 @@ func newSnapshotDeleteCommand(app *app) *cobra.Command {
 		Aliases:           []string{"rm"},
 		Short:             "Delete snapshots",
 		Long:              "Delete snapshots. Their clones and origins are not affected. A snapshot that does not exist is no error.",
-		Args:              cobra.MinimumNArgs(1),
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: app.completeSnapshots(cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, names []string) error {
+			if len(names) == 0 {
+				return errors.New("name the snapshot to delete: see `raftup snapshot list`")
+			}
 			for _, name := range names {
 				if err := snapshot.ValidateName(name); err != nil {
 					return err

@@ -30,8 +30,11 @@ type Source struct {
 
 type cloning struct {
 	*creation
-	source   Source
+	source Source
+	// snapshot is open until it has been copied.
 	snapshot *snapshot.Snapshot
+	// machines are the origin's enrolled ones.
+	machines []string
 	// booted parts what the origin did from what the clone does.
 	booted  time.Time
 	syncing errgroup.Group
@@ -107,8 +110,9 @@ func (c *cloning) closeSnapshot() {
 		return
 	}
 	if err := c.snapshot.Close(); err != nil {
-		c.report.Warnf("the unpacked snapshot stays until the next `raftup snapshot` command removes it: %v", err)
+		c.report.Warnf("the unpacked snapshot stays until the next `raftup snapshot save` or `delete`: %v", err)
 	}
+	c.snapshot = nil
 }
 
 func (c *cloning) plan(context.Context) error {
@@ -116,7 +120,7 @@ func (c *cloning) plan(context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.Spec, c.unplacedPorts = &clone.Cluster, clone.Ports
+	c.Spec, c.unplacedPorts, c.machines = &clone.Cluster, clone.Ports, c.snapshot.Manifest.Machines
 	for _, warning := range clone.Warnings {
 		c.report.Warnf("%s", warning)
 	}
@@ -133,6 +137,8 @@ func (c *cloning) restore(ctx context.Context) error {
 	if err := c.snapshot.Restore(ctx, c.Folder.Dir); err != nil {
 		return fmt.Errorf("copy the snapshot: %w", err)
 	}
+	// An unpacked file has given the clone its files, and must not keep second names for them.
+	c.closeSnapshot()
 	c.syncing.Go(func() error { return snapshot.SyncFilesystem(c.Folder.Dir) })
 	c.booted = time.Now()
 	return nil

@@ -42,7 +42,7 @@ func (c *cloning) releaseLeases(ctx context.Context) error {
 // pods, which would otherwise be replaced only a minute later. It keeps trying,
 // since an admission webhook may have to start first.
 func (c *cloning) dropMachines(ctx context.Context) error {
-	for _, name := range c.snapshot.Manifest.Machines {
+	for _, name := range c.machines {
 		if err := c.awaitAPI(ctx, "the removal of "+name, c.controlPlaneProgram(nodefs.APIServer), func(ctx context.Context, api kubernetes.Interface) error {
 			// If the Node stayed, new pods would be put on it.
 			if err := c.unregister(ctx, name); err != nil {

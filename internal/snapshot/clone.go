@@ -39,6 +39,9 @@ func (s *Snapshot) Plan(asked spec.Cluster) (Clone, error) {
 		Name: asked.Name, API: asked.API, Ports: asked.Ports, HostPorts: asked.HostPorts, Registries: asked.Registries,
 		Autostart: asked.Autostart, RemoveOnStop: asked.RemoveOnStop,
 	}}
+	if len(asked.API.ExtraNames) == 0 {
+		clone.Cluster.API.ExtraNames = origin.API.ExtraNames
+	}
 	clone.planNodes(&origin, &asked, s.FromFile)
 	clone.planPorts(&origin)
 	clone.planAccess(&origin, s.FromFile)

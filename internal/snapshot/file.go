@@ -104,6 +104,9 @@ func sameFilesystem(file *os.File, path string) bool {
 // OpenFile opens a file with the rights of whoever called sudo.
 func OpenFile(path string) (file *os.File, err error) {
 	err = caller.Current().Do(func() (err error) {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			return errors.New("it is a folder: name a stored snapshot, or a file that `raftup snapshot save --file` wrote")
+		}
 		file, err = os.Open(path)
 		return err
 	})
