@@ -1,12 +1,14 @@
 package soak
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -28,7 +30,7 @@ type victim struct {
 	disk smallDisk
 }
 
-// fault returns when its cause is over. From then on the cluster gets no help.
+// fault returns when its cause is over.
 type fault struct {
 	name  string
 	apply func(*testing.T, *rand.Rand)
@@ -166,8 +168,21 @@ func (v victim) cutLink(t *testing.T, random *rand.Rand, name string) {
 func (v victim) fillDisk(t *testing.T, random *rand.Rand, meanwhile func()) {
 	end := time.Now().Add(outage(t, random))
 	v.disk.fill(t)
-	defer v.disk.free(t)
 	for meanwhile(); time.Now().Before(end); time.Sleep(200 * time.Millisecond) {
 		v.disk.fill(t)
 	}
+	v.disk.free(t)
+	v.remountIfAsked(t)
+}
+
+// remountIfAsked is the one help that the cluster gets: it follows the advice of a volume whose filesystem has given up.
+func (v victim) remountIfAsked(t *testing.T) {
+	awaitAPI(t, "the sized volume to take a write, or say why not", func(ctx context.Context) error {
+		_, err := askStore(ctx, "put/sized/probe?0", "stored\n")
+		if err != nil && strings.Contains(v.Raftup("volume", "status", "sized-store-0").Stdout, "turned read-only") {
+			t.Log("the sized volume asks for a new pod")
+			return v.Kubectl("delete", "pod", "store-0").Err()
+		}
+		return err
+	})
 }

@@ -18,7 +18,7 @@ import (
 func TestFaults(t *testing.T) {
 	t.Log("seed", *seed)
 	random, disk := dice(t), useSmallDisk(t)
-	v := victim{harness.Create(t, "--workers", strconv.Itoa(max(*workers, 1)), "--monitor", "--port", fmt.Sprint(storePort, ":", storeNodePort)), disk}
+	v := victim{harness.Create(t, "--workers", strconv.Itoa(max(*workers, 1)), "--port", fmt.Sprint(storePort, ":", storeNodePort)), disk}
 	harness.RecordCgroup(t, v.Folder)
 	startStore(t, v.Cluster, storeNode)
 	v.Kubectl("create", "service", "nodeport", "store", "--tcp=80:80", fmt.Sprint("--node-port=", storeNodePort)).OK(t)

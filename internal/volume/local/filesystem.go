@@ -1,11 +1,14 @@
 package local
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/volume"
@@ -62,6 +65,22 @@ func mountImage(image, target, options string, readOnly bool) error {
 		flags = unix.MS_RDONLY
 	}
 	return unix.Mount(device.Name(), target, "ext4", flags, options)
+}
+
+// checkWritable notices a filesystem that has given up. Its file is sparse, so a
+// full disk can fail a write to its journal, and only a new mount mends that.
+func checkWritable(record *store.Record) error {
+	index := slices.IndexFunc(record.Mounts, func(m store.Mount) bool { return !m.ReadOnly })
+	if record.Plugin != volume.PluginExt4 || record.Block || index < 0 {
+		return nil
+	}
+	mounts, _ := mountinfo.GetMounts(mountinfo.SingleEntryFilter(record.Mounts[index].Target)) // What cannot be seen is no fault.
+	for _, mount := range mounts {
+		if options := strings.Split(mount.VFSOptions, ","); slices.Contains(options, "ro") || slices.Contains(options, "emergency_ro") {
+			return errors.New("the filesystem has turned read-only after a failed write, as on a full disk: make room, then delete all its pods")
+		}
+	}
+	return nil
 }
 
 // addFlags keeps the restrictions that the mount already has.

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func (v *Volumes) Ensure(ctx context.Context, wanted store.Record) error {
 	if record.State == store.Creating {
 		return v.create(ctx, slot, record)
 	}
-	return v.prepare(ctx, slot, record)
+	return cmp.Or(v.prepare(ctx, slot, record), checkWritable(record))
 }
 
 func (v *Volumes) create(ctx context.Context, slot *slot, record *store.Record) error {

@@ -1,12 +1,15 @@
 package local
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/volume/plugin"
 	"raftup.dev/raftup/internal/volume/store"
@@ -122,13 +125,47 @@ func TestNewerRecordIsRefusedAndKept(t *testing.T) {
 	must(t, err)
 }
 
-func TestVolumeThatFilledTheDiskCanBeDeleted(t *testing.T) {
+const smallDisk = 16 << 20
+
+func newSmallNode(t *testing.T) *node {
 	n := newNode(t)
-	must(t, syscall.Mount("small", n.stateDir, "tmpfs", 0, "size=1m"))
-	defer func() { must(t, syscall.Unmount(n.stateDir, 0)) }()
+	must(t, syscall.Mount("small", n.stateDir, "tmpfs", 0, fmt.Sprint("size=", smallDisk)))
+	t.Cleanup(func() { must(t, syscall.Unmount(n.stateDir, syscall.MNT_DETACH)) })
 	n.restart()
+	return n
+}
+
+func TestFilesystemThatGaveUpIsReported(t *testing.T) {
+	n, wanted := newSmallNode(t), describe("ext4", 128<<20)
+	n.ensure(wanted)
+	target := n.publish(wanted, "first")
+	must(t, os.WriteFile(target+"/note", []byte("kept"), 0o600))
+	folder, err := os.Open(target)
+	must(t, err)
+	must(t, unix.Syncfs(int(folder.Fd())))
+	n.ensure(wanted)
+
+	expectError(t, os.WriteFile(n.stateDir+"/ballast", make([]byte, smallDisk), 0o600), "no space")
+	eventually(t, func() error {
+		if err := os.Mkdir(filepath.Join(target, rand.Text()), 0o700); errors.Is(err, syscall.EROFS) {
+			return nil
+		}
+		return errors.Join(errors.New("it still takes writes"), folder.Sync())
+	})
+	must(t, errors.Join(folder.Close(), os.Remove(n.stateDir+"/ballast")))
+	expectError(t, n.Ensure(t.Context(), wanted), "turned read-only")
+
+	must(t, n.Unpublish(wanted.ID, target))
+	target = n.publish(wanted, "second")
+	n.ensure(wanted)
+	expectFile(t, target+"/note", "kept")
+	must(t, os.WriteFile(target+"/more", nil, 0o600))
+}
+
+func TestVolumeThatFilledTheDiskCanBeDeleted(t *testing.T) {
+	n := newSmallNode(t)
 	record := n.ensure(describe("mkdir", 0))
-	expectError(t, os.WriteFile(record.Path+"/all", make([]byte, 2<<20), 0o600), "no space")
+	expectError(t, os.WriteFile(record.Path+"/all", make([]byte, smallDisk), 0o600), "no space")
 	must(t, n.Delete(t.Context(), record.ID))
 	n.expectEmpty()
 }
