@@ -1,0 +1,59 @@
+package conformance
+
+import (
+	"errors"
+	"flag"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	upstream "k8s.io/kubernetes/test/utils/image"
+
+	"raftup.dev/raftup/test/conformance/standin"
+	"raftup.dev/raftup/test/harness"
+)
+
+var (
+	focus = flag.String("focus", "", "run only the specs that match this regular expression")
+	procs = flag.String("procs", "6", "how many specs run at once")
+)
+
+// built returns the path of something that make builds.
+func built(name string) string { return filepath.Join(harness.Root(), "bin", name) }
+
+// clusterWith returns the cluster with two workers, once it holds stand-ins for the images.
+func clusterWith(t *testing.T, images []upstream.ImageID) *harness.Cluster {
+	cluster := harness.Shared(t)
+	layout := filepath.Join(harness.Scratch(), t.Name()+"-images")
+	harness.Must(t, standin.Write(layout, built(""), images))
+	cluster.Raftup("load-image", layout).OK(t)
+	return cluster
+}
+
+// ginkgo prepares a run of upstream's suite, with further flags for Ginkgo and for the suite.
+func ginkgo(t *testing.T, cluster *harness.Cluster, ginkgoFlags, suiteFlags []string) *exec.Cmd {
+	kubectl := filepath.Join(harness.Scratch(), "kubectl")
+	if err := os.Symlink(harness.Executable(), kubectl); !errors.Is(err, fs.ErrExist) {
+		harness.Must(t, err)
+	}
+	suite := exec.Command(built("ginkgo"), slices.Concat(
+		[]string{"--no-color", "--grace-period=10s", "--silence-skips", "--fail-on-empty", "--procs=" + *procs, "--timeout=" + timeLeft(t).String()},
+		ginkgoFlags,
+		[]string{built("e2e.test"), "--", "-kubeconfig=" + cluster.Folder.Kubeconfig(), "-kubectl-path=" + kubectl},
+		suiteFlags,
+	)...)
+	suite.Stdout, suite.Stderr = os.Stdout, os.Stderr
+	return suite
+}
+
+// timeLeft ends the suite before the test's deadline, so that it still reports its results.
+func timeLeft(t *testing.T) time.Duration {
+	if deadline, limited := t.Deadline(); limited {
+		return time.Until(deadline) - 45*time.Second
+	}
+	return 24 * time.Hour
+}
