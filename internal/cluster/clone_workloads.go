@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/patience"
 )
 
 // workloadPatience is how long a clone waits while no further pod gets ready.
@@ -31,6 +32,7 @@ func (c *cloning) awaitWorkloads(ctx context.Context) error {
 		}
 		if fewest < 0 || len(late) < fewest {
 			fewest, progressed = len(late), time.Now()
+			patience.Reached(ctx, "%d pods to go", fewest)
 		}
 		c.report.Detail("%d to go", len(late))
 		problem := fmt.Errorf("these pods were ready in the snapshot, and are not ready here: %s", strings.Join(late, ", "))
