@@ -46,7 +46,7 @@ func BenchmarkClone(b *testing.B) {
 			returned = time.Since(began)
 			done <- result
 		}()
-		harness.PollClosely(b, func() error { return askHello(port) })
+		harness.PollClosely(b, func() error { return askHello(port, 100*time.Millisecond+time.Since(began)/50) })
 		serving = append(serving, time.Since(began))
 		(<-done).OK(b)
 		created = append(created, returned)
@@ -78,8 +78,8 @@ spec:
 `
 
 // askHello gives up soon, since packets to a pod that is not there yet get no reply.
-func askHello(port string) error {
-	response, err := (&http.Client{Timeout: 200 * time.Millisecond}).Get("http://127.0.0.1:" + port)
+func askHello(port string, timeout time.Duration) error {
+	response, err := (&http.Client{Timeout: timeout}).Get("http://127.0.0.1:" + port)
 	if err != nil {
 		return err
 	}
