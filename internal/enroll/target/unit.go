@@ -93,8 +93,8 @@ func (unit) crashes(ctx context.Context) int {
 // Shutdown is run whenever the unit stops. If that is because the machine is going
 // down, it lets the pods end in good order while their volumes and network are there.
 func Shutdown(ctx context.Context) error {
-	if ask(ctx, "is-system-running") != "stopping" {
-		return nil
+	if err := requireEnrolled(); err != nil || ask(ctx, "is-system-running") != "stopping" {
+		return err
 	}
 	if err := agentRecord().Stop(ctx, syscall.SIGTERM); err != nil {
 		return err
