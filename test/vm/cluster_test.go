@@ -8,15 +8,23 @@ import (
 )
 
 const (
-	greet      = "raftup kubectl exec deployment/hello -- /hello get http://hello"
-	workerPods = "/sys/fs/cgroup/system.slice/raftup-*/raftup-*/worker-1/kubepods"
+	greet = "raftup kubectl exec deployment/hello -- /hello get http://hello"
 	// hostState is what a cluster leaves as it was, even while it runs.
 	hostState = `sudo sh -c 'nft --stateless list ruleset 2>/dev/null; ip -4 route show table all; ip -br link; grep raftup /proc/mounts
 		sysctl net.ipv4.ip_forward kernel.panic kernel.panic_on_oops vm.overcommit_memory'`
 )
 
+// hosted is the guest, with a cluster of its own.
+type hosted struct {
+	*guest
+	workers int
+	// node is where the pods run.
+	node string
+}
+
+// This cluster has one node, since each costs the guest minutes.
 func TestClusterOnAPlainMachine(t *testing.T) {
-	g := bootGuest(t)
+	g := &hosted{guest: bootGuest(t), node: "control-plane"}
 	runSteps(t,
 		step{"refusals", g.checkRefusals},
 		step{"create", g.create},
@@ -27,7 +35,7 @@ func TestClusterOnAPlainMachine(t *testing.T) {
 }
 
 func TestClusterBesideDockerAndAFirewall(t *testing.T) {
-	g := bootGuest(t)
+	g := &hosted{guest: bootGuest(t), workers: 1, node: "worker-1"}
 	g.startDockerAndFirewall(t)
 	runSteps(t,
 		step{"create", g.create},
@@ -40,7 +48,7 @@ func TestClusterBesideDockerAndAFirewall(t *testing.T) {
 	)
 }
 
-func (g *guest) checkRefusals(t *testing.T) {
+func (g *hosted) checkRefusals(t *testing.T) {
 	g.try("/mnt/raftup create").Fails(t, "sudo")
 	g.try("sudo /mnt/raftup create --workers 20").Fails(t, "sysctl -w fs.inotify.max_user_instances=")
 	// This is how `make test` runs on such a machine.
@@ -49,10 +57,10 @@ func (g *guest) checkRefusals(t *testing.T) {
 }
 
 // create gives no --timeout, since the default has to do on a machine as slow as this.
-func (g *guest) create(t *testing.T) {
+func (g *hosted) create(t *testing.T) {
 	g.run(t, "sudo ln -s /mnt/raftup /usr/local/bin/raftup")
 	before := g.run(t, hostState)
-	session := g.run(t, "sudo raftup create --workers 1 --cpus 1 --memory 256Mi --autostart --disable operator,metrics-server >&2 && echo $XDG_SESSION_ID")
+	session := g.run(t, fmt.Sprintf("sudo raftup create --workers %d --cpus 0.5 --memory 256Mi --autostart --disable operator,metrics-server >&2 && echo $XDG_SESSION_ID", g.workers))
 	g.want(t, "stat -c '%U %a' ~/.kube/config; sudo test -e /root/.kube/config || echo not in /root", "sailor 600\nnot in /root")
 	harness.Must(t, harness.Contains(g.run(t, "systemctl list-units --type=scope"), "raftup cluster dev"))
 
@@ -60,45 +68,46 @@ func (g *guest) create(t *testing.T) {
 	g.logOut()
 	g.await(t, fmt.Sprintf("test %q && ! systemctl is-active session-%[1]s.scope", session), "")
 	g.run(t, "raftup kubectl apply -f /mnt/examples/hello.yaml")
-	g.await(t, greet, "on worker-1")
+	g.await(t, greet, "on "+g.node)
 	g.want(t, hostState, before)
 }
 
 // checkLimits uses pods with no limits of their own, which only the node's size holds back.
-func (g *guest) checkLimits(t *testing.T) {
+func (g *hosted) checkLimits(t *testing.T) {
 	// At a reload, systemd writes the settings of the cgroups that it knows.
 	g.run(t, "sudo raftup load-image /mnt/busybox.tar && sudo systemctl daemon-reload")
-	throttled := "awk '$1 == \"nr_throttled\" { print $2 }' " + workerPods + "/cpu.stat"
+	pods := "/sys/fs/cgroup/system.slice/raftup-*/raftup-*/" + g.node + "/kubepods"
+	throttled := "awk '$1 == \"nr_throttled\" { print $2 }' " + pods + "/cpu.stat"
 	before := g.run(t, throttled)
 	g.run(t, "raftup kubectl run hog --restart Never --image "+harness.Busybox+
-		" -- sh -c 'for i in 1 2 3; do timeout 15 yes >/dev/null & done; wait; exec dd if=/dev/zero of=/dev/null bs=400M count=1'")
+		" -- sh -c 'timeout 15 yes >/dev/null; exec dd if=/dev/zero of=/dev/null bs=400M count=1'")
 	g.await(t, "raftup kubectl get pod hog -o jsonpath={.status.phase}", "Failed")
-	g.run(t, fmt.Sprintf("test $(%s) -gt %s && grep '^oom [1-9]' %s/memory.events.local", throttled, before, workerPods))
+	g.run(t, fmt.Sprintf("test $(%s) -gt %s && grep '^oom [1-9]' %s/memory.events.local", throttled, before, pods))
 	// The memory limit is the node's size and the kubelet's margin for evictions.
-	g.want(t, "cd "+workerPods+" && cat cpu.max memory.max", fmt.Sprint("100000 100000\n", (256+50)<<20))
+	g.want(t, "cd "+pods+" && cat cpu.max memory.max", fmt.Sprint("50000 100000\n", (256+50)<<20))
 }
 
-func (g *guest) checkAutostart(t *testing.T) {
+func (g *hosted) checkAutostart(t *testing.T) {
 	g.reboot(t)
 	g.await(t, "systemctl show raftup-dev --property=ExecMainCode", "=1") // It has exited.
 	g.want(t, "systemctl show raftup-dev --property=Result", "Result=success")
-	g.await(t, greet, "on worker-1")
+	g.await(t, greet, "on "+g.node)
 }
 
 // checkHub enrolls a machine from the guest, whose firewall lets in no UDP.
-func (g *guest) checkHub(t *testing.T) {
+func (g *hosted) checkHub(t *testing.T) {
 	machine := g.lab.Machine(t, "oak", g.subnet, 20)
 	g.run(t, "sudo install -o sailor -m 600 /mnt/key ~/.ssh/id_ed25519 && sudo raftup enroll --accept-new-host-key admin@"+guestSubnet+".20")
 	hub := "sudo sh -c 'nsenter --target $(pgrep -of \"^/var/lib/raftup/.* keeper\") --mount nsenter --net=/var/lib/raftup/clusters/dev/run/netns ip -details link show raftup0'"
 	harness.Must(t, harness.Contains(g.run(t, hub), "wireguard"))
 	g.run(t, `raftup kubectl run far --image raftup.local/hello:1 --overrides '{"spec": {"nodeName": "oak"}}'`)
-	g.await(t, "raftup kubectl exec far -- /hello get http://hello", "on worker-1")
+	g.await(t, "raftup kubectl exec far -- /hello get http://hello", "on "+g.node)
 	g.run(t, "sudo raftup unenroll oak")
 	g.want(t, "ss -Hlun sport = :51870", "")
 	machine.Shell("test ! -e /opt/raftup").OK(t)
 }
 
-func (g *guest) delete(t *testing.T) {
+func (g *hosted) delete(t *testing.T) {
 	g.run(t, "sudo raftup delete")
 	g.await(t, "test -z \"$(find /sys/fs/cgroup -name 'raftup*')\"", "")
 	g.want(t, "pgrep -x 'raftup.*|kube.*|etcd|pause|coredns|hello'; find /etc/systemd -name 'raftup*'; "+
