@@ -32,12 +32,20 @@ func socketAnswers(path string) service.Condition {
 
 // apiServesKubelets holds over a second before the API server is ready, since
 // a kubelet needs none of the roles that the server then still has to make.
+// A slow server is left to get ready first.
 func (a *agent) apiServesKubelets() service.Condition {
-	return a.ask(identity.ForKubelet, func(ctx context.Context, api corev1client.CoreV1Interface) bool {
+	began, wasReady, ready := time.Now(), a.apiWasReady(), a.apiReady()
+	serves := a.ask(identity.ForKubelet, func(ctx context.Context, api corev1client.CoreV1Interface) bool {
 		// Version 0 is answered from the server's cache, as the kubelet's lists are.
 		_, err := api.Services(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 		return err == nil
 	})
+	return func(ctx context.Context) bool {
+		if time.Since(began) < apistate.SlowStart {
+			return serves(ctx)
+		}
+		return wasReady(ctx) && ready(ctx)
+	}
 }
 
 // apiWasReady waits for the Service that the API server makes when it is first

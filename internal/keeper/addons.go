@@ -60,11 +60,16 @@ func (k *keeper) installAddons(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	began := time.Now()
 	if err := awaitSystemNamespace(ctx, client); err != nil {
 		return err
 	}
 	var group errgroup.Group
-	group.Go(func() error { return shortcut(addon.Prefill(ctx, client, cluster.Kubernetes)) })
+	if time.Since(began) < apistate.SlowStart {
+		group.Go(func() error { return shortcut(addon.Prefill(ctx, client, cluster.Kubernetes)) })
+	} else if _, err := k.awaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup); err != nil {
+		return err
+	}
 	for _, set := range sets {
 		group.Go(func() error {
 			if err := applier.Apply(ctx, set.Objects...); err != nil || set.Name != string(spec.CoreDNS) {
