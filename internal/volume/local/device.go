@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
-	"slices"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -39,7 +36,7 @@ func (v *Volumes) mountDevice(record *store.Record, request Request) error {
 			return err
 		}
 		defer device.Close()
-		if err := hold(device, holderMark(record.ID, request.ReadOnly)); err != nil {
+		if err := v.hold(device, holderMark(record.ID, request.ReadOnly)); err != nil {
 			return err
 		}
 	}
@@ -50,38 +47,6 @@ func (v *Volumes) mountDevice(record *store.Record, request Request) error {
 		return fmt.Errorf("mount %s: %w", device.Name(), err)
 	}
 	return nil
-}
-
-func holderMark(id string, readOnly bool) string {
-	return fmt.Sprintf("RAFTUP_HOLDS_VOLUME=%s,read-only=%t", id, readOnly)
-}
-
-// hold keeps a loop device attached while no pod has it open. A process does
-// that, because it survives a crash of the agent but not the end of the node.
-func hold(device *os.File, mark string) error {
-	if len(findMarked(mark)) > 0 {
-		return nil
-	}
-	holder := exec.Command("sleep", "2147483647")
-	holder.Env, holder.Dir, holder.Stdin = []string{mark}, "/", device
-	holder.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := holder.Start(); err != nil {
-		return fmt.Errorf("hold %s open: %w", device.Name(), err)
-	}
-	go func() { _ = holder.Wait() }() // It ends by being killed.
-	return nil
-}
-
-// releaseDevices frees the loop devices that no mount needs.
-func releaseDevices(record *store.Record) {
-	if !record.Block {
-		return
-	}
-	for _, readOnly := range []bool{false, true} {
-		if !slices.ContainsFunc(record.Mounts, func(m store.Mount) bool { return m.ReadOnly == readOnly }) {
-			killMarked(holderMark(record.ID, readOnly))
-		}
-	}
 }
 
 // expectKubeletLock readies the node for the loop device that the kubelet adds to a block volume.

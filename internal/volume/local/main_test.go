@@ -49,6 +49,7 @@ func newNode(t *testing.T) *node {
 }
 
 func (n *node) restart() {
+	n.Close()
 	volumes, err := Open(n.stateDir, func(string) {})
 	must(n.t, err)
 	n.Volumes = volumes

@@ -64,6 +64,9 @@ func (v *Volumes) prepare(ctx context.Context, slot *slot, record *store.Record)
 	if record.State != store.Ready {
 		return fmt.Errorf("the volume's state is %s", record.State)
 	}
+	if err := v.keepHolding(record); err != nil {
+		return err
+	}
 	// As in Nomad, create runs again after a restart, since a plugin's mounts are gone.
 	if !slot.restored {
 		if err := v.apply(ctx, record, record.Settings); err != nil {
@@ -188,7 +191,7 @@ func (v *Volumes) erase(ctx context.Context, record *store.Record, interrupted b
 	if interrupted {
 		killStrays(record)
 	}
-	releaseDevices(record)
+	v.releaseDevices(record)
 	if err = maker.Delete(ctx, record.Volume); err != nil {
 		err = fmt.Errorf("plugin %s: %w", record.Plugin, err)
 	}

@@ -67,7 +67,7 @@ func (v *Volumes) Publish(ctx context.Context, id string, request Request) error
 	}
 	if err != nil {
 		err = errors.Join(err, unmount(request.Target))
-		releaseDevices(record)
+		v.releaseDevices(record)
 		return err
 	}
 	v.mountsChanged(id)
@@ -102,7 +102,7 @@ func (v *Volumes) Unpublish(id, target string) error {
 	} else if err != nil {
 		return err
 	}
-	releaseDevices(record)
+	v.releaseDevices(record)
 	v.mountsChanged(id)
 	// On a full disk the record stays as it was, and Get leaves the dead mount out.
 	if err := v.save(record); !errors.Is(err, unix.ENOSPC) {

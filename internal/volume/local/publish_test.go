@@ -142,6 +142,28 @@ func TestBlockVolume(t *testing.T) {
 	n.remove(wanted.ID)
 }
 
+func TestBlockDeviceOutlastsEitherOfItsKeepers(t *testing.T) {
+	n, wanted := newNode(t), describe("ext4", 1<<20)
+	wanted.Block = true
+	n.ensure(wanted)
+	target, mark := n.publish(wanted, "writer"), holderMark(wanted.ID, false)
+	for range 2 {
+		killMarked(mark)
+		eventually(t, func() error {
+			if len(findMarked(mark)) > 0 {
+				return errors.New("the holder still runs")
+			}
+			return nil
+		})
+		n.ensure(wanted)
+		n.restart()
+		must(t, n.Restore(t.Context(), wanted.ID))
+		if data, err := os.ReadFile(target); err != nil || len(data) != 1<<20 || len(findMarked(mark)) != 1 {
+			t.Fatalf("read %d bytes (%v), with %d holders", len(data), err, len(findMarked(mark)))
+		}
+	}
+}
+
 func TestFolderUsageCountsOnlyTheVolume(t *testing.T) {
 	n := newNode(t)
 	record := n.ensure(describe("mkdir", 4<<20))

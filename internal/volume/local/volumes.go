@@ -32,6 +32,9 @@ type Volumes struct {
 	// mountsChanged is told when a pod gains or loses a volume.
 	mountsChanged func(id string)
 
+	// devices has the open loop devices of block volumes, by their holder's mark.
+	devices sync.Map
+
 	mutex sync.Mutex
 	slots map[string]*slot
 }

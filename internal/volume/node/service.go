@@ -38,6 +38,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	defer volumes.Close()
 	advertiser, err := newAdvertiser(api, config.NodeName, volumes)
 	if err != nil {
 		return err
