@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
+	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/progress"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -24,20 +26,31 @@ func (c *Cluster) AddNodes(ctx context.Context, count int, settings spec.NodeSet
 	if err := errors.Join(c.checkNodes(added), c.examine(count)); err != nil {
 		return nil, err
 	}
+	names := spec.Names(added)
 	limited, cancel := withTimeout(ctx, timeout, count)
 	defer cancel()
 	if err := c.update(limited, func(cluster *spec.Cluster) error {
 		cluster.Nodes = append(cluster.Nodes, added...)
 		return cluster.AssignAddresses()
 	}); err != nil {
+		c.clearTraces(context.WithoutCancel(ctx), names)
 		return nil, err
 	}
-	names := spec.Names(added)
 	if err := c.report.Run(limited, c.readySteps(added, !c.Spec.Network.CustomCNI)...); err != nil {
 		undo := progress.Step{Title: "Removing what was added", Run: func(ctx context.Context) error { return c.dropNodes(ctx, names) }}
 		return nil, errors.Join(err, c.report.Run(context.WithoutCancel(ctx), undo))
 	}
 	return names, nil
+}
+
+// clearTraces removes what the keeper made for nodes before their addition was
+// taken back. What it cannot remove is harmless, and the next node of that name takes it over.
+func (c *Cluster) clearTraces(ctx context.Context, names []string) {
+	for _, name := range names {
+		if _, err := os.Stat(string(c.Folder.Node(name))); err == nil && !c.Folder.Sandbox(name).Running() {
+			_ = errors.Join(c.unregister(ctx, name), disk.RemoveTree(string(c.Folder.Node(name))))
+		}
+	}
 }
 
 // newWorkers numbers on from the highest worker, so that a gap's name is not taken for the node that left it.
