@@ -154,6 +154,7 @@ func TestKilledLoadImage(t *testing.T) {
 			}
 		}
 		stored, _ := filepath.Glob(filepath.Join(c.Folder.ImagesDir(), "*", "*"))
+		stored = slices.DeleteFunc(stored, func(path string) bool { return strings.Contains(path, "/built-in/") })
 		// Each image has a manifest and a configuration. They share one layer, and the second has another.
 		if len(stored) != 6 {
 			t.Fatalf("the cluster stores %q", stored)

@@ -22,7 +22,11 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-const controlPlane = string(spec.ControlPlane)
+const (
+	controlPlane = string(spec.ControlPlane)
+	// deviceHolder keeps the loop device of a block volume open.
+	deviceHolder = `^sleep\x002147483647\x00`
+)
 
 // victim is the cluster that gets the faults.
 type victim struct {
@@ -49,7 +53,11 @@ func (v victim) faults() []fault {
 		{"kill-shims", killMatching(`^\S*containerd-shim`)},
 		{"kill-pause", killMatching(`^/pause\x00`)},
 		{"kill-store", killMatching(`^httpd\x00`)},
-		{"kill-device-holder", killMatching(`^sleep\x002147483647\x00`)},
+		{"kill-device-holder", func(t *testing.T, random *rand.Rand) {
+			killMatching(deviceHolder)(t, random)
+			// Until it is back, the end of the agent would free the device.
+			awaitMatching(t, deviceHolder)
+		}},
 		{"kill-several", v.killSeveral},
 		{"stop-cluster", func(t *testing.T, _ *rand.Rand) {
 			v.Raftup("stop").OK(t)
@@ -91,24 +99,29 @@ func killProgram(program process.Record) func(*testing.T, *rand.Rand) {
 // killMatching kills every process whose arguments match. The test's PID namespace holds only its own.
 func killMatching(pattern string) func(*testing.T, *rand.Rand) {
 	return func(t *testing.T, _ *rand.Rand) {
-		var doomed []int
-		harness.Eventually(t, "a process to kill", func() error {
-			for pid, arguments := range processes(t) {
-				if regexp.MustCompile(pattern).Match(arguments) {
-					doomed = append(doomed, pid)
-				}
-			}
-			if len(doomed) == 0 {
-				return fmt.Errorf("none matches %s", pattern)
-			}
-			return nil
-		})
-		for _, pid := range doomed {
+		for _, pid := range awaitMatching(t, pattern) {
 			if found, err := os.FindProcess(pid); err == nil {
 				_ = found.Kill() // It may have ended with another.
 			}
 		}
+		time.Sleep(time.Second)
 	}
+}
+
+func awaitMatching(t *testing.T, pattern string) (pids []int) {
+	matcher := regexp.MustCompile(pattern)
+	harness.Eventually(t, "a process like "+pattern, func() error {
+		for pid, arguments := range processes(t) {
+			if matcher.Match(arguments) {
+				pids = append(pids, pid)
+			}
+		}
+		if len(pids) == 0 {
+			return process.ErrNotRunning
+		}
+		return nil
+	})
+	return pids
 }
 
 // processes returns each one's arguments, which end in NUL. A zombie has none.

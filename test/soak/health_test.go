@@ -65,12 +65,30 @@ func awaitNewWork(t *testing.T, c *harness.Cluster, name string) {
 		awaitAPI(t, "a job on "+node, func(ctx context.Context) error {
 			job, err := jobs.Get(ctx, name+"-"+node, metav1.GetOptions{})
 			if err == nil && job.Status.Succeeded == 0 {
-				return fmt.Errorf("its status is %s", &job.Status)
+				return whyUnfinished(ctx, c, job)
 			}
 			return err
 		})
 	}
 	awaitAPI(t, "deleting "+name, func(ctx context.Context) error { return services.Delete(ctx, name, metav1.DeleteOptions{}) })
+}
+
+// whyUnfinished looks at the pods only of a job that is late.
+func whyUnfinished(ctx context.Context, c *harness.Cluster, job *batchv1.Job) error {
+	cause := errors.New("it has not succeeded")
+	if time.Since(job.CreationTimestamp.Time) < 20*time.Second {
+		return cause
+	}
+	pods := c.Client.CoreV1().Pods(job.Namespace)
+	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: batchv1.JobNameLabel + "=" + job.Name})
+	if err != nil {
+		return err
+	}
+	for _, pod := range list.Items {
+		lastWords, _ := pods.GetLogs(pod.Name, &corev1.PodLogOptions{TailLines: new(int64(1))}).DoRaw(ctx) // It may not have started.
+		cause = fmt.Errorf("%w: %s is %s: %q", cause, pod.Name, pod.Status.Phase, lastWords)
+	}
+	return cause
 }
 
 func create[T metav1.Object](t *testing.T, call func(context.Context, T, metav1.CreateOptions) (T, error), object T) {

@@ -46,11 +46,15 @@ const healLimit = 7 * time.Minute
 // await is harness.Eventually, with more patience and less polling.
 func await(t *testing.T, what string, check func() error) {
 	t.Helper()
+	reported := false
 	for began := time.Now(); ; time.Sleep(min(200*time.Millisecond+time.Since(began)/20, 2*time.Second)) {
 		if err := check(); err == nil {
 			return
 		} else if time.Since(began) > healLimit {
 			t.Fatalf("waited %s for %s: %v", healLimit, what, err)
+		} else if time.Since(began) > 30*time.Second && !reported {
+			reported = true
+			t.Logf("still waiting for %s: %.200v", what, err)
 		}
 	}
 }
