@@ -11,7 +11,7 @@ import (
 
 // FuzzProbe wants silence without the token, and no answer that is longer than its probe or is itself answered.
 func FuzzProbe(f *testing.F) {
-	token, from := HubToken(&spec.Cluster{ID: "a"}), func() netip.Addr { return netip.MustParseAddr("127.0.0.1") }
+	token, from := HubToken(&spec.Cluster{ID: "a"}), netip.MustParseAddr("127.0.0.1")
 	fuzz.Check(f, 500, []string{string(token), string(token) + "padding", string(MachineToken(&spec.Cluster{ID: "a"}))}, func(t *testing.T, packet string) {
 		answer := token.answer([]byte(packet), from)
 		if (answer != nil) != strings.HasPrefix(packet, string(token)) || len(answer) > len(packet) || token.answer(answer, from) != nil {
