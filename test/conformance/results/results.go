@@ -75,7 +75,9 @@ func (r *Results) Begin(began time.Time, executable string) {
 }
 
 // Record sets a spec's outcome in the latest run.
-func (r *Results) Record(spec string, outcome Outcome) { r.Runs[len(r.Runs)-1].Outcomes[spec] = outcome }
+func (r *Results) Record(spec string, outcome Outcome) {
+	r.Runs[len(r.Runs)-1].Outcomes[spec] = outcome
+}
 
 // attempts are a spec's outcomes, oldest first.
 func (r *Results) attempts(spec string) (outcomes []Outcome) {
