@@ -34,9 +34,9 @@ func bootGuest(t *testing.T) *guest {
 	dir, console := filepath.Join(harness.Root(), "bin", "vm"), filepath.Join(t.TempDir(), "console")
 	g.lab.Configure(t, fmt.Sprintf("Host guest\n  HostName %s\n  User sailor\n  IdentityFile %q\n  KexAlgorithms curve25519-sha256\n", guestAddress, dir+"/key"))
 
-	// Emulation is slow, but works everywhere, which nested KVM does not. On a busy host,
-	// two CPUs would mostly wait for each other. The TSC is the one clock that is cheap to read.
-	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64,-svm", "-smp", "1", "-m", "4G",
+	// Emulation is slow, but works everywhere, which nested KVM does not. The guest
+	// must use the TSC: each look at an emulated timer chip stalls both of its CPUs.
+	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "qemu64,-svm", "-smp", "2", "-m", "4G",
 		"-display", "none", "-serial", "file:"+console, "-snapshot",
 		"-kernel", dir+"/kernel", "-initrd", dir+"/initrd", "-append", "root=/dev/vda rw console=ttyS0 mitigations=off tsc=reliable clocksource=tsc",
 		"-drive", "if=virtio,format=raw,file="+dir+"/root.img", "-drive", "if=virtio,format=raw,file="+makePayload(t, g.lab),
