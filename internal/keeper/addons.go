@@ -65,14 +65,15 @@ func (k *keeper) installAddons(ctx context.Context) error {
 		return err
 	}
 	var group errgroup.Group
-	if time.Since(began) < apistate.SlowStart {
+	early := time.Since(began) < apistate.SlowStart
+	if early {
 		group.Go(func() error { return shortcut(addon.Prefill(ctx, client, cluster.Kubernetes)) })
 	} else if _, err := k.awaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup); err != nil {
 		return err
 	}
 	for _, set := range sets {
 		group.Go(func() error {
-			if err := applier.Apply(ctx, set.Objects...); err != nil || set.Name != string(spec.CoreDNS) {
+			if err := applier.Apply(ctx, set.Objects...); err != nil || !early || set.Name != string(spec.CoreDNS) {
 				return err
 			}
 			return shortcut(addon.StartDNS(ctx, client, cluster.ControlPlane().Name, k.authority.PEM()))
