@@ -44,6 +44,8 @@ type criRuntime struct {
 	DisableAppArmor bool `toml:"disable_apparmor"`
 	// OwnNetnsDir keeps pods' namespaces out of /run/netns, which other programs use too.
 	OwnNetnsDir bool `toml:"netns_mounts_under_state_dir"`
+	// StatsPeriod is how often each shim is asked for its containers' CPU use.
+	StatsPeriod string `toml:"stats_collect_period"`
 	CNI         struct {
 		BinDirs []string `toml:"bin_dirs"`
 		ConfDir string   `toml:"conf_dir"`
@@ -87,6 +89,7 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 	plugins.Images.Registry.ConfigPath = nodefs.RegistryHostsDir
 	plugins.Runtime.RestrictOOMScoreAdj = !host.CanLowerOOMScore
 	plugins.Runtime.DisableAppArmor = true
+	plugins.Runtime.StatsPeriod = "10s" // as often as the kubelet's own cAdvisor looks
 	runc := criHandler{Type: "io.containerd.runc.v2"}
 	runc.Options.BinaryName = nodefs.BinDir + "/raftup-runc"
 	plugins.Runtime.Containerd.Runtimes = map[string]criHandler{"runc": runc}

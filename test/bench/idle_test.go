@@ -13,8 +13,8 @@ import (
 const (
 	// idleAfter is how long a cluster is left alone before it is measured.
 	idleAfter = 20 * time.Second
-	// idleWindow spans a round of metrics-server, the slowest of the frequent loops.
-	idleWindow   = 15 * time.Second
+	// idleWindow spans one round of the loops that run twice a minute.
+	idleWindow   = 30 * time.Second
 	furtherNodes = 4
 )
 
