@@ -26,10 +26,10 @@ func (n Node) Etcd() (Program, error) {
 		"--listen-peer-urls=" + etcdPeerURL,
 		"--initial-advertise-peer-urls=" + etcdPeerURL,
 		"--initial-cluster=" + n.Name + "=" + etcdPeerURL,
-		// A lone member waits out one election before it serves, and each heartbeat
-		// costs idle CPU. Several members would need longer.
-		"--heartbeat-interval=50",
-		"--election-timeout=250",
+		// A lone member waits out one election before it serves. Several would need longer.
+		// Slower ticks save a little idle CPU, but measured a second more for a start.
+		"--heartbeat-interval=20",
+		"--election-timeout=100",
 		"--enable-grpc-gateway=false",
 		"--watch-progress-notify-interval=5s",
 	}, n.Kubernetes.EtcdArgs)}, nil
