@@ -58,14 +58,35 @@ func rulesFor(hook string, pods netip.Prefix) []rule {
 
 // chain is a filter chain on one of the hooks of rulesFor, as it was when it was listed.
 type chain struct {
-	name, hook string
-	// drops is true if it ends in a drop: by its policy or, with dropsByRule, by its last rule.
-	drops, dropsByRule bool
-	// marked names raftup's rules in it, in the editor's terms.
-	marked []string
-	// last names its last rule.
-	last   string
-	editor editor
+	name, hook    string
+	dropsByPolicy bool
+	rules         []listedRule
+	editor        editor
+}
+
+// listedRule is a rule of a chain.
+type listedRule struct {
+	// name is in the editor's terms.
+	name             string
+	marked, dropsAll bool
+}
+
+// end finds where the chain drops what is left: at the named rule or, with no name, by its policy.
+func (c chain) end() (before []listedRule, name string, drops bool) {
+	if i := slices.IndexFunc(c.rules, func(r listedRule) bool { return r.dropsAll }); i >= 0 {
+		return c.rules[:i], c.rules[i].name, true
+	}
+	return c.rules, "", c.dropsByPolicy
+}
+
+// marked names raftup's among the rules.
+func marked(rules []listedRule) (names []string) {
+	for _, r := range rules {
+		if r.marked {
+			names = append(names, r.name)
+		}
+	}
+	return names
 }
 
 // editor changes one chain, through the program that its owner uses.
@@ -76,48 +97,50 @@ type editor interface {
 }
 
 func list(ctx context.Context) ([]chain, error) {
-	classic := iptablesChains(ctx)
-	native, err := nftChains(ctx, len(classic) > 0)
-	return slices.Concat(classic, native), err
+	classic, classicErr := iptablesChains(ctx)
+	native, nativeErr := nftChains(ctx, len(classic) > 0 || classicErr != nil)
+	return slices.Concat(classic, native), errors.Join(classicErr, nativeErr)
 }
 
 // Closed names the chains that drop whatever they do not accept, and that Open has yet to change.
 func Closed(ctx context.Context) (names []string, err error) {
 	chains, err := list(ctx)
 	for _, c := range chains {
-		if c.drops && len(c.marked) == 0 {
+		if _, _, drops := c.end(); drops && len(marked(c.rules)) == 0 {
 			names = append(names, c.name)
 		}
 	}
 	return names, err
 }
 
-// Open lets a cluster's traffic through the chains that would drop it. It changes nothing where it has done so before.
+// Open lets a cluster's traffic through the chains that would drop it. Where its rules still come last, it changes nothing.
 func Open(ctx context.Context, pods netip.Prefix) error {
 	chains, err := list(ctx)
 	for _, c := range chains {
-		rules := rulesFor(c.hook, pods)
-		if !c.drops || len(c.marked) == len(rules) {
-			continue
-		}
-		// Some of them are removed, and the next call adds them all.
-		if len(c.marked) > 0 {
-			err = errors.Join(err, c.editor.remove(ctx, c.marked))
-		} else if c.dropsByRule {
-			err = errors.Join(err, c.editor.add(ctx, rules, c.last))
-		} else {
-			err = errors.Join(err, c.editor.add(ctx, rules, ""))
-		}
+		err = errors.Join(err, c.open(ctx, rulesFor(c.hook, pods)))
 	}
 	return err
+}
+
+func (c chain) open(ctx context.Context, wanted []rule) error {
+	before, end, drops := c.end()
+	old, last := marked(c.rules), before[max(0, len(before)-len(wanted)):]
+	if !drops || len(old) == len(wanted) && len(marked(last)) == len(wanted) {
+		return nil
+	}
+	// The old rules go last, so that no packet is dropped meanwhile.
+	if err := c.editor.add(ctx, wanted, end); err != nil || len(old) == 0 {
+		return err
+	}
+	return c.editor.remove(ctx, old)
 }
 
 // Restore removes the rules that Open has added.
 func Restore(ctx context.Context) error {
 	chains, err := list(ctx)
 	for _, c := range chains {
-		if len(c.marked) > 0 {
-			err = errors.Join(err, c.editor.remove(ctx, c.marked))
+		if own := marked(c.rules); len(own) > 0 {
+			err = errors.Join(err, c.editor.remove(ctx, own))
 		}
 	}
 	return err

@@ -2,6 +2,8 @@ package firewall
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -19,6 +21,15 @@ func shell(t *testing.T, script string) string {
 		t.Fatalf("%s: %v: %s", script, err, output)
 	}
 	return string(output)
+}
+
+func requireOrder(t *testing.T, listing string, parts []string) {
+	t.Helper()
+	for i, part := range parts[1:] {
+		if earlier := strings.LastIndex(listing, parts[i]); earlier < 0 || strings.Index(listing, part) < earlier {
+			t.Errorf("want %q after %q in:\n%s", part, parts[i], listing)
+		}
+	}
 }
 
 func TestRulesFollowTheOwnersAndLeaveNoTrace(t *testing.T) {
@@ -59,11 +70,7 @@ func TestRulesFollowTheOwnersAndLeaveNoTrace(t *testing.T) {
 			}
 			testnet.Must(t, Open(ctx, pods))
 			opened := shell(t, test.show)
-			for i, part := range test.order[1:] {
-				if earlier := strings.LastIndex(opened, test.order[i]); earlier < 0 || strings.Index(opened, part) < earlier {
-					t.Errorf("want %q after %q in:\n%s", part, test.order[i], opened)
-				}
-			}
+			requireOrder(t, opened, test.order)
 			testnet.Must(t, Open(ctx, pods))
 			if again := shell(t, test.show); again != opened {
 				t.Errorf("a second call made:\n%s", again)
@@ -73,5 +80,42 @@ func TestRulesFollowTheOwnersAndLeaveNoTrace(t *testing.T) {
 				t.Errorf("it was:\n%s\nand is:\n%s", before, shell(t, "nft list ruleset"))
 			}
 		})
+	}
+}
+
+func TestOwnersLaterRulesStayInForce(t *testing.T) {
+	const ownChain = "nft 'table inet own { chain in { type filter hook input priority 0; policy drop; %s }; }'"
+	for _, test := range []struct {
+		name, setUp, later, show string
+		order                    []string
+	}{
+		{"iptables", "iptables -P FORWARD DROP", "iptables -A FORWARD -p tcp --dport 23 -j DROP", "iptables -S", []string{"dport 23", mark}},
+		{"nftables", fmt.Sprintf(ownChain, ""), "nft add rule inet own in tcp dport 23 drop", "nft list table inet own", []string{"dport 23", mark}},
+		{"behind the end", fmt.Sprintf(ownChain, "reject;"), "nft add rule inet own in tcp dport 23 drop", "nft list table inet own", []string{mark, "reject"}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			shell(t, "nft flush ruleset; "+test.setUp)
+			defer shell(t, "iptables -P FORWARD ACCEPT; iptables -F")
+			testnet.Must(t, Open(t.Context(), testnet.Network().Pods))
+			count := strings.Count(shell(t, test.later+"; "+test.show), mark)
+			testnet.Must(t, Open(t.Context(), testnet.Network().Pods))
+			listing := shell(t, test.show)
+			requireOrder(t, listing, test.order)
+			if strings.Count(listing, mark) != count {
+				t.Errorf("want %d rules of raftup's in:\n%s", count, listing)
+			}
+		})
+	}
+}
+
+func TestFailureOfIptablesLeavesItsTableAlone(t *testing.T) {
+	const show = "nft list ruleset 2>/dev/null"
+	before := shell(t, "nft flush ruleset; iptables-nft -P FORWARD DROP; "+show)
+	defer shell(t, "nft flush ruleset")
+	programs := t.TempDir()
+	testnet.Must(t, os.Symlink("/bin/false", programs+"/iptables"))
+	t.Setenv("PATH", programs+":"+os.Getenv("PATH"))
+	if err := Open(t.Context(), testnet.Network().Pods); err == nil || shell(t, show) != before {
+		t.Errorf("got %v, and the rules:\n%s", err, shell(t, show))
 	}
 }

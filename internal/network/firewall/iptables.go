@@ -2,7 +2,9 @@ package firewall
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,33 +17,34 @@ type iptablesChain string
 
 var iptablesHooks = []string{"INPUT", "FORWARD", "OUTPUT"}
 
-// iptablesChains is empty where iptables is missing or cannot read its table, which is then nft's.
-func iptablesChains(ctx context.Context) []chain {
+// iptablesChains is empty where iptables is missing or says that it cannot use its table, which is then nft's.
+func iptablesChains(ctx context.Context) ([]chain, error) {
 	listing, err := run(ctx, "", "iptables", "--wait", "--list-rules")
 	if err != nil {
-		return nil
+		if errors.Is(err, exec.ErrNotFound) || regexp.MustCompile(`incompatible|can't initialize`).MatchString(err.Error()) {
+			return nil, nil
+		}
+		return nil, err
 	}
 	dropsAll := regexp.MustCompile(`^(-m comment --comment ("[^"]*"|\S+) )?-j (DROP|REJECT)\b`)
 	var chains []chain
 	for _, name := range iptablesHooks {
 		c := chain{name: "iptables " + name, hook: strings.ToLower(name), editor: iptablesChain(name)}
-		number := 0
 		for line := range strings.Lines(string(listing)) {
 			if line == "-P "+name+" DROP\n" {
-				c.drops = true
+				c.dropsByPolicy = true
 			} else if text, found := strings.CutPrefix(line, "-A "+name+" "); found {
-				number++
-				c.last, c.dropsByRule = strconv.Itoa(number), dropsAll.MatchString(text)
-				if isMarked(text) {
+				listed := listedRule{name: strconv.Itoa(len(c.rules) + 1), marked: isMarked(text), dropsAll: dropsAll.MatchString(text)}
+				if listed.marked {
 					// By its text, since Docker may move it down meanwhile.
-					c.marked = append(c.marked, strings.TrimSpace(text))
+					listed.name = strings.TrimSpace(text)
 				}
+				c.rules = append(c.rules, listed)
 			}
 		}
-		c.drops = c.drops || c.dropsByRule
 		chains = append(chains, c)
 	}
-	return chains
+	return chains, nil
 }
 
 func isMarked(text string) bool {

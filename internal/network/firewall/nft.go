@@ -66,20 +66,16 @@ func nftChains(ctx context.Context, haveIptables bool) (chains []chain, err erro
 }
 
 func (c nftChain) read(ctx context.Context) (chain, error) {
-	found := chain{name: "nftables " + c.String(), hook: c.Hook, editor: c}
+	found := chain{name: "nftables " + c.String(), hook: c.Hook, dropsByPolicy: c.Policy == "drop", editor: c}
 	objects, err := nftList(ctx, "chain", c.Family, c.Table, c.Name)
 	if err != nil {
 		return found, err
 	}
 	for _, object := range objects {
 		if r := object.Rule; r != nil {
-			found.last, found.dropsByRule = strconv.Itoa(r.Handle), r.dropsAll()
-			if r.Comment == mark {
-				found.marked = append(found.marked, found.last)
-			}
+			found.rules = append(found.rules, listedRule{name: strconv.Itoa(r.Handle), marked: r.Comment == mark, dropsAll: r.dropsAll()})
 		}
 	}
-	found.drops = c.Policy == "drop" || found.dropsByRule
 	return found, nil
 }
 
