@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net"
 	"net/http"
 	"net/netip"
 
@@ -48,13 +49,12 @@ func (a *agent) serveJoin(ctx context.Context) error {
 }
 
 func (a *agent) serveTLS(ctx context.Context, port uint16, handler http.Handler, config *tls.Config) error {
-	config.MinVersion = tls.VersionTLS13
 	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return pki.LoadPair(component.Credentials.Pair(identity.ForServing))
 	}
-	listener, err := tls.Listen("tcp", netip.AddrPortFrom(a.node.Address, port).String(), config)
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(a.node.Address, port)))
 	if err != nil {
 		return err
 	}
-	return rpc.Serve(ctx, listener, handler)
+	return rpc.ServeTLS(ctx, listener, config, handler)
 }

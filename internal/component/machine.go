@@ -31,10 +31,15 @@ func (n Node) fitKubeletToMachine(kubelet Program) Program {
 	return kubelet
 }
 
-// machineProxyArgs serve NodePorts on the LAN too, and leave the machine's connection tracking alone.
+const proxyHealthPort = 10256
+
+// machineProxyArgs serve NodePorts and nothing else on the LAN, and leave the machine's connection tracking alone.
 func (n Node) machineProxyArgs() []string {
 	if n.Tunnel == nil {
 		return nil
 	}
-	return []string{"--nodeport-addresses=0.0.0.0/0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0"}
+	return []string{
+		"--nodeport-addresses=0.0.0.0/0", "--healthz-bind-address=" + netip.AddrPortFrom(n.Address, proxyHealthPort).String(),
+		"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
+	}
 }

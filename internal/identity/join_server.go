@@ -58,6 +58,8 @@ func JoinHandler(authority *pki.Authority, getHost HostGetter) http.Handler {
 	signMethod.Handle(mux, server.sign)
 	limited := http.MaxBytesHandler(mux, maxJoinRequest)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Anyone may call, and by then no nonce would be of use.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(nonceLifetime))
 		if address, _, _ := net.SplitHostPort(r.RemoteAddr); !server.allow(address) {
 			http.Error(w, "too many requests from this address", http.StatusTooManyRequests)
 			return

@@ -42,8 +42,7 @@ func (k *keeper) serveRegistry(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return rpc.Serve(ctx, tls.NewListener(listener, &tls.Config{
-		MinVersion:   tls.VersionTLS13,
+	return rpc.ServeTLS(ctx, listener, &tls.Config{
 		Certificates: []tls.Certificate{certificate},
 		ClientAuth:   tls.RequireAndVerifyClientCert,
 		ClientCAs:    k.authority.Pool(),
@@ -53,7 +52,7 @@ func (k *keeper) serveRegistry(ctx context.Context) error {
 			}
 			return nil
 		},
-	}), handler)
+	}, handler)
 }
 
 // syncImages passes image.SyncNode on to the named node.

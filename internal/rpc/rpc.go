@@ -4,6 +4,7 @@ package rpc
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,10 +13,15 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"golang.org/x/net/netutil"
 )
 
 // MaxMessageSize bounds a request or a reply.
 const MaxMessageSize = 4 << 20
+
+// maxConnections is what ServeTLS holds at once. Further callers wait.
+const maxConnections = 4096
 
 // Nothing is the request or reply of a call that has none.
 type Nothing struct{}
@@ -83,6 +89,12 @@ func (m Method[Request, Reply]) Call(ctx context.Context, peer Peer, request Req
 		return reply, fmt.Errorf("read the reply to %s: %w", m.Path, err)
 	}
 	return reply, nil
+}
+
+// ServeTLS is Serve for a port that pods can reach, and so could use up the server's open files.
+func ServeTLS(ctx context.Context, listener net.Listener, config *tls.Config, handler http.Handler) error {
+	config.MinVersion = tls.VersionTLS13
+	return Serve(ctx, tls.NewListener(netutil.LimitListener(listener, maxConnections), config), handler)
 }
 
 // Serve answers HTTP on a listener until ctx ends.

@@ -90,6 +90,7 @@ func TestEnroll(t *testing.T) {
 	}{
 		{"records", f.checkRecords},
 		{"traffic", f.checkTraffic},
+		{"listeners", f.checkListeners},
 		{"logs", f.checkLogs},
 		{"again changes nothing", func(t *testing.T) { enrollAll(t, enroll.Unchanged) }},
 		{"volumes and metrics", f.checkVolumeAndMetrics},
@@ -99,6 +100,18 @@ func TestEnroll(t *testing.T) {
 	} {
 		if !t.Run(step.name, step.run) {
 			return
+		}
+	}
+}
+
+// checkListeners wants no program of the node to take connections from the machine's own network.
+func (f *fleet) checkListeners(t *testing.T) {
+	own := f.Spec(t).Machine("birch").Address.String()
+	listeners := f.machines["birch"].Shell("ss -Hltn 'sport != :22' | awk '{ print $4 }'").OK(t)
+	harness.Must(t, harness.Contains(listeners, own+":10256"))
+	for address := range strings.FieldsSeq(listeners) {
+		if !strings.HasPrefix(address, own+":") && !strings.HasPrefix(address, "127.0.0.1:") {
+			t.Errorf("a program listens on %s", address)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/miekg/dns"
+	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
 	"raftup.dev/raftup/internal/netns"
@@ -24,6 +25,8 @@ const (
 	port = 53
 	// maxQueries may wait for the host's resolvers at once. One more gets SERVFAIL.
 	maxQueries = 2048
+	// maxStreams bounds the TCP connections. Further clients wait.
+	maxStreams = 2048
 	// maxUDPQuery is far above any real question, and sizes a buffer for each.
 	maxUDPQuery = 4096
 	hostNameTTL = 60
@@ -48,7 +51,7 @@ func Run(ctx context.Context, hub *netns.Namespace, network spec.Network, resolv
 	r := &resolver{network: network, resolvConf: resolvConf, queries: make(chan struct{}, maxQueries)}
 	group, serving := errgroup.WithContext(ctx)
 	group.Go((&dns.Server{PacketConn: packets, Handler: r, UDPSize: maxUDPQuery}).ActivateAndServe)
-	group.Go((&dns.Server{Listener: streams, Handler: r, MaxTCPQueries: -1}).ActivateAndServe)
+	group.Go((&dns.Server{Listener: netutil.LimitListener(streams, maxStreams), Handler: r, MaxTCPQueries: -1}).ActivateAndServe)
 	<-serving.Done()
 	packets.Close()
 	streams.Close()
