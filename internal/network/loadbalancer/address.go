@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"iter"
 	"net"
 	"net/netip"
 	"syscall"
@@ -33,25 +34,46 @@ func acquire(address netip.Addr) (*lease, error) {
 	return &lease{address, socket}, nil
 }
 
-// acquireFor starts its search at a hash of the name, so that a Service gets the
-// same address when it, or its cluster, is made again.
-func acquireFor(name string) (*lease, error) {
+// candidates starts at a hash of the name, so that a Service gets the same
+// address when it, or its cluster, is made again.
+func candidates(name string) iter.Seq[netip.Addr] {
 	block := spec.LoadBalancerRange()
 	size := 1 << (32 - block.Bits())
 	hash := fnv.New32a()
 	hash.Write([]byte(name))
 	start := int(hash.Sum32() % uint32(size))
-	for step := range size {
-		address := spec.Nth(block, (start+step)%size)
-		// These work, but look like network and broadcast addresses.
-		if last := address.As4()[3]; last == 0 || last == 255 {
-			continue
+	return func(yield func(netip.Addr) bool) {
+		for step := range size {
+			address := spec.Nth(block, (start+step)%size)
+			// These work, but look like network and broadcast addresses.
+			if last := address.As4()[3]; last != 0 && last != 255 && !yield(address) {
+				return
+			}
 		}
+	}
+}
+
+// likelyCandidates outnumbers the addresses that a Service ever finds taken in a row.
+const likelyCandidates = 16
+
+// isOwn tells an address that the name was given from one that a clone has inherited.
+func isOwn(name string, address netip.Addr) bool {
+	tried := 0
+	for candidate := range candidates(name) {
+		if tried++; candidate == address || tried == likelyCandidates {
+			return candidate == address
+		}
+	}
+	return false
+}
+
+func acquireFor(name string) (*lease, error) {
+	for address := range candidates(name) {
 		if lease, err := acquire(address); !errors.Is(err, errHeld) {
 			return lease, err
 		}
 	}
-	return nil, fmt.Errorf("every address in %s is taken", block)
+	return nil, fmt.Errorf("every address in %s is taken", spec.LoadBalancerRange())
 }
 
 func (l *lease) release() {

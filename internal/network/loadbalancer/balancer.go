@@ -72,8 +72,9 @@ func (b *balancer) takeRequestedAddress(requested string) []problem {
 // ensureAddress prefers the address that the Service had before a restart.
 func (b *balancer) ensureAddress(status corev1.LoadBalancerStatus) (err error) {
 	if b.lease == nil && len(status.Ingress) > 0 {
-		previous, _ := netip.ParseAddr(status.Ingress[0].IP)
-		b.lease, _ = acquire(previous)
+		if previous, _ := netip.ParseAddr(status.Ingress[0].IP); isOwn(b.name, previous) {
+			b.lease, _ = acquire(previous)
+		}
 	}
 	if b.lease == nil {
 		b.lease, err = acquireFor(b.name)

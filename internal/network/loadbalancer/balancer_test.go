@@ -51,10 +51,7 @@ func TestAddressIsStableAndExclusive(t *testing.T) {
 	first := newBalancer(t, "dev/default/web")
 	address := update(t, first, newService())
 
-	// A clone of a cluster starts with its origin's addresses in its objects.
-	cloned := newService()
-	cloned.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address}}
-	if update(t, newBalancer(t, "dev/default/web"), cloned) == address {
+	if update(t, newBalancer(t, "dev/default/web"), serviceAt(address)) == address {
 		t.Errorf("two Services have %s", address)
 	}
 
@@ -64,11 +61,29 @@ func TestAddressIsStableAndExclusive(t *testing.T) {
 	}
 }
 
-func TestAddressInStatusOutlivesARestart(t *testing.T) {
+func serviceAt(address string) *corev1.Service {
 	service := newService()
-	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "127.77.1.2"}}
-	if got := update(t, newBalancer(t, "web"), service); got != "127.77.1.2" {
-		t.Errorf("got %s", got)
+	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address}}
+	return service
+}
+
+func TestSecondChoiceOutlivesARestart(t *testing.T) {
+	rival, before := newBalancer(t, "web"), newBalancer(t, "web")
+	update(t, rival, newService())
+	address := update(t, before, newService())
+	rival.close()
+	before.close()
+	if got := update(t, newBalancer(t, "web"), serviceAt(address)); got != address {
+		t.Errorf("it moved from %s to %s", address, got)
+	}
+}
+
+func TestCloneLeavesItsStoppedOriginsAddress(t *testing.T) {
+	origin := newBalancer(t, "dev/default/web")
+	address := update(t, origin, newService())
+	origin.close()
+	if update(t, newBalancer(t, "copy/default/web"), serviceAt(address)) == address {
+		t.Errorf("the clone has taken %s", address)
 	}
 }
 
