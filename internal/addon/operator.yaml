@@ -212,6 +212,10 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
             failureThreshold: 6
+          # New connections arrive until the Service's routes have changed.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
           resources:
             requests:
               cpu: 10m

@@ -16,14 +16,12 @@ import (
 	"raftup.dev/raftup/internal/operator/conversion"
 )
 
-// A replica that is told to stop keeps getting requests until the Service's
-// routes have changed. It serves for at least drainMin, then until none has
-// come for drainQuiet, and for at most drainMax, which is within the pod's
-// grace period.
+// The pod's preStop hook lets the Service's routes change, but open connections
+// go on. So a replica that is told to stop serves until no request has come for
+// drainQuiet, and for at most drainMax, which is within the pod's grace period.
 const (
-	drainMin   = 5 * time.Second
 	drainQuiet = 2 * time.Second
-	drainMax   = 20 * time.Second
+	drainMax   = 15 * time.Second
 )
 
 type certificateSource func() (*tls.Certificate, error)
@@ -31,9 +29,10 @@ type certificateSource func() (*tls.Certificate, error)
 func serveWebhook(ctx context.Context, listener net.Listener, handler http.Handler, certificate certificateSource) error {
 	mux := http.NewServeMux()
 	mux.Handle("POST "+conversion.Path, handler)
-	var requests atomic.Int64
+	var quietAt atomic.Pointer[time.Time]
+	quietAt.Store(new(time.Time))
 	server := newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
+		quietAt.Store(new(time.Now().Add(drainQuiet)))
 		if ctx.Err() != nil {
 			// Closing an idle connection instead could cross with the next request.
 			w.Header().Set("Connection", "close")
@@ -45,11 +44,8 @@ func serveWebhook(ctx context.Context, listener net.Listener, handler http.Handl
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() },
 	})
 	return serve(ctx, server, listener, func() {
-		deadline := time.Now().Add(drainMax)
-		time.Sleep(drainMin - drainQuiet)
-		for seen := int64(-1); seen != requests.Load() && time.Now().Before(deadline); {
-			seen = requests.Load()
-			time.Sleep(drainQuiet)
+		for began := time.Now(); time.Since(began) < drainMax && time.Now().Before(*quietAt.Load()); {
+			time.Sleep(time.Until(*quietAt.Load()))
 		}
 	})
 }

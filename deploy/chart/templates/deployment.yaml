@@ -70,6 +70,10 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
             failureThreshold: 6
+          # New connections arrive until the Service's routes have changed.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
