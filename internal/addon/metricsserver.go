@@ -111,6 +111,8 @@ func metricsPod() corev1.PodSpec {
 		// down, which fails discovery and holds up the deletion of namespaces.
 		ReadinessProbe: &corev1.Probe{ProbeHandler: alive, PeriodSeconds: 5, TimeoutSeconds: 5, FailureThreshold: 6},
 		LivenessProbe:  &corev1.Probe{ProbeHandler: alive, InitialDelaySeconds: 60, TimeoutSeconds: 5, FailureThreshold: 5},
+		// Its first success brings the readiness probe forward.
+		StartupProbe: &corev1.Probe{ProbeHandler: alive, PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 600},
 	}
 	return systemPod(metricsName, container, corev1.Volume{Name: "certificate", VolumeSource: corev1.VolumeSource{
 		Secret: &corev1.SecretVolumeSource{SecretName: metricsName},
