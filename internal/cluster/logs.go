@@ -60,7 +60,11 @@ func sandboxPrograms(root nodefs.Root) []string {
 }
 
 func sandboxLog(_ context.Context, folder home.Cluster, node, name string) (Log, error) {
-	program := folder.Node(node).Program(name)
+	root := folder.Node(node)
+	if err := root.RefuseLinks(nodefs.LogDir); err != nil {
+		return Log{}, err
+	}
+	program := root.Program(name)
 	return Log{name, program.Tail, program.FollowLog}, nil
 }
 

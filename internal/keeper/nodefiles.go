@@ -18,18 +18,23 @@ import (
 	"raftup.dev/raftup/internal/spec"
 )
 
-func (k *keeper) credentials(node string) identity.CredentialsDir {
-	return identity.CredentialsDir(k.folder.Node(node).Path(nodefs.CredentialsDir))
+func (k *keeper) credentials(node string) (identity.CredentialsDir, error) {
+	root := k.folder.Node(node)
+	return identity.CredentialsDir(root.Path(nodefs.CredentialsDir)), root.RefuseLinks(nodefs.CredentialsDir)
 }
 
 // writeNodeFiles prepares a sandbox's root. Its certificates are issued here,
 // so that it need not wait for the API server to join.
 func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) error {
 	root := k.folder.Node(config.Name)
-	if err := disk.RemoveTree(root.Path(nodefs.RecordsDir)); err != nil {
+	made := []string{"/etc", "/root", "/var/tmp", "/opt/cni/bin", "/etc/cni/net.d", nodefs.StateDir}
+	if err := root.RefuseLinks(made...); err != nil {
 		return err
 	}
-	for _, dir := range []string{"/etc", "/root", "/var/tmp", "/opt/cni/bin", "/etc/cni/net.d", nodefs.StateDir} {
+	if err := root.ClearRecords(); err != nil {
+		return err
+	}
+	for _, dir := range made {
 		if err := os.MkdirAll(root.Path(dir), 0o755); err != nil {
 			return err
 		}
@@ -40,7 +45,11 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 	if err := disk.WriteJSON(root.Path(nodefs.ConfigFile), config); err != nil {
 		return err
 	}
-	return config.IssueCredentials(ctx, k.credentials(config.Name), k.keys(), time.Now())
+	credentials, err := k.credentials(config.Name)
+	if err != nil {
+		return err
+	}
+	return config.IssueCredentials(ctx, credentials, k.keys(), time.Now())
 }
 
 type etcFile struct{ name, content string }

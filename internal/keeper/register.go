@@ -53,7 +53,11 @@ func (k *keeper) applyHosts(ctx context.Context, applier *apply.Applier) error {
 }
 
 func (k *keeper) host(node spec.Node) (*raftupv1.Host, error) {
-	key, err := k.credentials(node.Name).NodeKey()
+	credentials, err := k.credentials(node.Name)
+	if err != nil {
+		return nil, err
+	}
+	key, err := credentials.NodeKey()
 	if err != nil {
 		return nil, err
 	}

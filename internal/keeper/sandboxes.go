@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"raftup.dev/raftup/internal/component"
-	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/netns"
 	"raftup.dev/raftup/internal/network/bridge"
 	"raftup.dev/raftup/internal/nodefs"
@@ -89,7 +88,7 @@ func (k *keeper) stopNodes(ctx context.Context, nodes []spec.Node) error {
 				return err
 			}
 			return errors.Join(bridge.Detach(k.hub, node), k.cgroup.Child(node.Name).Remove(ctx),
-				init.ForgetCrashes(), disk.RemoveTree(k.folder.Node(node.Name).Path(nodefs.RecordsDir)))
+				init.ForgetCrashes(), k.folder.Node(node.Name).ClearRecords())
 		})
 	}
 	return group.Wait()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -50,9 +51,7 @@ func (r Record) RotateLog() error {
 
 // Tail returns up to count of the last lines that were logged.
 func (r Record) Tail(count int) []string {
-	older, _ := os.ReadFile(r.olderLogFile())
-	current, _ := os.ReadFile(r.LogFile)
-	text := strings.TrimRight(string(older)+string(current), "\n")
+	text := strings.TrimRight(readLog(r.olderLogFile())+readLog(r.LogFile), "\n")
 	if text == "" {
 		return nil
 	}
@@ -60,9 +59,25 @@ func (r Record) Tail(count int) []string {
 	return lines[max(0, len(lines)-count):]
 }
 
+// openToRead follows no link, since a node's log is also read from the host.
+func openToRead(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+}
+
+// readLog returns as much as can be read.
+func readLog(path string) string {
+	log, err := openToRead(path)
+	if err != nil {
+		return ""
+	}
+	defer log.Close()
+	text, _ := io.ReadAll(log)
+	return string(text)
+}
+
 // FollowLog writes what is logged from now on, until ctx ends.
 func (r Record) FollowLog(ctx context.Context, out io.Writer) error {
-	log, err := os.Open(r.LogFile)
+	log, err := openToRead(r.LogFile)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/identity"
 	"raftup.dev/raftup/internal/netns"
 	"raftup.dev/raftup/internal/nodefs"
@@ -149,4 +150,29 @@ func TestKeysAreForRootAlone(t *testing.T) {
 		t.Errorf("found only %d keys", keys)
 	}
 	c.Shell("worker-1", "ls "+nodefs.AuthorityDir).Fails(t, "No such file")
+}
+
+func TestLinksInANodeLeadNowhereOnTheHost(t *testing.T) {
+	t.Parallel()
+	c := harness.Create(t, "--workers", "1", "--disable", "operator,metrics-server")
+	c.Raftup("node", "stop", "worker-1").OK(t)
+	node, host := c.Folder.Node("worker-1"), t.TempDir()
+	private := filepath.Join(host, "records", "kubelet.log")
+	harness.Must(t, disk.WriteFile(private, []byte("the host's own"), 0o600))
+	link := func(inside, target string) {
+		harness.Must(t, errors.Join(os.RemoveAll(node.Path(inside)), os.Symlink(target, node.Path(inside))))
+	}
+
+	link(nodefs.LogDir+"/kubelet.log", private)
+	if shown := c.Raftup("node", "logs", "worker-1", "kubelet"); strings.Contains(shown.Stdout, "host's own") {
+		t.Error(shown)
+	}
+	link(nodefs.LogDir, filepath.Dir(private))
+	c.Raftup("node", "logs", "worker-1", "kubelet").Fails(t, "symbolic link")
+	link(nodefs.StateDir, host)
+	c.Raftup("node", "start", "worker-1").Fails(t, "symbolic link")
+	c.Raftup("delete").OK(t)
+	if left := harness.Run(exec.Command("find", host, "-type", "f")).OK(t); left != private {
+		t.Errorf("the host's folder now holds %q", left)
+	}
 }
