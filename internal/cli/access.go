@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 
@@ -17,10 +16,7 @@ import (
 func (a *app) kubeconfig() (path, context string, err error) {
 	folder := a.folder()
 	if _, err := os.Stat(folder.Kubeconfig()); err == nil {
-		if !folder.Init().Running() {
-			return "", "", fmt.Errorf("cluster %[1]q is stopped: start it with `raftup start --name %[1]s`", a.name)
-		}
-		return folder.Kubeconfig(), kubeconfig.ContextName(a.name), nil
+		return folder.Kubeconfig(), kubeconfig.ContextName(a.name), folder.RequireRunning()
 	}
 	path, context, err = kubeconfig.Find(a.name)
 	if _, statErr := os.Stat(folder.Dir); errors.Is(err, kubeconfig.ErrNotFound) && errors.Is(statErr, fs.ErrNotExist) {

@@ -39,7 +39,7 @@ func addCreateFlags(cmd *cobra.Command) *createFlags {
 	flags.BoolVar(&f.removeOnStop, "rm", false, "delete the cluster when it stops")
 	flags.BoolVar(&f.autostart, "autostart", false, "start the cluster at boot, through systemd")
 	flags.BoolVar(&f.monitor, "monitor", false, "record the cluster's history for raftup why and raftup dashboard")
-	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this `TIME`, such as 90s (default: after 5 minutes or more without progress)")
+	bindTimeoutFlag(cmd, &f.timeout, whenStalled)
 
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json")
 	var addons []string

@@ -33,20 +33,22 @@ func newStartCommand(app *app) *cobra.Command {
 }
 
 func newStopCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "stop",
 		Short: "Stop a cluster and keep its data",
 		Long: `Stop a cluster. Its objects, images, volumes, addresses and ports are kept for start.
 Each container gets its grace period, up to 10 seconds. A cluster made with --rm is deleted.`,
 		Args: noArgs,
-		RunE: app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
-			if err := c.Stop(cmd.Context()); err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Stopped cluster %q.\n", app.name)
-			return nil
-		}),
 	}
+	timeout := addTimeoutFlag(cmd)
+	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
+		if err := c.Stop(cmd.Context(), *timeout); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Stopped cluster %q.\n", app.name)
+		return nil
+	})
+	return cmd
 }
 
 func newDeleteCommand(app *app) *cobra.Command {
@@ -59,8 +61,9 @@ Mounted host folders are not touched. A cluster that does not exist is no error.
 		Args: noArgs,
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before volumes are deleted")
+	timeout := addTimeoutFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		existed, err := cluster.Delete(cmd.Context(), app.folder(), reporter(cmd), func(volumes []string) error {
+		existed, err := cluster.Delete(cmd.Context(), app.folder(), *timeout, reporter(cmd), func(volumes []string) error {
 			fmt.Fprintf(cmd.ErrOrStderr(), "These volumes go with cluster %q:\n  %s\n", app.name, strings.Join(volumes, "\n  "))
 			if *yes || !term.IsTerminal(int(os.Stdin.Fd())) || confirm(cmd, "Delete them?") {
 				return nil

@@ -24,9 +24,9 @@ An argument is an archive or folder as Docker, buildx, podman or skopeo write
 them, - for an archive on standard input, or an image name, which is looked up
 in Docker, then podman, then its registry. A loaded image starts under every
 pull policy, reaches nodes added later, and replaces an earlier one of its name.`,
-		Example: `  raftup load-image myapp:dev
-  raftup load-image images.tar.gz --node worker-1
-  docker save myapp:dev | raftup load-image -`,
+		Example: `  sudo raftup load-image myapp:dev
+  sudo raftup load-image images.tar.gz --node worker-1
+  docker save myapp:dev | sudo raftup load-image -`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 || slices.Contains(args, "") {
 				return errors.New("name an image, an archive, or - for standard input")
@@ -40,6 +40,7 @@ pull policy, reaches nodes added later, and replaces an earlier one of its name.
 	flags.StringVar(&platform, "platform", "", "the `OS/ARCH` to take, such as linux/arm64 (default: this machine's)")
 	flags.StringVar(&from, "from", "", "look only in this `PLACE`: file, docker, podman or registry")
 	flags.StringVar(&options.Tag, "tag", "", "the `NAME` to give the image, in place of its own")
+	bindTimeoutFlag(cmd, &options.Timeout, "when a download stalls or a node does not answer")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("from", cobra.FixedCompletions(origins, cobra.ShellCompDirectiveNoFileComp)))
 	format := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -81,18 +81,16 @@ func newNodeRemoveCommand(app *app) *cobra.Command {
 }
 
 func newNodeStopCommand(app *app) *cobra.Command {
-	return &cobra.Command{
-		Use:   "stop NODE...",
-		Short: "Shut nodes down without draining them, as in a failure",
-		Args:  needsNode,
-		RunE: app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
-			if err := c.StopNodes(cmd.Context(), names); err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Stopped %s.\n", strings.Join(names, ", "))
-			return nil
-		}),
-	}
+	cmd := &cobra.Command{Use: "stop NODE...", Short: "Shut nodes down without draining them, as in a failure", Args: needsNode}
+	timeout := addTimeoutFlag(cmd)
+	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
+		if err := c.StopNodes(cmd.Context(), names, *timeout); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Stopped %s.\n", strings.Join(names, ", "))
+		return nil
+	})
+	return cmd
 }
 
 func newNodeStartCommand(app *app) *cobra.Command {

@@ -65,7 +65,11 @@ func describeCommand(page *strings.Builder, cmd *cobra.Command) {
 	if len(cmd.Aliases) > 0 {
 		fmt.Fprintf(page, "\nAlso: `%s`.\n", strings.Join(cmd.Aliases, "`, `"))
 	}
-	fmt.Fprintf(page, "\n```\n%s %s\n%s```\n", cmd.Parent().CommandPath(), cmd.Use, cmd.NonInheritedFlags().FlagUsagesWrapped(110))
+	flags := cmd.NonInheritedFlags()
+	if cmd.Parent() != cmd.Root() {
+		flags.AddFlagSet(cmd.Parent().PersistentFlags())
+	}
+	fmt.Fprintf(page, "\n```\n%s %s\n%s```\n", cmd.Parent().CommandPath(), cmd.Use, flags.FlagUsagesWrapped(110))
 	if cmd.Example != "" {
 		fmt.Fprintf(page, "\n```sh\n%s\n```\n", strings.TrimSpace(strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n")))
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,7 +20,7 @@ type volumeApp struct {
 }
 
 func newVolumeCommand(app *app) *cobra.Command {
-	volumes := &volumeApp{app: app, timeout: manage.DefaultTimeout}
+	volumes := &volumeApp{app: app}
 	cmd := &cobra.Command{
 		Use:   "volume",
 		Short: "Manage volumes on the nodes' own disks",
@@ -37,14 +36,9 @@ func newVolumeCommand(app *app) *cobra.Command {
 	return cmd
 }
 
-func (a *volumeApp) addTimeoutFlag(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&a.timeout, "timeout", a.timeout, "how long to wait for the node")
-}
+func (a *volumeApp) addTimeoutFlag(cmd *cobra.Command) { bindTimeoutFlag(cmd, &a.timeout, whenStalled) }
 
 func (a *volumeApp) client() (*manage.Client, error) {
-	if a.timeout <= 0 {
-		return nil, fmt.Errorf("--timeout is %s: give a time such as 90s", a.timeout)
-	}
 	config, err := a.restConfig()
 	if err != nil {
 		return nil, err

@@ -62,13 +62,6 @@ func (c *Cluster) Close() { c.unlock() }
 // Running reports whether the cluster's init runs.
 func (c *Cluster) Running() bool { return c.Folder.Init().Running() }
 
-func (c *Cluster) requireRunning() error {
-	if !c.Running() {
-		return fmt.Errorf("cluster %[1]q is stopped: start it with `raftup start --name %[1]s`", c.Folder.Name)
-	}
-	return nil
-}
-
 // update changes the description, and has the keeper, if it runs, make the
 // change true. If that fails, the earlier description holds again.
 func (c *Cluster) update(ctx context.Context, change func(*spec.Cluster) error) error {

@@ -153,7 +153,8 @@ func (c *creation) abandon(ctx context.Context, cause error) error {
 	if c.request.Retain {
 		return fmt.Errorf("%w\nThe cluster was kept. See `raftup status --name %[2]s` and `raftup node logs`, then `raftup delete --name %[2]s`", cause, c.Spec.Name)
 	}
-	if err := c.report.Run(ctx, progress.Step{Title: "Removing what was made", Run: c.destroy}); err != nil {
+	undo := progress.Step{Title: "Removing what was made", Run: func(ctx context.Context) error { return c.destroy(ctx, 0) }}
+	if err := c.report.Run(ctx, undo); err != nil {
 		return errors.Join(cause, fmt.Errorf("removing the cluster failed too, so run `raftup delete --name %s`: %w", c.Spec.Name, err))
 	}
 	return cause

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"syscall"
+	"time"
 
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/home"
@@ -14,7 +15,7 @@ import (
 type Confirm func(volumes []string) error
 
 // Delete removes a cluster in any state, and reports whether there was one.
-func Delete(ctx context.Context, folder home.Cluster, report *progress.Reporter, confirm Confirm) (existed bool, err error) {
+func Delete(ctx context.Context, folder home.Cluster, timeout time.Duration, report *progress.Reporter, confirm Confirm) (existed bool, err error) {
 	c, err := lock(ctx, folder, report)
 	if _, missing := errors.AsType[*home.NotFoundError](err); missing {
 		return false, nil
@@ -35,13 +36,13 @@ func Delete(ctx context.Context, folder home.Cluster, report *progress.Reporter,
 			return true, err
 		}
 	}
-	return true, c.destroy(ctx)
+	return true, c.destroy(ctx, timeout)
 }
 
-func (c *Cluster) destroy(ctx context.Context) error {
+func (c *Cluster) destroy(ctx context.Context, timeout time.Duration) error {
 	return c.report.Run(ctx,
 		progress.Step{Run: c.thaw},
-		progress.Step{Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGKILL) }},
+		progress.Step{Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGKILL, timeout) }},
 		progress.Step{Run: c.withdraw},
 		progress.Step{Run: func(context.Context) error { return c.Folder.Remove() }},
 		progress.Step{Run: func(ctx context.Context) error { return pruneReleases(ctx, c.Folder.Home) }},

@@ -35,11 +35,18 @@ type LoadOptions struct {
 	Tag      string
 	// Nodes is empty for all, those added later too.
 	Nodes []string
+	// Timeout is 0 for none: a node shows no progress while it unpacks, however long that takes.
+	Timeout time.Duration
 }
 
 // LoadImages reads and checks all the images before it changes the cluster,
 // and returns when every running node among the chosen has them.
 func LoadImages(ctx context.Context, folder home.Cluster, options LoadOptions, report *progress.Reporter) ([]LoadedImage, error) {
+	if options.Timeout != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = withTimeout(ctx, options.Timeout, 0)
+		defer cancel()
+	}
 	// The cluster is not locked, so that a long download holds up no other command.
 	cluster, err := loadAsRoot(folder)
 	if err != nil {
@@ -49,7 +56,7 @@ func LoadImages(ctx context.Context, folder home.Cluster, options LoadOptions, r
 	if err := options.check(cluster); err != nil {
 		return nil, err
 	}
-	if err := (&Cluster{Folder: folder}).requireRunning(); err != nil {
+	if err := folder.RequireRunning(); err != nil {
 		return nil, err
 	}
 	l := &load{folder: folder, cluster: cluster, options: options, report: report, store: store.Store(folder.ImagesDir())}

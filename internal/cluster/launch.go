@@ -17,7 +17,7 @@ import (
 	"raftup.dev/raftup/internal/cgroup"
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/home"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/sandbox"
 	"raftup.dev/raftup/internal/systemd"
@@ -82,12 +82,13 @@ func (c *Cluster) placeInit(ctx context.Context, pid int) error {
 
 // halt ends the cluster's init, and with it every process, mount and interface.
 // SIGTERM lets pods end in good order first.
-func (c *Cluster) halt(ctx context.Context, signal syscall.Signal) error {
-	// The kernel keeps init until every process has been reaped, also by a parent outside.
-	ctx, cancel := context.WithTimeoutCause(ctx, 3*time.Minute,
-		errors.New("the cluster's last processes do not end: resume or close any suspended `raftup node shell`, and try again"))
+func (c *Cluster) halt(ctx context.Context, signal syscall.Signal, timeout time.Duration) error {
+	limited, cancel := withTimeout(ctx, timeout, 0)
 	defer cancel()
-	if err := c.Folder.Init().Stop(ctx, signal); err != nil {
+	if err := c.Folder.Init().Stop(limited, signal); errors.Is(err, patience.ErrExhausted) {
+		// The kernel keeps init until every process has been reaped, also by a parent outside.
+		return fmt.Errorf("%w, waiting for the cluster's processes to end: resume or close any suspended `raftup node shell`, and try again", err)
+	} else if err != nil {
 		return err
 	}
 	return c.clearRun(ctx)
@@ -106,7 +107,7 @@ func (c *Cluster) clearRun(ctx context.Context) error {
 	// Crashes of that run must not count against the next.
 	nodes, _ := os.ReadDir(c.Folder.NodesDir())
 	for _, node := range nodes {
-		if err := disk.RemoveTree(c.Folder.Node(node.Name()).Path(nodefs.RecordsDir)); err != nil {
+		if err := c.Folder.Node(node.Name()).ClearRecords(); err != nil {
 			return err
 		}
 	}

@@ -95,10 +95,10 @@ func (c *Cluster) checkNodes(nodes []spec.Node) error {
 	for _, node := range nodes {
 		node = c.Spec.Effective(node)
 		if node.CPUs != nil && node.CPUs.MilliValue() > host.MilliCPUs {
-			return fmt.Errorf("%s cannot have %s CPUs: this machine has %d", node.Name, node.CPUs, host.MilliCPUs/1000)
+			return fmt.Errorf("%s cannot have %s CPUs, since this machine has %d: give fewer with --cpus", node.Name, node.CPUs, host.MilliCPUs/1000)
 		}
 		if node.Memory != nil && node.Memory.Value() > host.Memory {
-			return fmt.Errorf("%s cannot have %s of memory: this machine has %dMi", node.Name, node.Memory, host.Memory>>20)
+			return fmt.Errorf("%s cannot have %s of memory, since this machine has %dMi: give less with --memory", node.Name, node.Memory, host.Memory>>20)
 		}
 		for _, mount := range node.Mounts {
 			if _, err := os.Stat(mount.HostPath); err != nil {
@@ -141,7 +141,7 @@ func (c *creation) removeLeftOver(ctx context.Context) error {
 	if !c.leftOver() {
 		return c.nameInUse()
 	}
-	return old.destroy(ctx)
+	return old.destroy(ctx, 0)
 }
 
 // claimName makes and locks the cluster's folder, and stores the description.

@@ -65,10 +65,10 @@ func (c *Cluster) readySteps(nodes []spec.Node, hasNetwork bool) []progress.Step
 }
 
 // Stop stops a cluster and keeps all its data, or deletes it if it was made with --rm.
-func (c *Cluster) Stop(ctx context.Context) error {
-	steps := []progress.Step{{Title: "Stopping the nodes", Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGTERM) }}}
+func (c *Cluster) Stop(ctx context.Context, timeout time.Duration) error {
+	steps := []progress.Step{{Title: "Stopping the nodes", Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGTERM, timeout) }}}
 	if c.Spec.RemoveOnStop {
-		steps = append(steps, progress.Step{Title: "Deleting the cluster, which was made with --rm", Run: c.destroy})
+		steps = append(steps, progress.Step{Title: "Deleting the cluster, which was made with --rm", Run: func(ctx context.Context) error { return c.destroy(ctx, timeout) }})
 	}
 	return c.report.Run(ctx, steps...)
 }

@@ -81,9 +81,7 @@ func (r *Request) override(f Flags) error {
 	r.Retain = ptr.Deref(f.Retain, r.Retain)
 	r.Kubeconfig = cmp.Or(hostPath(".", f.Kubeconfig), r.Kubeconfig)
 	r.cni = cmp.Or(cniPath(".", f.CNI), r.cni)
-	if r.Timeout = ptr.Deref(f.Timeout, r.Timeout); r.Timeout < 0 {
-		return errors.New("--timeout cannot be negative")
-	}
+	r.Timeout = ptr.Deref(f.Timeout, r.Timeout)
 	if f.Workers != nil {
 		if err := spec.ValidateWorkers(*f.Workers); err != nil {
 			return fmt.Errorf("--workers: %w", err)

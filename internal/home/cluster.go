@@ -86,6 +86,14 @@ func (e *NotFoundError) Error() string {
 	return fmt.Sprintf("there is no cluster named %q: see `raftup list`, or make it with `raftup create --name %s`", e.Name, e.Name)
 }
 
+// RequireRunning fails unless the cluster's init runs.
+func (c Cluster) RequireRunning() error {
+	if !c.Init().Running() {
+		return fmt.Errorf("cluster %[1]q is stopped: start it with `raftup start --name %[1]s`", c.Name)
+	}
+	return nil
+}
+
 // Load reads the cluster's description.
 func (c Cluster) Load() (*spec.Cluster, error) {
 	cluster, err := disk.ReadJSON[spec.Cluster](c.SpecFile(), spec.FormatVersion)

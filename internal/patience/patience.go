@@ -39,6 +39,13 @@ func Limit(ctx context.Context, timeout, stall time.Duration) (context.Context, 
 	}
 }
 
+// Advanced notes progress in work that has an end, such as a copy.
+func Advanced(ctx context.Context) {
+	if w, watched := ctx.Value(watchKey{}).(*watch); watched {
+		w.timer.Reset(w.stall)
+	}
+}
+
 // Reached notes a milestone. Each counts once, so work that goes in circles runs out of time.
 func Reached(ctx context.Context, format string, args ...any) {
 	w, watched := ctx.Value(watchKey{}).(*watch)

@@ -38,3 +38,17 @@ func TestOnlyNewMilestonesStretchTheDefault(t *testing.T) {
 		})
 	}
 }
+
+func TestWorkThatAdvancesHasNoLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := Limit(t.Context(), 0, 5*time.Minute)
+		defer cancel()
+		for range 100 {
+			time.Sleep(4 * time.Minute)
+			Advanced(ctx)
+		}
+		if ctx.Err() != nil {
+			t.Error(context.Cause(ctx))
+		}
+	})
+}

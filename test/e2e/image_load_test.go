@@ -112,6 +112,7 @@ func TestFailedLoadChangesNothing(t *testing.T) {
 	before := mine()
 	whole := imagetest.DockerLayout(markedImage(t, "bad").Named("kept:1")).Tar()
 	c.Raftup("load-image", markedArchive(t, "kept:2", "good"), imageFile(t, "cut.tar", whole[:len(whole)/2])).Fails(t, "cut.tar", "cut off")
+	c.Raftup("load-image", "--timeout", "1ns", imageFile(t, "late.tar", whole)).Fails(t, "out of time")
 	c.Raftup("load-image", "missing.tar").Fails(t, "missing.tar", "no such file")
 	c.Raftup("load-image", "--node", "worker-9", imageFile(t, "whole.tar", whole)).Fails(t, "worker-9")
 	foreign := imageFile(t, "foreign.tar", imagetest.Layout(imagetest.For("s390x", imagetest.Files{"a": nil}).Named("foreign:1")).Tar())

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/patience"
 )
 
 // chunk is how much is copied between looks at the context and at the free space.
@@ -93,6 +95,7 @@ func (w *writer) write(ctx context.Context, entry *Entry, path string, fill func
 		return err
 	}
 	err = entry.eachChunk(ctx, func(offset, length int64) error {
+		patience.Advanced(ctx)
 		if err := w.space.Check(length); err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"raftup.dev/raftup/internal/patience"
 )
 
 // batch keeps a worker within a folder or two, whose locks it then has to itself.
@@ -17,6 +19,7 @@ func (t *Tree) inParallel(ctx context.Context, visit func(context.Context, *Entr
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for entries := range slices.Chunk(t.Entries, batch) {
 		group.Go(func() error {
+			patience.Advanced(ctx)
 			for i := range entries {
 				if ctx.Err() != nil {
 					return context.Cause(ctx)

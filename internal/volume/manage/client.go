@@ -14,19 +14,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/volume"
 )
 
 const (
 	pollInterval = 100 * time.Millisecond
-	// operatorWait covers a cluster that has only just been created.
-	operatorWait = 30 * time.Second
+	// stallLimit outlasts a plugin that hangs in both create and delete.
+	stallLimit = 5 * time.Minute
 )
 
 // Client manages the volumes of one cluster.
 type Client struct {
 	api client.Client
-	// Timeout bounds each wait for the operator or a node.
+	// Timeout bounds each wait for the operator or a node. With 0, a wait goes on while there is progress.
 	Timeout time.Duration
 	// Progress is told what is being waited for.
 	Progress func(string)
@@ -35,11 +36,8 @@ type Client struct {
 // NewClient returns a client that reports no progress.
 func NewClient(config *rest.Config) (*Client, error) {
 	api, err := volume.NewClient(config)
-	return &Client{api: api, Timeout: DefaultTimeout, Progress: func(string) {}}, err
+	return &Client{api: api, Progress: func(string) {}}, err
 }
-
-// DefaultTimeout outlasts a plugin that hangs in both create and delete.
-const DefaultTimeout = 3 * time.Minute
 
 // List returns the volumes in a namespace and on a node. An empty string stands for all.
 func (c *Client) List(ctx context.Context, namespace, node string) ([]v1.HostVolume, error) {
@@ -105,7 +103,7 @@ var errGone = errors.New("the volume has been deleted")
 // await keeps hv fresh until done says so.
 func (c *Client) await(ctx context.Context, hv *v1.HostVolume, done func() (bool, error)) error {
 	state := "the operator has not acted on it: see `raftup kubectl --namespace raftup-system get pods`"
-	err := wait.PollUntilContextTimeout(ctx, pollInterval, c.Timeout, true, func(ctx context.Context) (bool, error) {
+	err := c.poll(ctx, func(ctx context.Context) (bool, error) {
 		var current v1.HostVolume
 		switch err := c.api.Get(ctx, client.ObjectKeyFromObject(hv), &current); {
 		case apierrors.IsNotFound(err), err == nil && current.UID != hv.UID:
@@ -114,7 +112,9 @@ func (c *Client) await(ctx context.Context, hv *v1.HostVolume, done func() (bool
 			return false, err
 		}
 		*hv = *tidy(&current)
-		if ready := volume.Condition(hv, volume.Ready); ready.Reason == volume.ReasonReady {
+		ready := volume.Condition(hv, volume.Ready)
+		patience.Reached(ctx, "%s", ready.Reason)
+		if ready.Reason == volume.ReasonReady {
 			state = "its node or its claim has not caught up: see `raftup kubectl describe pvc " + volume.ClaimName(hv) + "`"
 		} else if ready.Message != "" {
 			state = ready.Message
@@ -122,11 +122,18 @@ func (c *Client) await(ctx context.Context, hv *v1.HostVolume, done func() (bool
 		}
 		return done()
 	})
-	switch {
-	case ctx.Err() != nil:
+	if errors.Is(err, patience.ErrExhausted) {
+		return fmt.Errorf("%w, waiting for volume %s: %s", err, hv.Name, state)
+	}
+	return err
+}
+
+func (c *Client) poll(ctx context.Context, done wait.ConditionWithContextFunc) error {
+	ctx, cancel := patience.Limit(ctx, c.Timeout, stallLimit)
+	defer cancel()
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, done)
+	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
-	case wait.Interrupted(err):
-		return fmt.Errorf("gave up waiting for volume %s after %s: %s", hv.Name, c.Timeout, state)
 	}
 	return err
 }

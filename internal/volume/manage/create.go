@@ -9,13 +9,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/placement"
 )
+
+// operatorWait lets a cluster that has only just been created make the operator's pod.
+const operatorWait = 30 * time.Second
 
 // placementPatience lets a node advertise a plugin that was installed a moment ago.
 const placementPatience = 3 * time.Second
@@ -83,19 +86,26 @@ func checkChange(hv *v1.HostVolume, wanted *v1.HostVolumeSpec) error {
 
 // awaitKind waits for the operator to install HostVolume, which `raftup create` does not.
 func (c *Client) awaitKind(ctx context.Context, namespace string) error {
-	err := wait.PollUntilContextTimeout(ctx, pollInterval, min(operatorWait, c.Timeout), true, func(ctx context.Context) (bool, error) {
-		err := c.api.List(ctx, &v1.HostVolumeList{}, client.InNamespace(namespace), client.Limit(1))
-		if err != nil {
-			c.Progress("waiting for the operator")
+	began := time.Now()
+	err := c.poll(ctx, func(ctx context.Context) (bool, error) {
+		if err := c.api.List(ctx, &v1.HostVolumeList{}, client.InNamespace(namespace), client.Limit(1)); !apierrors.IsNotFound(err) {
+			return true, err
 		}
-		return err == nil, client.IgnoreNotFound(err)
+		c.Progress("waiting for the operator")
+		if time.Since(began) > operatorWait && !c.operatorHasPod(ctx) {
+			return false, errors.New("this cluster has no HostVolume kind: volumes need the operator, which is disabled")
+		}
+		return false, nil
 	})
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if wait.Interrupted(err) {
-		return errors.New("this cluster has no HostVolume kind: volumes need the operator, which is disabled or has not started")
+	if errors.Is(err, patience.ErrExhausted) {
+		return fmt.Errorf("%w, waiting for the operator to start: see `raftup kubectl --namespace raftup-system get pods`", err)
 	}
 	return err
+}
+
+func (c *Client) operatorHasPod(ctx context.Context) bool {
+	var pods corev1.PodList
+	return c.api.List(ctx, &pods, client.MatchingLabels{"app.kubernetes.io/name": "raftup-operator"}) == nil && len(pods.Items) > 0
 }
 
 func (c *Client) checkNameIsFree(ctx context.Context, hv *v1.HostVolume) error {

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// timeout is the value of --timeout. With 0, a command goes on while it makes progress.
+type timeout time.Duration
+
+const whenStalled = "after 5 minutes or more without progress"
+
+func addTimeoutFlag(cmd *cobra.Command) *time.Duration {
+	value := new(time.Duration)
+	bindTimeoutFlag(cmd, value, whenStalled)
+	return value
+}
+
+func bindTimeoutFlag(cmd *cobra.Command, value *time.Duration, byDefault string) {
+	cmd.Flags().Var((*timeout)(value), "timeout", "give up after this `TIME`, such as 90s (default: "+byDefault+")")
+}
+
+func (t *timeout) Set(text string) error {
+	parsed, err := time.ParseDuration(text)
+	if err != nil || parsed < 0 {
+		return errors.New("give a time such as 90s or 20m")
+	}
+	*t = timeout(parsed)
+	return nil
+}
+
+func (t *timeout) String() string {
+	if *t == 0 {
+		return ""
+	}
+	return time.Duration(*t).String()
+}
+
+func (*timeout) Type() string { return "duration" }
