@@ -19,6 +19,7 @@ import (
 	"raftup.dev/raftup/internal/progress"
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/snapshot"
+	"raftup.dev/raftup/internal/snapshot/filetree"
 )
 
 // Source is the snapshot that a clone is made of.
@@ -88,6 +89,9 @@ func (c *cloning) openSnapshot(ctx context.Context) (err error) {
 			c.snapshot, err = snapshots.Import(ctx, file, c.accept)
 		}
 	}
+	if errors.Is(err, filetree.ErrDamaged) {
+		err = fmt.Errorf("%w: get another copy, or save it anew", err)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot use the snapshot %q: %w", name, err)
 	}
@@ -139,6 +143,7 @@ func (c *cloning) restore(ctx context.Context) error {
 	}
 	// An unpacked file has given the clone its files, and must not keep second names for them.
 	c.closeSnapshot()
+	c.warnOfOutsideStorage()
 	c.syncing.Go(func() error { return snapshot.SyncFilesystem(c.Folder.Dir) })
 	c.booted = time.Now()
 	return nil

@@ -52,10 +52,11 @@ func (c *Cluster) SaveSnapshot(ctx context.Context, request SaveRequest) (Saved,
 	if s.File != "" || s.Stream != nil {
 		steps = append(steps, progress.Step{Title: "Writing the file", Run: s.export})
 	}
+	last := progress.Step{Run: s.publish}
 	if s.Name != "" {
-		steps = append(steps, progress.Step{Title: "Storing the snapshot", Run: func(context.Context) error { return s.snapshots.Keep(s.draft, s.Name) }})
+		last.Title = "Storing the snapshot"
 	}
-	err := c.report.Run(ctx, append(steps, progress.Step{Run: s.publishFile})...)
+	err := c.report.Run(ctx, append(steps, last)...)
 	if errors.Is(err, syscall.ENOSPC) {
 		err = fmt.Errorf("nothing was saved, and the cluster is unharmed: make room and try again: %w", err)
 	}
@@ -135,11 +136,21 @@ func (s *saving) export(ctx context.Context) error {
 	return s.file.Fill(ctx, s.draft)
 }
 
-func (s *saving) publishFile(context.Context) error {
-	if s.file == nil {
+// publish is one step, so that an interruption leaves both results or neither.
+func (s *saving) publish(context.Context) error {
+	if s.file != nil {
+		if err := s.file.Publish(); err != nil {
+			return err
+		}
+	}
+	if s.Name == "" {
 		return nil
 	}
-	return s.file.Publish()
+	err := s.snapshots.Keep(s.draft, s.Name)
+	if err != nil && s.file != nil {
+		s.file.Withdraw()
+	}
+	return err
 }
 
 func (s *saving) close() (err error) {
@@ -162,6 +173,7 @@ func (s *saving) warnOfOmissions() {
 	if len(folders) > 0 {
 		s.report.Warnf("mounted host folders are not captured: %s", strings.Join(slices.Compact(slices.Sorted(slices.Values(folders))), ", "))
 	}
+	s.warnOfOutsideStorage()
 	if machines := s.draft.Manifest.Machines; len(machines) > 0 {
 		s.report.Warnf("enrolled machines and their volumes are not captured, and a clone does without them: %s", strings.Join(machines, ", "))
 	}

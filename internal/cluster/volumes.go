@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/store"
 )
 
@@ -41,6 +43,23 @@ func (c *Cluster) storedVolumes() []string {
 	return volumes
 }
 
+// warnOfOutsideStorage names the volumes whose data a copy of the nodes' folders may not hold.
+func (c *Cluster) warnOfOutsideStorage() {
+	var volumes []string
+	for _, node := range c.Spec.Nodes {
+		records, _ := store.List(c.Folder.Node(node.Name).Path(nodefs.StateDir)) // The node reports what is unreadable.
+		for _, record := range records {
+			if record.Registered() && record.Block || !record.Registered() && !volume.BuiltIn(record.Plugin) {
+				volumes = append(volumes, record.Namespace+"/"+record.Claim)
+			}
+		}
+	}
+	if len(volumes) > 0 {
+		c.report.Warnf("these volumes are devices or come from external plugins: %s\n"+
+			"Storage that they have outside their node is not copied. A clone uses the same, and deleting the volume there may erase it.", strings.Join(volumes, ", "))
+	}
+}
+
 // MachineVolumes names the volumes on an enrolled machine. It asks the API, since the machine may be dead.
 func (c *Cluster) MachineVolumes(ctx context.Context, name string) ([]string, error) {
 	api, err := apiClient(c.Folder)
@@ -58,9 +77,9 @@ func (c *Cluster) MachineVolumes(ctx context.Context, name string) ([]string, er
 		return nil, err
 	}
 	var volumes []string
-	for _, volume := range list.Items {
-		if volume.Status.NodeName == name {
-			volumes = append(volumes, volume.Namespace+"/"+volume.Name)
+	for _, hv := range list.Items {
+		if hv.Status.NodeName == name {
+			volumes = append(volumes, hv.Namespace+"/"+hv.Name)
 		}
 	}
 	return volumes, nil

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
@@ -105,7 +106,9 @@ func (k *keeper) freeze(ctx context.Context) ([]cgroup.Group, error) {
 		group := k.cgroup.Child(node.Name)
 		groups = append(groups, group)
 		freezing.Go(func() error {
-			if err := group.Freeze(ctx); err != nil {
+			if err := group.Freeze(ctx); errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%[1]s is not running: see `raftup status`, or leave it off with `raftup node stop %[1]s`", node.Name)
+			} else if err != nil {
 				return fmt.Errorf("freeze %s: %w", node.Name, err)
 			}
 			return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -128,9 +129,14 @@ func (c *Clone) settings(had, asked, askedForAll spec.NodeSettings, fromFile boo
 	settings.Mounts = slices.Clone(asked.Mounts)
 	for _, mount := range had.Mounts {
 		replaces := func(given spec.Mount) bool { return given.NodePath == mount.NodePath }
-		switch {
-		case slices.ContainsFunc(slices.Concat(asked.Mounts, askedForAll.Mounts), replaces):
-		case mount.ReadOnly && !fromFile:
+		shares := func(given spec.Mount) bool {
+			return given.HostPath == mount.HostPath && !given.ReadOnly && !mount.ReadOnly
+		}
+		switch given := slices.Concat(asked.Mounts, askedForAll.Mounts); {
+		case slices.ContainsFunc(given, shares):
+			c.warnf("the clone writes to the host's %q, as its origin did: do not let both run a program that keeps its data there", mount.HostPath)
+		case slices.ContainsFunc(given, replaces):
+		case mount.ReadOnly && !fromFile && exists(mount.HostPath):
 			settings.Mounts = append(settings.Mounts, mount)
 		default:
 			// Two copies of a program that write to one folder would ruin it.
@@ -138,6 +144,11 @@ func (c *Clone) settings(had, asked, askedForAll spec.NodeSettings, fromFile boo
 		}
 	}
 	return settings
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func (c *Clone) planPorts(origin *spec.Cluster) {

@@ -45,6 +45,18 @@ func TestPlanKeepsHarmlessTiesOfAStoredSnapshot(t *testing.T) {
 	}
 }
 
+func TestPlanWarnsOfFoldersThatAreSharedOrGone(t *testing.T) {
+	tied := tiedSnapshot(false)
+	origin := &tied.Manifest.Cluster
+	origin.NodeDefaults.Mounts[0].HostPath = t.TempDir() + "/gone"
+	clone, err := tied.Plan(spec.Cluster{Name: "copy", NodeDefaults: spec.NodeSettings{Mounts: origin.Nodes[1].Mounts}})
+	must(t, err)
+	warnings := strings.Join(clone.Warnings, "\n")
+	if len(clone.Cluster.NodeDefaults.Mounts) != 1 || !strings.Contains(warnings, `writes to the host's "/srv/db"`) || !strings.Contains(warnings, "/gone") {
+		t.Errorf("the clone is %+v", clone)
+	}
+}
+
 func TestPlanTakesWhatIsAsked(t *testing.T) {
 	asked := spec.Cluster{
 		Name: "copy", HostPorts: []uint16{2375}, Registries: []spec.Registry{{Host: "docker.io"}},

@@ -72,6 +72,9 @@ func (f *File) Publish() error {
 	return f.file.Sync() // This makes the name last too.
 }
 
+// Withdraw undoes Publish, at Close.
+func (f *File) Withdraw() { f.complete = false }
+
 // Close removes the file unless it was published.
 func (f *File) Close() error {
 	err := f.file.Close()
@@ -110,5 +113,8 @@ func OpenFile(path string) (file *os.File, err error) {
 		file, err = os.Open(path)
 		return err
 	})
+	if errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w: it is read with your rights and not root's, so make it yours, or pipe it to --from -", err)
+	}
 	return file, err
 }

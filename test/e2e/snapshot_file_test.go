@@ -39,6 +39,7 @@ func testSnapshotFile(t *testing.T, c *harness.Cluster) {
 		t.Fatalf("the file has owner %d and mode %o (%v)", stat.Uid, stat.Mode, err)
 	}
 	sudo("snapshot", "save", "--file", file).Fails(t, "exists already")
+	sudo("create", "--name", "unread", "--from", c.Folder.Kubeconfig()).Fails(t, "with your rights")
 	c.Raftup("delete").OK(t)
 
 	// No other test may see this state folder, so it is only in each command's environment.
@@ -52,7 +53,7 @@ func testSnapshotFile(t *testing.T, c *harness.Cluster) {
 	content, err := os.ReadFile(file)
 	harness.Must(t, err)
 	harness.Must(t, os.WriteFile(file+".cut", content[:len(content)-100], 0o600))
-	there("create", "--from", file+".cut").Fails(t, "cut off")
+	there("create", "--from", file+".cut").Fails(t, "cut off", "another copy")
 	if left, _ := filepath.Glob(string(elsewhere) + "/*/*"); len(left) > 0 {
 		t.Errorf("the refused file has left %q", left)
 	}

@@ -212,6 +212,7 @@ func TestVerifyFindsChanges(t *testing.T) {
 	for script, damaged := range map[string]bool{
 		"touch *":                            false,
 		"for f in *; do echo TEXT >$f; done": true,
+		"chmod a-w *":                        false,
 		"truncate -s 2 *":                    true,
 		"rm *":                               true,
 	} {

@@ -27,7 +27,7 @@ func (t *Tree) Verify(ctx context.Context) error {
 			return Damaged("the content of %q: %w", entry.Path, err)
 		case info.kind() != File || int64(info.Size) != entry.Size:
 			return Damaged("%q has another size", entry.Path)
-		case entry.Shared && (info.permissions() != entry.Mode || info.Uid != entry.UID || info.Gid != entry.GID):
+		case entry.Shared && (!sameMode(info.permissions(), entry.Mode) || info.Uid != entry.UID || info.Gid != entry.GID):
 			return Damaged("%q has another owner or mode", entry.Path)
 		case entry.Shared && info.modified() == entry.Modified:
 			return nil
@@ -35,6 +35,9 @@ func (t *Tree) Verify(ctx context.Context) error {
 		return t.readVerified(ctx, entry, io.Discard)
 	})
 }
+
+// sameMode lets a file have become read-only, as containerd makes a blob a moment after it has stored it.
+func sameMode(now, captured uint32) bool { return now == captured || now == captured&^0o222 }
 
 func (t *Tree) readVerified(ctx context.Context, entry *Entry, out io.Writer) error {
 	digest, err := entry.readContent(ctx, t.dataFile(entry), out)

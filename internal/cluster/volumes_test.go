@@ -1,0 +1,33 @@
+package cluster
+
+import (
+	"strings"
+	"testing"
+
+	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/progress"
+	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/volume/plugin"
+	"raftup.dev/raftup/internal/volume/store"
+)
+
+func TestStorageOutsideTheNodesIsNamed(t *testing.T) {
+	var warnings strings.Builder
+	c := &Cluster{Folder: home.Home(t.TempDir()).Cluster("dev"), Spec: &spec.Cluster{Nodes: []spec.Node{{Name: "worker-1"}}}, report: progress.New(&warnings)}
+	for _, record := range []store.Record{
+		{Claim: "built-in", Plugin: "ext4", Volume: plugin.Volume{Block: true}},
+		{Claim: "device", HostPath: "/dev/sdb", Volume: plugin.Volume{Block: true}},
+		{Claim: "folder", HostPath: "/srv/data"},
+		{Claim: "logical", Plugin: "lvm"},
+	} {
+		record.ID, record.Namespace = record.Claim, "team"
+		if err := store.Save(c.Folder.Node("worker-1").Path(nodefs.StateDir), &record); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.warnOfOutsideStorage()
+	if !strings.Contains(warnings.String(), ": team/device, team/logical\n") {
+		t.Errorf("it says %q", &warnings)
+	}
+}
