@@ -95,11 +95,18 @@ func shortcut(err error) error {
 
 // awaitSystemNamespace returns a second before the API server goes on to get ready.
 func awaitSystemNamespace(ctx context.Context, client kubernetes.Interface) error {
+	return awaitAnswer(ctx, func(ctx context.Context) error {
+		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		return err
+	})
+}
+
+// awaitAnswer repeats a question to a starting API server until it succeeds.
+func awaitAnswer(ctx context.Context, ask func(context.Context) error) error {
 	return service.Await(ctx, func(ctx context.Context) bool {
 		ctx, cancel := context.WithTimeout(ctx, apiPatience)
 		defer cancel()
-		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-		return err == nil
+		return ask(ctx) == nil
 	})
 }
 
@@ -118,9 +125,5 @@ func (k *keeper) awaitAPI(ctx context.Context, user string, groups ...string) (*
 	if err != nil {
 		return nil, err
 	}
-	return api, service.Await(ctx, func(ctx context.Context) bool {
-		ctx, cancel := context.WithTimeout(ctx, apiPatience)
-		defer cancel()
-		return apistate.Ready(ctx, client.RESTClient()) == nil
-	})
+	return api, awaitAnswer(ctx, func(ctx context.Context) error { return apistate.Ready(ctx, client.RESTClient()) })
 }
