@@ -3,6 +3,9 @@ export CGO_ENABLED := 0
 TAGS := no_btrfs,no_devmapper,no_zfs,no_aufs,grpcnotrace
 export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false -tags=$(TAGS)
 
+# Debian leaves these out for ordinary users, and the tests keep their caller's PATH.
+export PATH := $(PATH):/usr/sbin:/sbin
+
 PACKAGES ?= ./...
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Tests compile as the caller and run as root. In their PID namespace, clusters
@@ -27,7 +30,7 @@ HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
 PACKED := $(HELPERS:%=internal/release/helpers/%.zst)
 IMPORTS := internal/leanstart/imports/list.txt
 
-.PHONY: all helpers up test test-unit test-e2e lint vet generate docs clean FORCE
+.PHONY: all helpers up test test-unit test-e2e lint vet generate docs released clean FORCE
 .DELETE_ON_ERROR:
 
 all: bin/raftup
@@ -96,6 +99,9 @@ generate: bin/controller-gen bin/helm
 
 docs:
 	go test ./internal/cli -run TestCommandReference -update
+
+released:
+	RAFTUP_RECORD_RELEASED=1 go test -count 1 -run TestReleased $(dir $(shell find ./internal -name released_test.go))
 
 clean:
 	rm -rf bin $(PACKED) $(IMPORTS)

@@ -125,7 +125,7 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{Summary: summarize(folder, cluster), Folder: folder.Dir, Network: cluster.Network, Ports: cluster.Ports}
+	status := Status{Summary: summarize(folder, cluster), Folder: folder.Dir, Network: cluster.Network, Ports: Ports(cluster)}
 	if admin := keeper.AdminCertificate(folder); admin != nil {
 		status.KubeconfigExpires = admin.NotAfter
 	}

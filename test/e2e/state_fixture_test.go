@@ -69,12 +69,20 @@ func addStateFixture(t *testing.T) {
 	ageFixture(t, c)
 
 	// Programs and logs are left out, for size. The built-in images are in containerd's folder too.
+	for _, node := range c.Spec(t).Nodes {
+		harness.Must(t, os.RemoveAll(c.Folder.Node(node.Name).Path(nodefs.StateDir+"/containerd")))
+	}
+	c.Raftup("snapshot", "save", "--file", snapshotOf(archive)).OK(t)
+	harness.Must(t, os.Chmod(snapshotOf(archive), 0o644))
 	harness.Run(exec.Command("tar", "--create", "--file", archive, "--use-compress-program", "zstd -19 --long=27",
 		"--sparse", "--xattrs", "--numeric-owner", "--sort=name", "--directory", string(harness.Home()),
-		"--exclude=nodes/*"+nodefs.StateDir+"/containerd", "--exclude=nodes/*/var/log", "--exclude=images/built-in", "--exclude=clusters/"+c.Name+"/logs",
+		"--exclude=nodes/*/var/log", "--exclude=images/built-in", "--exclude=clusters/"+c.Name+"/logs",
 		"clusters/"+c.Name, "readable/"+c.Name)).OK(t)
 	c.Raftup("delete").OK(t)
 }
+
+// snapshotOf names the snapshot file that was saved with a state folder.
+func snapshotOf(archive string) string { return strings.TrimSuffix(archive, ".tar.zst") + ".snapshot" }
 
 func fillFixture(t *testing.T, c *harness.Cluster) {
 	kept := imagetest.New(imagetest.Files{"note": []byte(fixtureNote)}).Named(fixtureImage)

@@ -75,20 +75,25 @@ func TestStateOfEarlierReleases(t *testing.T) {
 			stopped.Raftup("start").OK(t)
 
 			c := harness.Attach(t, fixtureCluster)
-			reader := c.RunPod(t, fixturePod("reader"))
-			for _, volume := range reader.Spec.Containers[0].VolumeMounts {
-				if strings.HasPrefix(volume.MountPath, "/kept/") {
-					harness.Must(t, harness.Contains(c.Exec(reader, "cat "+volume.MountPath+"/note").OK(t), fixtureNote))
-				}
-			}
-			c.Kubectl("expose", "pod", "resident", "--port=80", "--target-port=8080").OK(t)
-			c.AwaitOutput(t, reader, "timeout 3 wget -qO- http://resident", "Hello from resident")
-			// The operator and the monitor work on, and do not only keep what they had.
-			c.Raftup("volume", "create", "later").OK(t)
-			harness.Eventually(t, "the new pod in the history", func() error { return c.Raftup("why", "pod", "default/reader").Err() })
+			requireFixtureContent(t, c)
 			storedFiles(t, c.Folder)
 		})
+		t.Run(filepath.Base(snapshotOf(archive)), func(t *testing.T) { requireFixtureContent(t, harness.Create(t, "--from", snapshotOf(archive))) })
 	}
+}
+
+func requireFixtureContent(t *testing.T, c *harness.Cluster) {
+	reader := c.RunPod(t, fixturePod("reader"))
+	for _, volume := range reader.Spec.Containers[0].VolumeMounts {
+		if strings.HasPrefix(volume.MountPath, "/kept/") {
+			harness.Must(t, harness.Contains(c.Exec(reader, "cat "+volume.MountPath+"/note").OK(t), fixtureNote))
+		}
+	}
+	c.Kubectl("expose", "pod", "resident", "--port=80", "--target-port=8080").OK(t)
+	c.AwaitOutput(t, reader, "timeout 3 wget -qO- http://resident", "Hello from resident")
+	// The operator and the monitor work on, and do not only keep what they had.
+	c.Raftup("volume", "create", "later").OK(t)
+	harness.Eventually(t, "the new pod in the history", func() error { return c.Raftup("why", "pod", "default/reader").Err() })
 }
 
 // storedFiles lists the JSON files that raftup keeps of a cluster, and requires that each has a version.

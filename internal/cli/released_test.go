@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"raftup.dev/raftup/internal/cluster"
+	"raftup.dev/raftup/internal/component"
+	"raftup.dev/raftup/internal/doctor"
+	"raftup.dev/raftup/internal/enroll"
+	"raftup.dev/raftup/internal/image/cache"
+	imagestore "raftup.dev/raftup/internal/image/store"
+	"raftup.dev/raftup/internal/monitor/row"
+	"raftup.dev/raftup/internal/monitor/state"
+	"raftup.dev/raftup/internal/monitor/why"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/snapshot"
+	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/volume"
+	volumestore "raftup.dev/raftup/internal/volume/store"
+	"raftup.dev/raftup/test/released"
+
+	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/api/v1alpha1"
+)
+
+func TestReleasedCommands(t *testing.T) { released.Lines(t, "commands", spellings(NewCommand())) }
+
+// spellings includes the hidden commands, which older clusters and units call.
+func spellings(cmd *cobra.Command) (lines []string) {
+	path := cmd.CommandPath()
+	for _, name := range append([]string{cmd.Name()}, cmd.Aliases...) {
+		lines = append(lines, strings.TrimSuffix(path, cmd.Name())+name)
+	}
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		lines = append(lines, path+" --"+flag.Name+" "+flag.Value.Type())
+		if flag.Shorthand != "" {
+			lines = append(lines, path+" -"+flag.Shorthand+" is --"+flag.Name)
+		}
+	})
+	for _, child := range cmd.Commands() {
+		lines = append(lines, spellings(child)...)
+	}
+	return lines
+}
+
+func TestReleasedOutput(t *testing.T) {
+	released.Lines(t, "output", slices.Concat(
+		released.Fields[[]doctor.Finding]("doctor"),
+		released.Fields[[]enroll.Result]("enroll"),
+		released.Fields[[]cluster.LoadedImage]("image-list"),
+		released.Fields[cache.Pruned]("image-prune"),
+		released.Fields[[]cluster.Summary]("list"),
+		released.Fields[row.Payload]("monitor"),
+		released.Fields[[]spec.Port]("port-list"),
+		released.Fields[[]snapshot.Summary]("snapshot-list"),
+		released.Fields[cluster.Status]("status"),
+		released.Fields[release.Versions]("version"),
+		released.Fields[why.Answer]("why"),
+	))
+}
+
+func TestReleasedAPI(t *testing.T) {
+	released.Lines(t, "api", slices.Concat(
+		released.Fields[v1.Host]("v1/Host"),
+		released.Fields[v1.HostVolume]("v1/HostVolume"),
+		released.Fields[v1alpha1.HostVolume]("v1alpha1/HostVolume"),
+	))
+}
+
+// A field that is renamed would be read as empty, with no error.
+func TestReleasedFormats(t *testing.T) {
+	released.Lines(t, "formats", slices.Concat(
+		released.Fields[spec.Cluster]("cluster"),
+		released.Fields[component.Node]("node"),
+		released.Fields[imagestore.Catalog]("images"),
+		released.Fields[snapshot.Manifest]("snapshot"),
+		released.Fields[[]tunnel.Peer]("site"),
+		released.Fields[volumestore.Record]("volume"),
+		released.Fields[volume.Report]("volume-report"),
+		released.Fields[state.Pod]("history-pod"),
+		released.Fields[state.Node]("history-node"),
+		released.Fields[state.Volume]("history-volume"),
+		released.Fields[state.Event]("history-event"),
+		released.Fields[state.Job]("history-job"),
+		released.Fields[state.SlurmNode]("history-slurm-node"),
+	))
+}
