@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,11 +43,11 @@ func TestSample(t *testing.T) {
 
 // conformanceSpecs returns the specs' full names, which must be as many as upstream publishes.
 func conformanceSpecs(t *testing.T) (specs []string) {
-	listing := harness.Run(exec.Command(built("e2e.test"), "-list-tests")).OK(t)
+	listing := harness.Run(upstreamCommand("e2e.test", "-list-tests")).OK(t)
 	for _, line := range regexp.MustCompile(`(?m)\.go:\d+: (.*\[Conformance\].*)$`).FindAllStringSubmatch(listing, -1) {
 		specs = append(specs, line[1])
 	}
-	list := harness.Run(exec.Command(built("e2e.test"), "-list-conformance-tests")).OK(t)
+	list := harness.Run(upstreamCommand("e2e.test", "-list-conformance-tests")).OK(t)
 	var published []yaml.Node
 	harness.Must(t, yaml.Unmarshal([]byte(list), &published))
 	if specs = slices.Compact(specs); len(specs) != len(published) {

@@ -25,6 +25,13 @@ var (
 // built returns the path of something that make builds.
 func built(name string) string { return filepath.Join(harness.Root(), "bin", name) }
 
+// upstreamCommand keeps a program's temporary files in the run's folder, since each process of the suite leaves some.
+func upstreamCommand(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(built(name), args...)
+	cmd.Env = append(os.Environ(), "TMPDIR="+harness.Scratch())
+	return cmd
+}
+
 // clusterWith returns the cluster with two workers, once it holds stand-ins for the images.
 func clusterWith(t *testing.T, images []upstream.ImageID) *harness.Cluster {
 	cluster := harness.Shared(t)
@@ -40,7 +47,7 @@ func ginkgo(t *testing.T, cluster *harness.Cluster, ginkgoFlags, suiteFlags []st
 	if err := os.Symlink(harness.Executable(), kubectl); !errors.Is(err, fs.ErrExist) {
 		harness.Must(t, err)
 	}
-	suite := exec.Command(built("ginkgo"), slices.Concat(
+	suite := upstreamCommand("ginkgo", slices.Concat(
 		[]string{"--no-color", "--grace-period=10s", "--silence-skips", "--fail-on-empty", "--procs=" + *procs, "--timeout=" + timeLeft(t).String()},
 		ginkgoFlags,
 		[]string{built("e2e.test"), "--", "-kubeconfig=" + cluster.Folder.Kubeconfig(), "-kubectl-path=" + kubectl},

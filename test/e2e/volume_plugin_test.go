@@ -12,14 +12,17 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-// gatedVolumePlugin does half its work, leaves a mark, and hangs while the file "gate" is in the state folder.
+// gatedVolumePlugin does half its work, leaves a mark, and hangs if the file "gate" was in the state folder.
+// It looks before it marks, as a test removes the gate once it sees the mark.
 const gatedVolumePlugin = `#!/bin/sh
 PATH=/usr/bin:/bin
 [ "$1" = fingerprint ] && exec echo '{"version": "1.0.0"}'
 folder="$DHV_VOLUMES_DIR/$DHV_VOLUME_ID"
 mkdir -p "$folder"
+pause=0
+case $DHV_PARAMETERS in *hang*) if [ -e "$DHV_PLUGIN_DIR/../gate" ]; then pause=4321; fi; esac
 touch "$DHV_PLUGIN_DIR/../began-$1-$DHV_VOLUME_NAME"
-case $DHV_PARAMETERS in *hang*) if [ -e "$DHV_PLUGIN_DIR/../gate" ]; then sleep 4321; fi; esac
+sleep $pause
 [ "$1" = delete ] && exec rm -r "$folder"
 case $DHV_PARAMETERS in
 *crash*) kill -KILL $$ ;;

@@ -29,6 +29,7 @@ func TestClusterOnAPlainMachine(t *testing.T) {
 		step{"refusals", g.checkRefusals},
 		step{"create", g.create},
 		step{"limits", g.checkLimits},
+		step{"snapshot", g.checkSnapshot},
 		step{"autostart", g.checkAutostart},
 		step{"delete", g.delete},
 	)
@@ -80,11 +81,21 @@ func (g *hosted) checkLimits(t *testing.T) {
 	throttled := "awk '$1 == \"nr_throttled\" { print $2 }' " + pods + "/cpu.stat"
 	before := g.run(t, throttled)
 	g.run(t, "raftup kubectl run hog --restart Never --image "+harness.Busybox+
-		" -- sh -c 'timeout 15 yes >/dev/null; exec dd if=/dev/zero of=/dev/null bs=400M count=1'")
+		" -- sh -c 'timeout 15 yes >/dev/null; exec dd if=/dev/zero of=/dev/null bs=400M count=1 iflag=fullblock'")
 	g.await(t, "raftup kubectl get pod hog -o jsonpath={.status.phase}", "Failed")
 	g.run(t, fmt.Sprintf("test $(%s) -gt %s && grep '^oom [1-9]' %s/memory.events.local", throttled, before, pods))
 	// The memory limit is the node's size and the kubelet's margin for evictions.
 	g.want(t, "cd "+pods+" && cat cpu.max memory.max", fmt.Sprint("50000 100000\n", (256+50)<<20))
+}
+
+// checkSnapshot lets the clone run while its origin is stopped, since the guest cannot carry both.
+func (g *hosted) checkSnapshot(t *testing.T) {
+	g.run(t, "sudo raftup snapshot save first")
+	g.await(t, greet, "on "+g.node)
+	g.run(t, "sudo raftup stop && sudo raftup create --name copy --from first")
+	g.await(t, "RAFTUP_NAME=copy "+greet, "on "+g.node)
+	g.run(t, "sudo raftup delete --name copy && sudo raftup snapshot delete first && sudo raftup start")
+	g.await(t, greet, "on "+g.node)
 }
 
 func (g *hosted) checkAutostart(t *testing.T) {

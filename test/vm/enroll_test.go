@@ -122,6 +122,8 @@ func (m *bareMetal) checkLimits(t *testing.T) {
 	hog.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("48Mi")}
 	m.CreatePod(t, hog)
 	m.awaitField(t, "pod/hog", "{.status.containerStatuses[0].state.terminated.exitCode}", "137")
+	// Its sandbox ends later, and the next step compares lists of processes.
+	m.await(t, "test $(pgrep -cx pause) = 1", "")
 }
 
 func (m *bareMetal) restartAgent(t *testing.T) {
