@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -82,25 +84,24 @@ func newNodeRemoveCommand(app *app) *cobra.Command {
 
 func newNodeStopCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "stop NODE...", Short: "Shut nodes down without draining them, as in a failure", Args: needsNode}
-	timeout := addTimeoutFlag(cmd)
-	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
-		if err := c.StopNodes(cmd.Context(), names, *timeout); err != nil {
-			return err
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Stopped %s.\n", strings.Join(names, ", "))
-		return nil
-	})
-	return cmd
+	return app.switchNodes(cmd, (*cluster.Cluster).StopNodes, "Stopped")
 }
 
 func newNodeStartCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "start NODE...", Short: "Start stopped nodes, and wait until they are Ready", Args: needsNode}
+	return app.switchNodes(cmd, (*cluster.Cluster).StartNodes, "Started")
+}
+
+// nodeSwitch stops or starts the named nodes.
+type nodeSwitch func(*cluster.Cluster, context.Context, []string, time.Duration) error
+
+func (a *app) switchNodes(cmd *cobra.Command, run nodeSwitch, done string) *cobra.Command {
 	timeout := addTimeoutFlag(cmd)
-	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
-		if err := c.StartNodes(cmd.Context(), names, *timeout); err != nil {
+	cmd.RunE = a.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
+		if err := run(c, cmd.Context(), names, *timeout); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Started %s.\n", strings.Join(names, ", "))
+		fmt.Fprintf(cmd.OutOrStdout(), "%s %s.\n", done, strings.Join(names, ", "))
 		return nil
 	})
 	return cmd

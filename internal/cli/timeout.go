@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"raftup.dev/raftup/internal/patience"
 )
 
 // timeout is the value of --timeout. With 0, a command goes on while it makes progress.
@@ -23,8 +25,8 @@ func bindTimeoutFlag(cmd *cobra.Command, value *time.Duration, byDefault string)
 }
 
 func (t *timeout) Set(text string) error {
-	parsed, err := time.ParseDuration(text)
-	if err != nil || parsed < 0 {
+	parsed, valid := patience.ParseTimeout(text)
+	if !valid {
 		return errors.New("give a time such as 90s or 20m")
 	}
 	*t = timeout(parsed)

@@ -22,7 +22,7 @@ const (
 
 // withTimeout bounds a workflow. With no timeout given, it goes on while there is progress, and allows for the number of nodes.
 func withTimeout(ctx context.Context, timeout time.Duration, nodes int) (context.Context, context.CancelFunc) {
-	return patience.Limit(ctx, timeout, 5*time.Minute+time.Duration(nodes)*10*time.Second)
+	return patience.Limit(ctx, timeout, patience.Stall+time.Duration(nodes)*10*time.Second)
 }
 
 // final marks an error that waiting will not cure.

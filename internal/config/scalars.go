@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/spec"
 )
 
@@ -49,8 +50,8 @@ func (c *cpusText) UnmarshalText(text []byte) (err error) {
 }
 
 func (d *durationText) UnmarshalText(text []byte) error {
-	duration, err := time.ParseDuration(string(text))
-	if err != nil || duration < 0 {
+	duration, valid := patience.ParseTimeout(string(text))
+	if !valid {
 		return fmt.Errorf("%q is not a time such as 90s or 5m", text)
 	}
 	*d = durationText(duration)

@@ -12,6 +12,15 @@ import (
 // ErrExhausted is the cause of a context whose time has run out.
 var ErrExhausted = errors.New("out of time")
 
+// Stall is the least time that a command goes on without progress.
+const Stall = 5 * time.Minute
+
+// ParseTimeout reads a timeout for Limit, from a flag or a file.
+func ParseTimeout(text string) (timeout time.Duration, valid bool) {
+	timeout, err := time.ParseDuration(text)
+	return timeout, err == nil && timeout >= 0
+}
+
 type watchKey struct{}
 
 type watch struct {

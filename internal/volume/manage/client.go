@@ -18,11 +18,7 @@ import (
 	"raftup.dev/raftup/internal/volume"
 )
 
-const (
-	pollInterval = 100 * time.Millisecond
-	// stallLimit outlasts a plugin that hangs in both create and delete.
-	stallLimit = 5 * time.Minute
-)
+const pollInterval = 100 * time.Millisecond
 
 // Client manages the volumes of one cluster.
 type Client struct {
@@ -129,7 +125,8 @@ func (c *Client) await(ctx context.Context, hv *v1.HostVolume, done func() (bool
 }
 
 func (c *Client) poll(ctx context.Context, done wait.ConditionWithContextFunc) error {
-	ctx, cancel := patience.Limit(ctx, c.Timeout, stallLimit)
+	// The stall must outlast a plugin that hangs in both create and delete.
+	ctx, cancel := patience.Limit(ctx, c.Timeout, patience.Stall)
 	defer cancel()
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, done)
 	if err != nil && ctx.Err() != nil {
