@@ -1,7 +1,6 @@
 package nodefs
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,21 +13,26 @@ import (
 // A pod can make one, and from outside the node it would lead into the host.
 func (r Root) RefuseLinks(paths ...string) error {
 	for _, inside := range paths {
-		for ; inside != "/"; inside = path.Dir(inside) {
-			if info, err := os.Lstat(r.Path(inside)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
-				return fmt.Errorf("%s: %w", r.Path(inside), ErrLink)
-			}
+		if link := r.linkOnTheWay(inside); link != "" {
+			return fmt.Errorf("%s: this is a symbolic link, which raftup does not follow from outside the node: remove it", link)
 		}
 	}
 	return nil
 }
 
-// ErrLink is what RefuseLinks fails with.
-var ErrLink = errors.New("this is a symbolic link, which raftup does not follow from outside the node: remove it")
+// linkOnTheWay returns the link's path on the host, or "".
+func (r Root) linkOnTheWay(inside string) string {
+	for ; inside != "/"; inside = path.Dir(inside) {
+		if info, err := os.Lstat(r.Path(inside)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return r.Path(inside)
+		}
+	}
+	return ""
+}
 
 // ClearRecords forgets the programs of a node that does not run. Behind a link there are none of its own.
 func (r Root) ClearRecords() error {
-	if errors.Is(r.RefuseLinks(StateDir), ErrLink) {
+	if r.linkOnTheWay(StateDir) != "" {
 		return nil
 	}
 	return disk.RemoveTree(r.Path(RecordsDir))

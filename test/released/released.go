@@ -5,6 +5,7 @@
 package released
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"os"
@@ -68,11 +69,8 @@ func fields(path string, of reflect.Type, within []reflect.Type) (lines []string
 		switch {
 		case name == "" && field.Anonymous:
 			lines = append(lines, fields(path, field.Type, append(within, of))...)
-		case name == "-" || !field.IsExported():
-		case name == "":
-			lines = append(lines, fields(path+"."+field.Name, field.Type, append(within, of))...)
-		default:
-			lines = append(lines, fields(path+"."+name, field.Type, append(within, of))...)
+		case name != "-" && field.IsExported():
+			lines = append(lines, fields(path+"."+cmp.Or(name, field.Name), field.Type, append(within, of))...)
 		}
 	}
 	return lines
