@@ -20,7 +20,7 @@ type Clone struct {
 	Cluster spec.Cluster
 	// Ports are the origin's that are to be published too, once each has a free HostPort.
 	Ports []spec.Port
-	// Warnings name what the origin had and the clone has not.
+	// Warnings name what the origin had and the clone has not, and the folders that both write to.
 	Warnings []string
 }
 
