@@ -143,7 +143,9 @@ func (c *cloning) restore(ctx context.Context) error {
 	}
 	// An unpacked file has given the clone its files, and must not keep second names for them.
 	c.closeSnapshot()
-	c.warnOfOutsideStorage()
+	if err := c.settleClonedVolumes(); err != nil {
+		return err
+	}
 	c.syncing.Go(func() error { return snapshot.SyncFilesystem(c.Folder.Dir) })
 	c.booted = time.Now()
 	return nil

@@ -163,12 +163,6 @@ func WithTimeout(ctx context.Context, timeout time.Duration, nodes int) (context
 	return withTimeout(ctx, timeout, nodes)
 }
 
-// DrainMachine moves a machine's pods away. Those of a dead one are deleted at once.
-func (c *Cluster) DrainMachine(ctx context.Context, machine spec.Machine, dead, force bool) error {
-	machine.Stopped = machine.Stopped || dead
-	return c.drain(ctx, machine.Node, force)
-}
-
 // RevokeMachine closes a machine's tunnel, and then deletes its Host and Node, which it can no longer bring back.
 func (c *Cluster) RevokeMachine(ctx context.Context, name string) error {
 	if err := c.update(ctx, func(cluster *spec.Cluster) error {

@@ -12,10 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/kubectl/pkg/drain"
 
-	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/progress"
@@ -67,6 +65,12 @@ func (c *Cluster) checkVolumes(node string, force bool) error {
 	}
 	c.report.Warnf("these volumes are lost with %s; release each with `raftup volume delete --force`:%s", node, list)
 	return nil
+}
+
+// DrainMachine moves a machine's pods away. Those of a dead one are deleted at once.
+func (c *Cluster) DrainMachine(ctx context.Context, machine spec.Machine, dead, force bool) error {
+	machine.Stopped = machine.Stopped || dead
+	return c.drain(ctx, machine.Node, force)
 }
 
 // drain leaves the node schedulable again if its pods cannot be moved.
@@ -123,25 +127,4 @@ func (c *Cluster) dropNodes(ctx context.Context, names []string) error {
 		cluster.Ports = slices.DeleteFunc(cluster.Ports, func(port spec.Port) bool { return slices.Contains(names, port.Node) })
 		return nil
 	})
-}
-
-func (c *Cluster) unregister(ctx context.Context, name string) error {
-	config, err := restConfig(c.Folder)
-	if err != nil {
-		return err
-	}
-	config.Timeout = time.Minute
-	api, err := dynamic.NewForConfig(config)
-	if err != nil {
-		return err
-	}
-	for _, kind := range []dynamic.ResourceInterface{
-		api.Resource(raftupv1.GroupVersion.WithResource("hosts")),
-		api.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
-	} {
-		if err := kind.Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-	}
-	return nil
 }

@@ -43,6 +43,12 @@ func (c *Cluster) storedVolumes() []string {
 	return volumes
 }
 
+// settleClonedVolumes runs once a snapshot has been copied, before any node starts.
+func (c *Cluster) settleClonedVolumes() error {
+	c.warnOfOutsideStorage()
+	return nil
+}
+
 // warnOfOutsideStorage names the volumes whose data a copy of the nodes' folders may not hold.
 func (c *Cluster) warnOfOutsideStorage() {
 	var volumes []string
