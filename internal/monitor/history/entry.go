@@ -54,6 +54,11 @@ func (s Seen) apply(b *batch) error {
 	if err != nil {
 		return err
 	}
+	if job, isJob := s.Object.(*state.Job); isJob {
+		if err := b.retireNamesake(job); err != nil {
+			return err
+		}
+	}
 	var known []byte
 	var unchanged bool
 	err = b.scan(`SELECT facts, gone = 0 AND state = ? FROM objects WHERE subject = ?`, []any{string(encoded), subject(ref)}, &known, &unchanged)

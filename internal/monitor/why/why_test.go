@@ -200,3 +200,34 @@ func TestWhatIsNotKnown(t *testing.T) {
 		t.Errorf("the notes are %q", answer.Notes)
 	}
 }
+
+func TestReusedJobIDIsAnotherJob(t *testing.T) {
+	story := running(t)
+	story.See(100, fixture.FailedPod("a", 100, 137, "OOMKilled"), fixture.Job(slurm.Failed, 100))
+	again := func(second int) *state.Job {
+		job := fixture.Job(slurm.Running, 0)
+		job.Submitted, job.Started = fixture.At(second), fixture.At(second)
+		return job
+	}
+	earliest := func() time.Time {
+		answer, err := ask(story, "job 7")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return answer.Timeline[0].Time
+	}
+	story.See(110, again(110))
+	if first := earliest(); first.After(fixture.At(10)) {
+		t.Errorf("a requeued job's timeline begins at %s", first)
+	}
+
+	ended := again(110)
+	ended.State, ended.Ended = slurm.Completed, fixture.At(120)
+	story.See(120, ended)
+	story.Add(history.Removed{At: fixture.At(420), Ref: ended.Ref(), How: state.Forgotten})
+	story.See(500, again(500))
+	expect(t, story, "job 7", None, "job 7 is running")
+	if first := earliest(); !first.Equal(fixture.At(500)) {
+		t.Errorf("the new job's timeline begins at %s", first)
+	}
+}
