@@ -26,6 +26,7 @@ import (
 
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/operator/conversion"
+	"raftup.dev/raftup/internal/operator/fairness"
 )
 
 const fieldManager = "raftup-operator"
@@ -56,9 +57,14 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 	maintainer := newMaintainer(api, options, metrics.Registry)
 	handler := conversion.NewHandler(log.WithName("conversion"), metrics.Registry)
+	gate := fairness.NewGate()
+	preferOwnNode(gate)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return serveWebhook(ctx, webhookListener, handler, maintainer.certificates.serving) })
-	group.Go(func() error { return serveProbes(ctx, metricsListener, maintainer.certificates.serving) })
+	group.Go(func() error { return preferAPIServer(ctx, config, gate) })
+	group.Go(func() error {
+		return serveWebhook(ctx, webhookListener, gate, handler, maintainer.certificates.serving)
+	})
+	group.Go(func() error { return serveProbes(ctx, metricsListener, gate, maintainer.certificates.serving) })
 	group.Go(func() error { return maintainer.run(ctx) })
 	group.Go(func() error { return runControllers(ctx, config, api, options, maintainer.established) })
 	return group.Wait()

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"raftup.dev/raftup/internal/operator/conversion"
+	"raftup.dev/raftup/internal/operator/fairness"
 )
 
 // The pod's preStop hook lets the Service's routes change, but open connections
@@ -26,9 +27,9 @@ const (
 
 type certificateSource func() (*tls.Certificate, error)
 
-func serveWebhook(ctx context.Context, listener net.Listener, handler http.Handler, certificate certificateSource) error {
+func serveWebhook(ctx context.Context, listener net.Listener, gate *fairness.Gate, handler http.Handler, certificate certificateSource) error {
 	mux := http.NewServeMux()
-	mux.Handle("POST "+conversion.Path, handler)
+	mux.Handle("POST "+conversion.Path, gate.Handler(handler))
 	var quietAt atomic.Pointer[time.Time]
 	quietAt.Store(new(time.Time))
 	server := newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -39,7 +40,7 @@ func serveWebhook(ctx context.Context, listener net.Listener, handler http.Handl
 		}
 		mux.ServeHTTP(w, r)
 	}))
-	listener = tls.NewListener(listener, &tls.Config{
+	listener = tls.NewListener(gate.Listener(listener), &tls.Config{
 		MinVersion:     tls.VersionTLS12,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() },
 	})
@@ -52,7 +53,7 @@ func serveWebhook(ctx context.Context, listener net.Listener, handler http.Handl
 
 // serveProbes serves health and metrics. A replica is ready as soon as it can
 // convert: waiting for caches would keep it out of the Service that fills them.
-func serveProbes(ctx context.Context, listener net.Listener, certificate certificateSource) error {
+func serveProbes(ctx context.Context, listener net.Listener, gate *fairness.Gate, certificate certificateSource) error {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{DisableCompression: true}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -63,12 +64,13 @@ func serveProbes(ctx context.Context, listener net.Listener, certificate certifi
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	return serve(ctx, newServer(mux), listener, func() {})
+	return serve(ctx, newServer(gate.Handler(mux)), gate.Listener(listener), func() {})
 }
 
 func newServer(handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler:           handler,
+		ConnContext:       fairness.ConnContext,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,

@@ -21,20 +21,18 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-const webhookImage = "raftup.test/webhook:1"
-
 func TestAdmissionWebhookBehindService(t *testing.T) {
 	t.Parallel()
 	c := harness.Shared(t)
 	namespace := c.Namespace(t)
-	c.Raftup("load-image", buildWebhookImage(t)).OK(t)
+	c.Raftup("load-image", buildImage(t, "webhook")).OK(t)
 	authority, err := pki.EnsureAuthority(filepath.Join(t.TempDir(), "ca.pem"), "webhook", time.Now())
 	harness.Must(t, err)
 	serving, err := authority.Issue(pki.Subject{User: "webhook", Names: []string{"webhook." + namespace + ".svc"}}, time.Now(), time.Hour)
 	harness.Must(t, err)
 
 	pod := harness.Pod(namespace, "webhook", "worker-2", "/webhook")
-	pod.Spec.Containers[0].Image = webhookImage
+	pod.Spec.Containers[0].Image = imageOf("webhook")
 	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PAIR", Value: string(serving.Certificate) + string(serving.Key)}}
 	exposePod(t, c, c.RunPod(t, pod), corev1.ServiceTypeClusterIP, 8443)
 	_, err = c.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(t.Context(), &admissionv1.ValidatingWebhookConfiguration{
@@ -61,10 +59,12 @@ func TestAdmissionWebhookBehindService(t *testing.T) {
 	})
 }
 
-// buildWebhookImage returns an archive of Busybox with testdata/webhook on top.
-func buildWebhookImage(t *testing.T) string {
+func imageOf(program string) string { return "raftup.test/" + program + ":1" }
+
+// buildImage returns an archive of Busybox with a program from testdata on top.
+func buildImage(t *testing.T, program string) string {
 	dir := t.TempDir()
-	build := exec.Command("go", "build", "-o", dir, "./testdata/webhook")
+	build := exec.Command("go", "build", "-o", dir, "./testdata/"+program)
 	build.Env = append(build.Environ(), "CGO_ENABLED=0")
 	harness.Run(build).OK(t)
 	var files bytes.Buffer
@@ -78,6 +78,8 @@ func buildWebhookImage(t *testing.T) string {
 	image, err := mutate.AppendLayers(base, layer)
 	harness.Must(t, err)
 	archive := filepath.Join(dir, "image.tar")
-	harness.Must(t, tarball.WriteToFile(archive, name.MustParseReference(webhookImage), image))
+	tag, err := name.NewTag(imageOf(program))
+	harness.Must(t, err)
+	harness.Must(t, tarball.WriteToFile(archive, tag, image))
 	return archive
 }

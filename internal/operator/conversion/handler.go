@@ -27,8 +27,6 @@ const Path = "/convert/hostvolumes.raftup.dev"
 const (
 	// maxReviewBytes holds about 40,000 volumes of usual size.
 	maxReviewBytes = 64 << 20
-	// Reviews above largeReviewBytes take turns, which bounds the operator's memory.
-	largeReviewBytes = 1 << 20
 	// maxObjects keeps a body of tiny values from growing thirtyfold as it is decoded.
 	maxObjects = 200_000
 
@@ -39,7 +37,6 @@ const (
 // Handler is the conversion webhook.
 type Handler struct {
 	log      logr.Logger
-	turn     chan struct{}
 	duration *prometheus.HistogramVec
 	objects  prometheus.Counter
 }
@@ -47,11 +44,10 @@ type Handler struct {
 // NewHandler makes the webhook and registers its metrics.
 func NewHandler(log logr.Logger, registry prometheus.Registerer) *Handler {
 	h := &Handler{
-		log:  log,
-		turn: make(chan struct{}, 1),
+		log: log,
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "raftup_conversion_duration_seconds",
-			Help:    "Time from a ConversionReview's arrival to its reply.",
+			Help:    "Time from a ConversionReview's turn to its reply.",
 			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9),
 		}, []string{"result"}),
 		objects: prometheus.NewCounter(prometheus.CounterOpts{
@@ -68,14 +64,6 @@ func NewHandler(log logr.Logger, registry prometheus.Registerer) *Handler {
 // ServeHTTP answers one review.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	if r.ContentLength < 0 || r.ContentLength > largeReviewBytes {
-		select {
-		case h.turn <- struct{}{}:
-			defer func() { <-h.turn }()
-		case <-r.Context().Done():
-			return
-		}
-	}
 	response := answer(r)
 	if response.Result.Status == metav1.StatusFailure {
 		h.log.Info("Refused a conversion", "uid", response.UID, "reason", response.Result.Message)
