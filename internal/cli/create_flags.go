@@ -59,7 +59,7 @@ func (f *createFlags) request(cmd *cobra.Command, name string) (*config.Request,
 	flags := f.Flags
 	flags.Stdin = cmd.InOrStdin()
 	flags.DefaultName = name
-	if cmd.Flags().Changed("name") || os.Getenv("RAFTUP_NAME") != "" {
+	if namesCluster(cmd) {
 		flags.Name = name
 	}
 	flags.Workers = ifGiven(cmd, "workers", f.workers)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"raftup.dev/raftup/internal/caller"
 	"raftup.dev/raftup/internal/home"
 	"raftup.dev/raftup/internal/printable"
 	"raftup.dev/raftup/internal/release"
@@ -29,6 +30,8 @@ const (
 type app struct {
 	name string
 	home home.Home
+	// nameInDoubt is true if the caller may have had a RAFTUP_NAME that did not get here.
+	nameInDoubt bool
 }
 
 // folder is the named cluster's folder.
@@ -65,6 +68,8 @@ func NewCommand() *cobra.Command {
 }
 
 func (a *app) resolve(cmd *cobra.Command) (err error) {
+	_, passed := os.LookupEnv(nameVariable)
+	a.nameInDoubt = !caller.RestoreVariables() && !passed
 	// An empty --name is more likely an unset shell variable than a wish for the default.
 	if a.name == "" && !cmd.Flags().Changed("name") {
 		a.name = cmp.Or(os.Getenv(nameVariable), defaultName)
@@ -72,8 +77,10 @@ func (a *app) resolve(cmd *cobra.Command) (err error) {
 	if err := spec.ValidateName(a.name); err != nil {
 		return err
 	}
-	a.home, err = home.FromEnvironment()
-	return err
+	if a.home, err = home.FromEnvironment(); err != nil {
+		return err
+	}
+	return a.checkMeant(cmd)
 }
 
 // exitCode ends raftup with a child's status and no message of its own.

@@ -36,8 +36,8 @@ func Target(flagValue string) (spec.KubeconfigFile, error) {
 	return defaultFile(user), nil
 }
 
-// searchPath ends with the default file even when KUBECONFIG is set, because
-// sudo hides that variable from create.
+// searchPath ends with the default file even when KUBECONFIG is set, which
+// it may not have been at create.
 func searchPath() []spec.KubeconfigFile {
 	user := caller.Current()
 	files := listedFiles(user)

@@ -99,7 +99,7 @@ func seal() (code int, err error) {
 func isolateEnvironment(scratch string) error {
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		if strings.HasPrefix(name, "SUDO_") || strings.HasSuffix(strings.ToUpper(name), "_PROXY") || slices.Contains([]string{"RAFTUP_NAME", "CONTAINER_HOST"}, name) {
+		if strings.HasPrefix(name, "SUDO_") || strings.HasSuffix(strings.ToUpper(name), "_PROXY") || slices.Contains([]string{"RAFTUP_NAME", "CONTAINER_HOST", "DOAS_USER", "PKEXEC_UID"}, name) {
 			if err := os.Unsetenv(name); err != nil {
 				return err
 			}

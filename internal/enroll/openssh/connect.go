@@ -3,7 +3,6 @@
 package openssh
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -170,9 +169,6 @@ func (c *Connection) writeConfig(path string, ask bool) error {
 
 func (c *Connection) ssh(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := c.client.User.Command(ctx, "ssh", args...)
-	if socket := agentSocket(); socket != "" {
-		cmd.Env = append(cmd.Environ(), agentVariable+"="+socket)
-	}
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = new(syscall.SysProcAttr)
 	}
@@ -190,30 +186,4 @@ func (c *Connection) Close() {
 		<-c.ended
 	}
 	_ = c.client.User.Do(func() error { return os.RemoveAll(c.dir) })
-}
-
-const agentVariable = "SSH_AUTH_SOCK"
-
-// agentSocket also looks at this process's ancestors, since sudo drops the variable.
-var agentSocket = sync.OnceValue(func() string {
-	if socket, set := os.LookupEnv(agentVariable); set {
-		return socket
-	}
-	const generations = 4 // sudo, its monitor, and a wrapper or two
-	for pid, generation := os.Getppid(), 0; pid > 1 && generation < generations; pid, generation = parentOf(pid), generation+1 {
-		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		for entry := range bytes.SplitSeq(environment, []byte{0}) {
-			if socket, found := bytes.CutPrefix(entry, []byte(agentVariable+"=")); found {
-				return string(socket)
-			}
-		}
-	}
-	return ""
-})
-
-func parentOf(pid int) (parent int) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "\nPPid:")
-	_, _ = fmt.Sscan(rest, &parent) // 0 ends the search.
-	return parent
 }

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// erasing lists the commands that erase something of the cluster that they act on.
+var erasing = []string{"raftup delete", "raftup image remove", "raftup node remove", "raftup unenroll", "raftup volume delete"}
+
+// checkMeant keeps a command that erases from falling back on a cluster that its caller may not have meant.
+func (a *app) checkMeant(cmd *cobra.Command) error {
+	if !a.nameInDoubt || cmd.Flags().Changed("name") || !a.erases(cmd) {
+		return nil
+	}
+	clusters, err := a.home.Clusters()
+	if err != nil || len(clusters) < 2 {
+		return err
+	}
+	var names []string
+	for _, cluster := range clusters {
+		names = append(names, cluster.Name)
+	}
+	return fmt.Errorf("cannot read your %s from before you became root, so nothing was erased: add --name with one of %s", nameVariable, strings.Join(names, ", "))
+}
+
+func (a *app) erases(cmd *cobra.Command) bool {
+	if cmd.CommandPath() == "raftup stop" {
+		cluster, err := a.folder().Load()
+		return err == nil && cluster.RemoveOnStop
+	}
+	return slices.Contains(erasing, cmd.CommandPath())
+}

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+)
+
+func TestEveryCommandThatErasesIsListed(t *testing.T) {
+	// These erase no data, or nothing of a cluster.
+	unlisted := []string{"raftup machine remove", "raftup port remove", "raftup snapshot delete"}
+	var found []string
+	var walk func(*cobra.Command)
+	walk = func(cmd *cobra.Command) {
+		if slices.Contains([]string{"delete", "remove", "unenroll"}, cmd.Name()) && !slices.Contains(unlisted, cmd.CommandPath()) {
+			found = append(found, cmd.CommandPath())
+		}
+		for _, child := range cmd.Commands() {
+			walk(child)
+		}
+	}
+	walk(NewCommand())
+	if slices.Sort(found); !slices.Equal(found, erasing) {
+		t.Errorf("these commands erase: %s", strings.Join(found, ", "))
+	}
+}
