@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"raftup.dev/raftup/internal/cluster"
+	"raftup.dev/raftup/internal/release"
 )
 
 func newListCommand(app *app) *cobra.Command {
@@ -47,6 +48,7 @@ func newStatusCommand(app *app) *cobra.Command {
 func statusTable(t *table, status cluster.Status) {
 	t.row("Cluster:", status.Name)
 	t.row("State:", string(status.State))
+	t.row("Release:", releaseOf(status.Release))
 	t.row("Server:", status.Server)
 	t.row("Ranges:", fmt.Sprintf("nodes %s, pods %s, Services %s", status.Network.Nodes, status.Network.Pods, status.Network.Services))
 	t.row("Kubeconfig:", "valid until "+dayOf(status.KubeconfigExpires))
@@ -61,6 +63,19 @@ func statusTable(t *table, status cluster.Status) {
 		t.row(node.Name, string(node.Role), string(node.State), node.Address.String(),
 			sizeOf(node.CPUs), sizeOf(node.Memory), dayOf(node.CertificatesExpire), health(node.Processes))
 	}
+}
+
+func releaseOf(running cluster.ReleaseStatus) string {
+	own := release.Version().Raftup
+	switch {
+	case running.Current:
+		return own
+	case running.Version == "":
+		return "unknown: its executable does not answer or is gone"
+	case running.Version == own:
+		return "another build of " + own + ", whose daemons it runs until it is upgraded"
+	}
+	return fmt.Sprintf("%s, whose daemons it runs until it is upgraded (this raftup is %s)", running.Version, own)
 }
 
 // health names the programs that are down or have crashed.

@@ -56,6 +56,7 @@ type Summary struct {
 type Status struct {
 	Summary
 	Folder            string          `json:"folder"`
+	Release           ReleaseStatus   `json:"release"`
 	Network           spec.Network    `json:"network"`
 	Ports             []spec.Port     `json:"ports,omitempty"`
 	KubeconfigExpires time.Time       `json:"kubeconfigExpires,omitzero"`
@@ -126,6 +127,7 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Summary: summarize(folder, cluster), Folder: folder.Dir, Network: cluster.Network, Ports: Ports(cluster)}
+	status.Release = inspectRelease(ctx, folder, cluster)
 	if admin := keeper.AdminCertificate(folder); admin != nil {
 		status.KubeconfigExpires = admin.NotAfter
 	}
