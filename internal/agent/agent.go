@@ -12,6 +12,7 @@ import (
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/machine"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/podstop"
 	"raftup.dev/raftup/internal/process"
 	"raftup.dev/raftup/internal/sandbox"
 	"raftup.dev/raftup/internal/service"
@@ -50,12 +51,18 @@ func Run(ctx context.Context) error {
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	context.AfterFunc(powerOff, cancel)
+	ended := make(chan error, 1)
+	stopWatching := context.AfterFunc(powerOff, func() {
+		// The services stay up until then, since ending pods still need their runtime and the API.
+		defer cancel()
+		defer sandbox.ProlongShutdown()()
+		ended <- podstop.End(context.WithoutCancel(ctx))
+	})
 	service.Run(ctx, a.services()...)
-	if powerOff.Err() != nil {
-		return StopPods(context.WithoutCancel(ctx))
+	if stopWatching() {
+		return nil
 	}
-	return nil
+	return <-ended
 }
 
 func (a *agent) services() []service.Service {

@@ -3,15 +3,17 @@ package cli
 import (
 	"errors"
 	"os"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"raftup.dev/raftup/internal/agent"
+	"raftup.dev/raftup/internal/cluster"
 	"raftup.dev/raftup/internal/keeper"
 )
 
 func newKeeperCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:    "keeper",
 		Short:  "Keep a cluster running",
 		Hidden: true,
@@ -24,6 +26,19 @@ func newKeeperCommand(app *app) *cobra.Command {
 			return keeper.Run(cmd.Context(), app.folder())
 		},
 	}
+	cmd.AddCommand(&cobra.Command{
+		Use:   "shutdown PID",
+		Short: "Stop the cluster if its init has this pid, as systemd does before the host goes down",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			pid, err := strconv.Atoi(args[0])
+			if err != nil {
+				return err
+			}
+			return cluster.Shutdown(cmd.Context(), app.folder(), pid, reporter(cmd))
+		},
+	})
+	return cmd
 }
 
 func newAgentCommand() *cobra.Command {

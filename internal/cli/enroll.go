@@ -153,7 +153,7 @@ func newUnenrollCommand(app *app) *cobra.Command {
 	cmd.Flags().StringVar(&options.Binary, "binary", "", "upload this raftup `FILE` if the machine has lost its own")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "go on if the machine cannot be reached, and ignore disruption budgets")
 	cmd.Flags().BoolVar(&options.DeleteVolumes, "delete-volumes", false, "delete the data of the volumes that raftup made on the machine")
-	timeout := addTimeoutFlag(cmd)
+	timeout := addRemovalFlag(cmd)
 	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) (err error) {
 		options.Timeout = *timeout
 		if options.SSH, options.Override, err = ssh.resolve(cmd); err != nil {

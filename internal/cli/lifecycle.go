@@ -37,10 +37,10 @@ func newStopCommand(app *app) *cobra.Command {
 		Use:   "stop",
 		Short: "Stop a cluster and keep its data",
 		Long: `Stop a cluster. Its objects, images, volumes, addresses and ports are kept for start.
-Each container gets its grace period, up to 10 seconds. A cluster made with --rm is deleted.`,
+Each pod gets its whole grace period. A cluster made with --rm is deleted.`,
 		Args: noArgs,
 	}
-	timeout := addTimeoutFlag(cmd)
+	timeout := addGraceFlag(cmd)
 	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
 		if err := c.Stop(cmd.Context(), *timeout); err != nil {
 			return err

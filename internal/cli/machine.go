@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"raftup.dev/raftup/internal/enroll/target"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/podstop"
 )
 
 func newMachineCommand() *cobra.Command {
@@ -19,7 +21,10 @@ func newMachineCommand() *cobra.Command {
 		Use:   "stop",
 		Short: "Stop this machine's node and its pods, without draining it, until start or the next boot",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return target.Stop(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			defer watchOwnPods(cmd)()
+			return target.Stop(cmd.Context())
+		},
 	}
 	shutdown := &cobra.Command{
 		Use:    "shutdown",
@@ -34,6 +39,7 @@ func newMachineCommand() *cobra.Command {
 		Short: "Remove the node from this machine, when its cluster can no longer unenroll it",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			defer watchOwnPods(cmd)()
 			kept, err := target.Remove(cmd.Context(), removal)
 			for _, path := range kept {
 				fmt.Fprintln(cmd.OutOrStdout(), "Kept", path)
@@ -59,4 +65,12 @@ func newMachineCommand() *cobra.Command {
 		RunE:   func(cmd *cobra.Command, _ []string) error { return target.Supervise(cmd.Context()) },
 	}
 	return newGroup("machine", "Commands to run on an enrolled machine itself", start, stop, remove, serve, shutdown, supervise)
+}
+
+// watchOwnPods names the pods of this machine that are being waited for.
+func watchOwnPods(cmd *cobra.Command) (stop func()) {
+	return podstop.Watch(cmd.Context(), reporter(cmd), func() []podstop.Pod {
+		pods, _ := podstop.Left(nodefs.Self)
+		return pods
+	})
 }

@@ -71,7 +71,7 @@ func newNodeRemoveCommand(app *app) *cobra.Command {
 		Args:    needsNode,
 	}
 	force := cmd.Flags().Bool("force", false, "lose the node's volumes, and ignore disruption budgets")
-	timeout := addTimeoutFlag(cmd)
+	timeout := addRemovalFlag(cmd)
 	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
 		if err := c.RemoveNodes(cmd.Context(), names, *force, *timeout); err != nil {
 			return err
@@ -84,19 +84,18 @@ func newNodeRemoveCommand(app *app) *cobra.Command {
 
 func newNodeStopCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "stop NODE...", Short: "Shut nodes down without draining them, as in a failure", Args: needsNode}
-	return app.switchNodes(cmd, (*cluster.Cluster).StopNodes, "Stopped")
+	return app.switchNodes(cmd, addGraceFlag(cmd), (*cluster.Cluster).StopNodes, "Stopped")
 }
 
 func newNodeStartCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "start NODE...", Short: "Start stopped nodes, and wait until they are Ready", Args: needsNode}
-	return app.switchNodes(cmd, (*cluster.Cluster).StartNodes, "Started")
+	return app.switchNodes(cmd, addTimeoutFlag(cmd), (*cluster.Cluster).StartNodes, "Started")
 }
 
 // nodeSwitch stops or starts the named nodes.
 type nodeSwitch func(*cluster.Cluster, context.Context, []string, time.Duration) error
 
-func (a *app) switchNodes(cmd *cobra.Command, run nodeSwitch, done string) *cobra.Command {
-	timeout := addTimeoutFlag(cmd)
+func (a *app) switchNodes(cmd *cobra.Command, timeout *time.Duration, run nodeSwitch, done string) *cobra.Command {
 	cmd.RunE = a.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
 		if err := run(c, cmd.Context(), names, *timeout); err != nil {
 			return err

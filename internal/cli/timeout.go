@@ -20,6 +20,20 @@ func addTimeoutFlag(cmd *cobra.Command) *time.Duration {
 	return value
 }
 
+// addGraceFlag is addTimeoutFlag for a stop, which completes when the time is up.
+func addGraceFlag(cmd *cobra.Command) *time.Duration {
+	value := new(time.Duration)
+	cmd.Flags().Var((*timeout)(value), "timeout", "kill the pods that are left after this `TIME`, such as 90s (default: each gets its grace period)")
+	return value
+}
+
+// addRemovalFlag is addTimeoutFlag for a drain and the stop that follows it.
+func addRemovalFlag(cmd *cobra.Command) *time.Duration {
+	value := new(time.Duration)
+	cmd.Flags().Var((*timeout)(value), "timeout", "after this `TIME`, such as 90s, give up the drain, or kill the pods that it has left (default: "+whenStalled+")")
+	return value
+}
+
 func bindTimeoutFlag(cmd *cobra.Command, value *time.Duration, byDefault string) {
 	cmd.Flags().Var((*timeout)(value), "timeout", "give up after this `TIME`, such as 90s (default: "+byDefault+")")
 }

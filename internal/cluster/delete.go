@@ -42,7 +42,11 @@ func Delete(ctx context.Context, folder home.Cluster, timeout time.Duration, rep
 func (c *Cluster) destroy(ctx context.Context, timeout time.Duration) error {
 	return c.report.Run(ctx,
 		progress.Step{Run: c.thaw},
-		progress.Step{Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGKILL, timeout) }},
+		progress.Step{Run: func(ctx context.Context) error {
+			ctx, cancel := withTimeout(ctx, timeout, 0)
+			defer cancel()
+			return c.halt(ctx, syscall.SIGKILL)
+		}},
 		progress.Step{Run: c.withdraw},
 		progress.Step{Run: func(context.Context) error { return c.Folder.Remove() }},
 		progress.Step{Run: func(ctx context.Context) error { return pruneReleases(ctx, c.Folder.Home) }},

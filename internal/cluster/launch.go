@@ -9,15 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
-	"time"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/cgroup"
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/home"
-	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/sandbox"
 	"raftup.dev/raftup/internal/systemd"
@@ -52,7 +50,11 @@ func (c *Cluster) placeInit(ctx context.Context, pid int) error {
 	scoped := systemd.Running()
 	findParent := cgroup.Parent
 	if scoped {
-		if err := systemd.MoveToScope(ctx, c.Spec.Name, pid); err != nil {
+		shutdown := systemd.Command{
+			Args:        []string{filepath.Join(c.Folder.Home.ReleaseDir(c.Spec.Release), release.Executable), "keeper", "shutdown", "--name", c.Spec.Name, strconv.Itoa(pid)},
+			Environment: []string{home.Variable + "=" + string(c.Folder.Home)},
+		}
+		if err := systemd.MoveToScope(ctx, c.Spec.Name, pid, shutdown); err != nil {
 			return err
 		}
 		findParent = func() (cgroup.Group, error) { return cgroup.Of(pid) }
@@ -78,20 +80,6 @@ func (c *Cluster) placeInit(ctx context.Context, pid int) error {
 		}
 	}
 	return group.Delegate()
-}
-
-// halt ends the cluster's init, and with it every process, mount and interface.
-// SIGTERM lets pods end in good order first.
-func (c *Cluster) halt(ctx context.Context, signal syscall.Signal, timeout time.Duration) error {
-	limited, cancel := withTimeout(ctx, timeout, 0)
-	defer cancel()
-	if err := c.Folder.Init().Stop(limited, signal); errors.Is(err, patience.ErrExhausted) {
-		// The kernel keeps init until every process has been reaped, also by a parent outside.
-		return fmt.Errorf("%w, waiting for the cluster's processes to end: resume or close any suspended `raftup node shell`, and try again", err)
-	} else if err != nil {
-		return err
-	}
-	return c.clearRun(ctx)
 }
 
 // clearRun removes what the last run left. The cgroups go only once its last process has.

@@ -76,16 +76,6 @@ func (c *Cluster) requireControlPlane() error {
 	return c.Folder.RequireRunning()
 }
 
-// StopNodes shuts nodes down without telling Kubernetes, which sees them fail.
-func (c *Cluster) StopNodes(ctx context.Context, names []string, timeout time.Duration) error {
-	if err := c.Folder.RequireRunning(); err != nil {
-		return err
-	}
-	ctx, cancel := withTimeout(ctx, timeout, len(names))
-	defer cancel()
-	return c.setStopped(ctx, names, true)
-}
-
 // StartNodes starts stopped nodes, and waits for them unless the control plane is down.
 func (c *Cluster) StartNodes(ctx context.Context, names []string, timeout time.Duration) error {
 	if err := c.Folder.RequireRunning(); err != nil {

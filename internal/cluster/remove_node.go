@@ -12,10 +12,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubectl/pkg/drain"
 
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/patience"
+	"raftup.dev/raftup/internal/podstop"
 	"raftup.dev/raftup/internal/progress"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -26,6 +29,8 @@ func (c *Cluster) RemoveNodes(ctx context.Context, names []string, force bool, t
 	if err := c.requireControlPlane(); err != nil {
 		return err
 	}
+	limit, cancel := withTimeout(ctx, timeout, len(names))
+	defer cancel()
 	// Every node is checked before any is touched.
 	var checks, removals []progress.Step
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
@@ -37,7 +42,7 @@ func (c *Cluster) RemoveNodes(ctx context.Context, names []string, force bool, t
 		}
 		checks = append(checks, progress.Step{Run: func(context.Context) error { return c.checkVolumes(name, force) }})
 		removals = append(removals,
-			progress.Step{Title: "Draining " + name, Run: func(ctx context.Context) error { return c.drain(ctx, *node, force) }},
+			progress.Step{Title: "Draining " + name, Run: func(context.Context) error { return c.drain(limit, *node, force) }},
 			progress.Step{Title: "Removing " + name, Run: func(ctx context.Context) error {
 				// A pod that was moved off another node may have made a volume here since.
 				if !force {
@@ -45,11 +50,14 @@ func (c *Cluster) RemoveNodes(ctx context.Context, names []string, force bool, t
 						return err
 					}
 				}
+				if err := c.stopNodes(limit, []string{name}); err != nil {
+					return err
+				}
 				return c.dropNodes(ctx, []string{name})
 			}},
 		)
 	}
-	ctx, cancel := withTimeout(ctx, timeout, len(names))
+	ctx, cancel = patience.Overtime(limit)
 	defer cancel()
 	return c.report.Run(ctx, append(checks, removals...)...)
 }
@@ -100,6 +108,7 @@ func (c *Cluster) drain(ctx context.Context, node spec.Node, force bool) error {
 	if err := drain.RunCordonOrUncordon(helper, registered, true); err != nil {
 		return err
 	}
+	defer podstop.Watch(ctx, c.report, func() []podstop.Pod { return evictedPods(ctx, api, node.Name) })()
 	if err := drain.RunNodeDrain(helper, node.Name); err != nil {
 		cause := fmt.Errorf("%s stays, since its pods could not be evicted (--force overrides disruption budgets): %w", node.Name, errors.Join(context.Cause(ctx), err))
 		helper.Ctx = context.WithoutCancel(ctx)
@@ -107,6 +116,22 @@ func (c *Cluster) drain(ctx context.Context, node spec.Node, force bool) error {
 		return errors.Join(cause, drain.RunCordonOrUncordon(helper, cordoned, wasCordoned))
 	}
 	return nil
+}
+
+// evictedPods only serves to show progress, so it passes over a failure.
+func evictedPods(ctx context.Context, api kubernetes.Interface, node string) (evicted []podstop.Pod) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	pods, err := api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+	if err != nil {
+		return nil
+	}
+	for _, pod := range pods.Items {
+		if pod.DeletionTimestamp != nil {
+			evicted = append(evicted, podstop.Pod{Name: pod.Namespace + "/" + pod.Name, Until: pod.DeletionTimestamp.Time})
+		}
+	}
+	return evicted
 }
 
 // dropNodes takes the nodes out of the description last, so that it can be run again after a crash.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"syscall"
 	"time"
 
 	"raftup.dev/raftup/internal/keeper"
@@ -62,13 +61,4 @@ func (c *Cluster) readySteps(nodes []spec.Node, hasNetwork bool) []progress.Step
 		steps = append(steps, progress.Step{Title: "Waiting for cluster DNS", Run: func(ctx context.Context) error { return c.awaitDNS(ctx, nodes) }})
 	}
 	return steps
-}
-
-// Stop stops a cluster and keeps all its data, or deletes it if it was made with --rm.
-func (c *Cluster) Stop(ctx context.Context, timeout time.Duration) error {
-	steps := []progress.Step{{Title: "Stopping the nodes", Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGTERM, timeout) }}}
-	if c.Spec.RemoveOnStop {
-		steps = append(steps, progress.Step{Title: "Deleting the cluster, which was made with --rm", Run: func(ctx context.Context) error { return c.destroy(ctx, timeout) }})
-	}
-	return c.report.Run(ctx, steps...)
 }

@@ -13,6 +13,7 @@ import (
 	"raftup.dev/raftup/internal/enroll/target"
 	"raftup.dev/raftup/internal/identity"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/progress"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -39,16 +40,21 @@ func Remove(ctx context.Context, c *cluster.Cluster, name string, options Remove
 		return fmt.Errorf("cluster %q has no enrolled machine %q: `raftup status` lists its nodes, and `raftup node remove` is for sandboxes", c.Spec.Name, name)
 	}
 	machine := *c.Spec.Machine(name)
-	ctx, cancel := cluster.WithTimeout(ctx, options.Timeout, 1)
+	limit, cancel := cluster.WithTimeout(ctx, options.Timeout, 1)
 	defer cancel()
+	// Once the machine is drained, the removal is finished even if time runs out.
+	ctx, hangUp := patience.Overtime(limit)
+	defer hangUp()
 
 	// Not a step, whose spinner would overwrite ssh's questions.
 	report.Printf("Connecting to %s ...", machine.SSH.Destination)
+	stopHangingUp := context.AfterFunc(limit, hangUp)
 	s, err := reach(ctx, c, machine, options)
+	stopHangingUp()
 	if err == nil {
 		defer s.close()
-	} else if !options.Force || ctx.Err() != nil {
-		return fmt.Errorf("%s: %w\nNothing was changed. If the machine is gone for good, add --force", name, err)
+	} else if !options.Force || limit.Err() != nil {
+		return fmt.Errorf("%s: %w\nNothing was changed. If the machine is gone for good, add --force", name, cmp.Or(context.Cause(limit), err))
 	}
 	if volumes, err := c.MachineVolumes(ctx, name); err != nil {
 		report.Warnf("cannot list the volumes on %s: %v", name, err)
@@ -71,8 +77,15 @@ func Remove(ctx context.Context, c *cluster.Cluster, name string, options Remove
 			api.Address, name, identity.LeafLifetime.Hours()/24, api.Port)
 	}
 	return report.Run(ctx,
-		progress.Step{Title: "Draining " + name, Run: func(ctx context.Context) error {
-			return c.DrainMachine(ctx, machine, machine.Stopped || !answers(ctx, c, name, err == nil), options.Force)
+		progress.Step{Title: "Draining " + name, Run: func(context.Context) error {
+			return c.DrainMachine(limit, machine, machine.Stopped || !answers(limit, c, name, err == nil), options.Force)
+		}},
+		progress.Step{Title: "Stopping the pods that are left", Run: func(ctx context.Context) error {
+			if err == nil {
+				// Cleaning ends them too, and reports what keeps it from the machine.
+				_ = endPods(limit, s, machine, report)
+			}
+			return nil
 		}},
 		progress.Step{Title: "Revoking " + name, Run: func(ctx context.Context) error { return c.RevokeMachine(ctx, name) }},
 		progress.Step{Title: "Cleaning " + name, Run: clean},

@@ -39,6 +39,8 @@ type keeper struct {
 	visit       chan struct{}
 	hostsClient func() (dynamic.ResourceInterface, error)
 
+	// stopping is set once the whole cluster shuts down.
+	stopping atomic.Bool
 	// applying guards sandboxes and tunnel, which is nil without machines.
 	applying  sync.Mutex
 	sandboxes map[string]*supervision
@@ -127,10 +129,13 @@ func (k *keeper) openPorts() error {
 // apply reads the description again and makes it true. Ports go first, so
 // that a new one that is taken changes nothing. The old ones are left to openPorts.
 func (k *keeper) apply(ctx context.Context) error {
-	k.applying.Lock()
-	defer k.applying.Unlock()
-	if k.sandboxes == nil {
-		return errors.New("the cluster is stopping")
+	// A shutdown holds the lock for as long as its pods take.
+	if !k.stopping.Load() {
+		k.applying.Lock()
+		defer k.applying.Unlock()
+	}
+	if k.stopping.Load() {
+		return errors.New("the cluster is stopping: `raftup stop` waits for that")
 	}
 	cluster, err := k.folder.Load()
 	if err != nil {

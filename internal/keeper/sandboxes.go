@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,6 +17,7 @@ import (
 	"raftup.dev/raftup/internal/netns"
 	"raftup.dev/raftup/internal/network/bridge"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/podstop"
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/sandbox"
 	"raftup.dev/raftup/internal/spec"
@@ -53,6 +55,8 @@ func (k *keeper) reconcileNodes(ctx context.Context) error {
 
 func (k *keeper) supervise(ctx context.Context, node spec.Node) *supervision {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	// A keeper that died may have left a hold.
+	podstop.Release(k.folder.Node(node.Name))
 	running := &supervision{node: node, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(running.done)
@@ -62,12 +66,13 @@ func (k *keeper) supervise(ctx context.Context, node spec.Node) *supervision {
 }
 
 func (k *keeper) stopAllNodes(ctx context.Context) {
+	defer sandbox.ProlongShutdown()()
+	k.stopping.Store(true)
 	k.applying.Lock()
 	defer k.applying.Unlock()
 	if err := k.stopNodes(ctx, k.cluster().Nodes); err != nil {
 		slog.Error("cannot stop every node in good order", "error", err)
 	}
-	k.sandboxes = nil
 }
 
 func (k *keeper) stopNodes(ctx context.Context, nodes []spec.Node) error {
@@ -75,6 +80,7 @@ func (k *keeper) stopNodes(ctx context.Context, nodes []spec.Node) error {
 	ctx = context.WithoutCancel(ctx)
 	defer loop.FreeOrphans()
 	var group errgroup.Group
+	k.hold(nodes)
 	for _, node := range nodes {
 		running := k.sandboxes[node.Name]
 		delete(k.sandboxes, node.Name)
@@ -91,7 +97,31 @@ func (k *keeper) stopNodes(ctx context.Context, nodes []spec.Node) error {
 				init.ForgetCrashes(), k.folder.Node(node.Name).ClearRecords())
 		})
 	}
+	k.releaseTogether(nodes)
 	return group.Wait()
+}
+
+// hold keeps DNS and the API there for as long as a pod on any of the nodes may need them.
+func (k *keeper) hold(nodes []spec.Node) {
+	for _, node := range nodes {
+		if !k.folder.Sandbox(node.Name).Running() {
+			continue
+		}
+		if err := podstop.Hold(k.folder.Node(node.Name)); err != nil {
+			slog.Error("a node will not wait for the others' pods", "node", node.Name, "error", err)
+		}
+	}
+}
+
+func (k *keeper) releaseTogether(nodes []spec.Node) {
+	for _, node := range nodes {
+		for podstop.Busy(k.folder.Node(node.Name)) && k.folder.Sandbox(node.Name).Running() {
+			time.Sleep(podstop.HoldInterval)
+		}
+	}
+	for _, node := range nodes {
+		podstop.Release(k.folder.Node(node.Name))
+	}
 }
 
 // boot starts a sandbox afresh, as a machine starts after a power cut.

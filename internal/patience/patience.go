@@ -69,3 +69,25 @@ func Reached(ctx context.Context, format string, args ...any) {
 		w.timer.Reset(w.stall)
 	}
 }
+
+// overtime is what is left for finishing once the time has run out.
+const overtime = time.Minute
+
+// Overtime is for work that must be finished even if limit's time runs out. It
+// ends a little after that, or at once if limit ends for another reason.
+func Overtime(limit context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(limit))
+	stop := context.AfterFunc(limit, func() {
+		if errors.Is(context.Cause(limit), ErrExhausted) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(overtime):
+			}
+		}
+		cancel(context.Cause(limit))
+	})
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}

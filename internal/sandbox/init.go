@@ -15,9 +15,6 @@ import (
 	"raftup.dev/raftup/internal/process"
 )
 
-// shutdownLimit is how long init waits for its child after PowerOff.
-const shutdownLimit = 30 * time.Second
-
 // Init is the main function of pid 1, and must run on the main thread. When it
 // returns, the kernel ends every other process of the namespace.
 func Init() error {
@@ -59,8 +56,10 @@ func keepChild(plan Plan, terminate <-chan os.Signal) {
 		shutdown <-chan time.Time
 		remind   <-chan time.Time
 		ended    = make(chan os.Signal, 1)
+		answered = make(chan os.Signal, 1)
 	)
 	signal.Notify(ended, syscall.SIGCHLD)
+	signal.Notify(answered, stillStopping)
 	for {
 		select {
 		case <-restart:
@@ -79,16 +78,26 @@ func keepChild(plan Plan, terminate <-chan os.Signal) {
 			_ = child.Release()
 			child, restart = nil, time.After(backoff.Crashed(describe(status), time.Since(began)))
 		case <-terminate:
+			if shutdown != nil {
+				continue
+			}
+			shutdown, remind = time.After(silenceLimit), time.Tick(200*time.Millisecond)
+			if child == nil {
+				// Pods may have outlived it, and it takes a child to end them.
+				restart = time.After(0)
+			} else {
+				_ = child.Signal(PowerOff)
+			}
+		case <-remind:
 			if child == nil {
 				return
 			}
-			_ = child.Signal(PowerOff)
-			if shutdown == nil {
-				shutdown, remind = time.After(shutdownLimit), time.Tick(200*time.Millisecond)
-			}
-		case <-remind:
 			// A child that has only just started is not listening yet.
 			_ = child.Signal(PowerOff)
+		case <-answered:
+			if shutdown != nil {
+				shutdown = time.After(silenceLimit)
+			}
 		case <-shutdown:
 			return
 		}

@@ -15,10 +15,6 @@ import (
 	"raftup.dev/raftup/internal/process"
 )
 
-// PowerOff is the signal with which init asks its child to shut down, when
-// init gets SIGTERM. A SIGTERM to the child itself leaves pods running.
-const PowerOff = syscall.SIGPWR
-
 // Plan tells init what to set up and run.
 type Plan struct {
 	// Node is nil for a cluster's init, which keeps the host's files.

@@ -22,8 +22,8 @@ func Running() bool {
 
 // MoveToScope moves a process into a new scope whose cgroups are its own to
 // manage, where it outlives the caller's login. Unlike a service, a scope
-// leaves the process in the caller's namespaces.
-func MoveToScope(ctx context.Context, cluster string, pid int) error {
+// leaves the process in the caller's namespaces. Whenever the scope ends, shutdown is run first.
+func MoveToScope(ctx context.Context, cluster string, pid int, shutdown Command) error {
 	conn, err := dbus.NewSystemdConnectionContext(ctx)
 	if err != nil {
 		return fmt.Errorf("connect to systemd: %w", err)
@@ -47,6 +47,6 @@ func MoveToScope(ctx context.Context, cluster string, pid int) error {
 		if outcome != "done" {
 			return fmt.Errorf("start %s: the job's result is %q: see `journalctl -u %s`", unit, outcome, unit)
 		}
-		return nil
+		return stopFirst(ctx, conn, unit, shutdown)
 	}
 }

@@ -68,7 +68,6 @@ func TestStopAndStart(t *testing.T) {
 
 	running := findTraces(t, c)
 	running.paths = running.paths[:len(running.paths)-1] // All but the cluster's folder.
-	c.Raftup("stop", "--timeout", "1ms").Fails(t, "out of time after 1ms")
 	c.Raftup("stop").OK(t)
 	running.requireGone(t)
 	c.Raftup("stop").OK(t)

@@ -42,7 +42,6 @@ func TestNodesComeAndGo(t *testing.T) {
 	c.AwaitOutput(t, client, fetch, "Hello")
 
 	t.Run("stop and start", func(t *testing.T) {
-		c.Raftup("node", "stop", "worker-1", "--timeout", "1ns").Fails(t, "out of time")
 		c.Raftup("node", "stop", "worker-1").OK(t)
 		if state := stateOf(t, c).Nodes[1].State; state != cluster.NodeStopped {
 			t.Errorf("worker-1 is %s", state)

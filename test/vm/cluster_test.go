@@ -12,6 +12,11 @@ const (
 	// hostState is what a cluster leaves as it was, even while it runs.
 	hostState = `sudo sh -c 'nft --stateless list ruleset 2>/dev/null; ip -4 route show table all; ip -br link; grep raftup /proc/mounts
 		sysctl net.ipv4.ip_forward kernel.panic kernel.panic_on_oops vm.overcommit_memory'`
+	// slowPod needs cluster DNS until it has ended.
+	slowPod = `{apiVersion: v1, kind: Pod, metadata: {name: slow}, spec: {nodeName: %s, terminationGracePeriodSeconds: 600,
+  volumes: [{name: data, hostPath: {path: /var/slow, type: DirectoryOrCreate}}],
+  containers: [{name: main, image: %q, volumeMounts: [{name: data, mountPath: /data}], command: [sh, -c,
+    "umask 077; trap 'sleep 40; nslookup kubernetes.default.svc.cluster.local && echo flushed >/data/marker; exit' TERM; echo waiting; sleep 86400 & wait"]}]}}`
 )
 
 // hosted is the guest, with a cluster of its own.
@@ -98,11 +103,20 @@ func (g *hosted) checkSnapshot(t *testing.T) {
 	g.await(t, greet, "on "+g.node)
 }
 
+// checkAutostart also has a pod that needs longer to end than systemd gives a unit.
 func (g *hosted) checkAutostart(t *testing.T) {
+	g.run(t, "sudo mkdir -p /etc/systemd/system.conf.d")
+	g.write(t, "/etc/systemd/system.conf.d/hurry.conf", "[Manager]\nDefaultTimeoutStopSec=20")
+	g.write(t, "/tmp/slow.yaml", fmt.Sprintf(slowPod, g.node, harness.Busybox))
+	g.run(t, "sudo systemctl daemon-reload && raftup kubectl apply -f /tmp/slow.yaml")
+	g.await(t, "raftup kubectl logs slow", "waiting")
 	g.reboot(t)
+	marker := "/var/lib/raftup/clusters/dev/nodes/" + g.node + "/var/slow/marker"
+	g.want(t, "sudo stat -c %a "+marker+" && sudo cat "+marker, "600\nflushed")
 	g.await(t, "systemctl show raftup-dev --property=ExecMainCode", "=1") // It has exited.
 	g.want(t, "systemctl show raftup-dev --property=Result", "Result=success")
 	g.await(t, greet, "on "+g.node)
+	g.run(t, "raftup kubectl delete pod slow --grace-period 1")
 }
 
 // checkHub enrolls a machine from the guest, whose firewall lets in no UDP.
@@ -120,7 +134,7 @@ func (g *hosted) checkHub(t *testing.T) {
 
 func (g *hosted) delete(t *testing.T) {
 	g.run(t, "sudo raftup delete")
-	g.await(t, "test -z \"$(find /sys/fs/cgroup -name 'raftup*')\"", "")
+	g.await(t, "test -z \"$(find /sys/fs/cgroup -name 'raftup*'; systemctl list-units --no-legend 'raftup*')\"", "")
 	g.want(t, "pgrep -x 'raftup.*|kube.*|etcd|pause|coredns|hello'; find /etc/systemd -name 'raftup*'; "+
 		"sudo ls /var/lib/raftup/clusters; grep raftup ~/.kube/config; :", "")
 }

@@ -146,7 +146,7 @@ func saveRecord(wanted Installation) error {
 // installExecutable stops the node first, since pods have the old folder mounted.
 func installExecutable(ctx context.Context) error {
 	if exists(nodefs.BinDir) {
-		if err := stopNode(ctx); err != nil {
+		if err := stopNode(ctx, manager().remove); err != nil {
 			return err
 		}
 		if err := disk.RemoveTree(nodefs.BinDir); err != nil {

@@ -15,6 +15,7 @@ import (
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/doctor"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/podstop"
 	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/rpc"
 	"raftup.dev/raftup/internal/spec"
@@ -40,6 +41,9 @@ var (
 	Install = Method[Installation, []string]{"v1/install"}
 	// Trouble says which of the node's programs keeps crashing or is down, if any.
 	Trouble = Method[rpc.Nothing, Diagnosis]{"v1/trouble"}
+	// EndPods begins to end the node's pods, and is called until they are done. The
+	// node runs on if the session ends without Uninstall.
+	EndPods = Method[PodOrder, PodsLeft]{"v1/end-pods"}
 	// Uninstall undoes Install and MakeKeys, and returns the paths that it kept.
 	Uninstall = Method[Removal, []string]{"v1/uninstall"}
 )
@@ -88,6 +92,20 @@ type Diagnosis struct {
 	Problem string `json:"problem,omitempty"`
 	// Lasting is true if waiting will not help.
 	Lasting bool `json:"lasting,omitempty"`
+}
+
+// PodOrder says how EndPods goes on.
+type PodOrder struct {
+	// TunnelKey is as in Removal.
+	TunnelKey string `json:"tunnelKey,omitempty"`
+	// Kill cuts the grace periods short.
+	Kill bool `json:"kill,omitempty"`
+}
+
+// PodsLeft is how far EndPods has come.
+type PodsLeft struct {
+	Pods []podstop.Pod `json:"pods,omitempty"`
+	Done bool          `json:"done"`
 }
 
 // Removal says what Uninstall removes.
@@ -188,7 +206,9 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	Helper.handle(all, func(_ context.Context, name string) ([]byte, error) { return release.PackedHelper(name) })
 	Install.handle(all, s.install)
 	Trouble.handle(all, func(ctx context.Context, _ rpc.Nothing) (Diagnosis, error) { return diagnose(ctx), nil })
+	EndPods.handle(all, s.endPods)
 	Uninstall.handle(all, Remove)
+	defer s.resumePods()
 
 	fmt.Fprintln(out, Greeting)
 	for stream := NewStream(in, out); ; {
@@ -211,4 +231,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 }
 
 // session is what lasts from one call to the next.
-type session struct{ stopAnswering func() }
+type session struct {
+	stopAnswering func()
+	ending        *podEnding
+}

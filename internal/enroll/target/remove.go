@@ -27,8 +27,8 @@ func Remove(ctx context.Context, removal Removal) ([]string, error) {
 	if err := doctor.RequireRoot(); err != nil {
 		return nil, err
 	}
-	if key, err := tunnel.LoadKey(nodefs.TunnelKeyFile); err == nil && removal.TunnelKey != "" && key.Public() != removal.TunnelKey {
-		return nil, errors.New("the machine that answers has another node's keys, so nothing was removed from it")
+	if err := requireKey(removal.TunnelKey); err != nil {
+		return nil, err
 	}
 	before, err := loadRecord()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -37,7 +37,7 @@ func Remove(ctx context.Context, removal Removal) ([]string, error) {
 		return nil, err
 	}
 	for _, step := range []func() error{
-		func() error { return stopNode(ctx) },
+		func() error { return stopNode(ctx, manager().remove) },
 		func() error { return removeNetwork(ctx) },
 		before.restoreSettings,
 		before.removeKubeletFiles,
@@ -51,6 +51,14 @@ func Remove(ctx context.Context, removal Removal) ([]string, error) {
 	}
 	_ = unix.Rmdir(nodefs.StateDir) // It stays if it holds anything.
 	return filepath.Glob(nodefs.StateDir + "/*")
+}
+
+// requireKey keeps a name that now leads to another node from harming that one.
+func requireKey(tunnelKey string) error {
+	if key, err := tunnel.LoadKey(nodefs.TunnelKeyFile); err == nil && tunnelKey != "" && key.Public() != tunnelKey {
+		return errors.New("the machine that answers has another node's keys, so nothing was removed from it")
+	}
+	return nil
 }
 
 func removeKeys() error {

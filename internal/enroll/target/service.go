@@ -105,10 +105,7 @@ func Stop(ctx context.Context) error {
 	if err := requireEnrolled(); err != nil {
 		return err
 	}
-	if err := manager().stop(ctx); err != nil {
-		return err
-	}
-	return stopPrograms(ctx)
+	return stopNode(ctx, manager().stop)
 }
 
 func requireEnrolled() error {

@@ -11,36 +11,35 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"raftup.dev/raftup/internal/agent"
 	"raftup.dev/raftup/internal/cgroup"
 	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/podstop"
 )
 
-// stopNode is stopPrograms for a node that must not start again by itself.
-func stopNode(ctx context.Context) error {
-	if err := manager().remove(ctx); err != nil {
+// stopNode ends the pods in good order, then the agent with stopAgent, and then all that is left.
+func stopNode(ctx context.Context, stopAgent func(context.Context) error) error {
+	if err := endPods(ctx); err != nil {
+		return err
+	}
+	if err := stopAgent(ctx); err != nil {
+		podstop.Resume()
 		return err
 	}
 	return stopPrograms(ctx)
 }
 
-// stopPrograms ends the node's programs and pods, and undoes their mounts.
+// stopPrograms kills the node's programs and pods, and undoes their mounts.
 func stopPrograms(ctx context.Context) error {
 	kill := func(name string) error { return nodefs.Self.Program(name).Stop(ctx, syscall.SIGKILL) }
 	if err := errors.Join(kill(nodefs.Agent), kill(nodefs.Kubelet), kill(nodefs.Proxy)); err != nil {
 		return err
 	}
 	if nodefs.Self.Program(nodefs.Containerd).Running() {
-		// What does not end in good order is killed below.
-		_, _ = agent.StopPods(ctx), removePods(ctx)
+		_ = removePods(ctx) // What it leaves is killed below.
 	}
 	if err := kill(nodefs.Containerd); err != nil {
 		return err
@@ -48,24 +47,6 @@ func stopPrograms(ctx context.Context) error {
 	pods := podCgroup()
 	killAll(append(shims(), members(pods)...))
 	return errors.Join(pods.Remove(ctx), unmountBelow(nodefs.KubeletDir, nodefs.RunDir, nodefs.StateDir+"/containerd"))
-}
-
-// removePods has containerd undo each pod's network, host ports included.
-func removePods(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	conn, err := grpc.NewClient("unix://"+nodefs.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	runtime := cri.NewRuntimeServiceClient(conn)
-	pods, err := runtime.ListPodSandbox(ctx, new(cri.ListPodSandboxRequest))
-	for _, pod := range pods.GetItems() {
-		_, removeErr := runtime.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.Id})
-		err = errors.Join(err, removeErr)
-	}
-	return err
 }
 
 // podCgroup is the kubelet's. The preflight saw to it that the machine has no other kubelet.

@@ -35,6 +35,8 @@ StartLimitIntervalSec=0
 Environment=%[5]s HOME=/root
 ExecStart=/bin/sh -c 'mkdir -p %[4]s && umask 077 && exec >>%[6]s 2>&1 && umask 022 && %[7]s exec %[8]s agent'
 ExecStop=-%[8]s machine shutdown
+# The pods' grace periods bound a shutdown.
+TimeoutStopSec=infinity
 Restart=always
 RestartSec=1
 # The next agent adopts the node's programs, and pods run on.
@@ -96,10 +98,7 @@ func Shutdown(ctx context.Context) error {
 	if err := requireEnrolled(); err != nil || ask(ctx, "is-system-running") != "stopping" {
 		return err
 	}
-	if err := agentRecord().Stop(ctx, syscall.SIGTERM); err != nil {
-		return err
-	}
-	return stopPrograms(ctx)
+	return stopNode(ctx, func(ctx context.Context) error { return agentRecord().Stop(ctx, syscall.SIGKILL) })
 }
 
 // ask returns what systemctl prints, whatever its status.
