@@ -42,7 +42,8 @@ func Version() Versions {
 }
 
 // CheckRuns refuses the data of a newer minor version of Kubernetes, of which
-// this one would drop every field that it does not know.
+// this one would drop every field that it does not know. It also refuses data
+// that is more than one minor version behind, since upstream upgrades only one at a time.
 func CheckRuns(kubernetes string) error { return checkRuns(Version().Kubernetes, kubernetes) }
 
 func checkRuns(own, stored string) error {
@@ -56,6 +57,10 @@ func checkRuns(own, stored string) error {
 	}
 	if have.LessThan(need) {
 		return fmt.Errorf("the cluster's data is from Kubernetes %s, and this raftup has %s: use a newer raftup", stored, own)
+	}
+	if next := need.AddMinor(1); next.LessThan(have) {
+		return fmt.Errorf("the cluster's data is from Kubernetes %s, and this raftup has %s, but Kubernetes can only be upgraded by one minor version at a time: "+
+			"first use a raftup with Kubernetes v%d.%d", stored, own, next.Major(), next.Minor())
 	}
 	return nil
 }
