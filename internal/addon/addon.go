@@ -1,4 +1,4 @@
-// Package addon describes the API objects that raftup puts into a new cluster.
+// Package addon describes the API objects that raftup puts into a cluster.
 package addon
 
 import (
@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"raftup.dev/raftup/internal/pki"
 	"raftup.dev/raftup/internal/spec"
 )
 
@@ -20,7 +21,8 @@ type Set struct {
 type source func(*spec.Cluster) ([]runtime.Object, error)
 
 // All returns the add-ons that the cluster has. None depends on another.
-func All(cluster *spec.Cluster) ([]Set, error) {
+func All(cluster *spec.Cluster, metricsCertificate pki.Pair) ([]Set, error) {
+	metrics := func(*spec.Cluster) ([]runtime.Object, error) { return metricsServer(metricsCertificate), nil }
 	var sets []Set
 	for _, addon := range []struct {
 		name    string
@@ -33,7 +35,7 @@ func All(cluster *spec.Cluster) ([]Set, error) {
 		{string(spec.CoreDNS), cluster.Enabled(spec.CoreDNS), coreDNS},
 		{string(spec.LoadBalancer), cluster.Enabled(spec.LoadBalancer), loadBalancer},
 		{string(spec.Operator), cluster.Enabled(spec.Operator), inSystemNamespace(operator)},
-		{string(spec.MetricsServer), cluster.Enabled(spec.MetricsServer), metricsServer},
+		{string(spec.MetricsServer), cluster.Enabled(spec.MetricsServer), metrics},
 		{"monitor", cluster.Monitor, monitor},
 	} {
 		if !addon.enabled {

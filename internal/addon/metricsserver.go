@@ -1,7 +1,7 @@
 package addon
 
 import (
-	"crypto/sha256"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -9,34 +9,47 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/kubernetes"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/pki"
-	"raftup.dev/raftup/internal/spec"
 )
 
+// MetricsName is the name of metrics-server's Deployment, Service and Secret.
+const MetricsName = "metrics-server"
+
 const (
-	metricsName  = "metrics-server"
 	metricsGroup = "metrics.k8s.io"
 	metricsPort  = 10250
 )
 
+// NewMetricsCertificate makes the certificate that metrics-server shows to the API server.
+func NewMetricsCertificate(now time.Time) (pki.Pair, error) {
+	return pki.SelfSigned(MetricsName+"."+metav1.NamespaceSystem+".svc", now)
+}
+
+// MetricsCertificate returns the cluster's, if it has one, since a pod may be serving that.
+func MetricsCertificate(ctx context.Context, api kubernetes.Interface) (pki.Pair, error) {
+	secret, err := api.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, MetricsName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return NewMetricsCertificate(time.Now())
+	} else if err != nil {
+		return pki.Pair{}, err
+	}
+	return pki.Pair{Certificate: secret.Data[corev1.TLSCertKey], Key: secret.Data[corev1.TLSPrivateKeyKey]}, nil
+}
+
 // metricsServer verifies TLS in both directions: it checks kubelets against
 // the cluster's CA, and the API server checks it against a pinned certificate.
-func metricsServer(*spec.Cluster) ([]runtime.Object, error) {
-	labels := map[string]string{"k8s-app": metricsName}
-	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: metricsName, Labels: labels}
-	pair, err := pki.SelfSigned(meta.Name+"."+meta.Namespace+".svc", time.Now())
-	if err != nil {
-		return nil, err
-	}
-	// A repeated installation brings a new certificate, which this gives a new pod.
-	fingerprint := map[string]string{"raftup.dev/certificate": fmt.Sprintf("%.8x", sha256.Sum256(pair.Certificate))}
+func metricsServer(pair pki.Pair) []runtime.Object {
+	labels := map[string]string{"k8s-app": MetricsName}
+	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: MetricsName, Labels: labels}
 	return append(metricsAccess(meta),
 		&corev1.Secret{ObjectMeta: meta, Type: corev1.SecretTypeTLS, Data: map[string][]byte{
 			corev1.TLSCertKey: pair.Certificate, corev1.TLSPrivateKeyKey: pair.Key,
@@ -47,7 +60,7 @@ func metricsServer(*spec.Cluster) ([]runtime.Object, error) {
 		}},
 		&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: labels},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: fingerprint}, Spec: metricsPod()},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: metricsPod()},
 		}},
 		&apiregistrationv1.APIService{
 			TypeMeta:   metav1.TypeMeta{APIVersion: apiregistrationv1.SchemeGroupVersion.String(), Kind: "APIService"},
@@ -58,7 +71,7 @@ func metricsServer(*spec.Cluster) ([]runtime.Object, error) {
 				CABundle: pair.Certificate,
 			},
 		},
-	), nil
+	)
 }
 
 func metricsAccess(meta metav1.ObjectMeta) []runtime.Object {
@@ -92,8 +105,8 @@ func metricsPod() corev1.PodSpec {
 	const certificateDir = "/etc/metrics-server"
 	alive := corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/livez", Port: intstr.FromInt32(metricsPort), Scheme: corev1.URISchemeHTTPS}}
 	container := corev1.Container{
-		Name:    metricsName,
-		Command: []string{nodefs.BinDir + "/" + metricsName},
+		Name:    MetricsName,
+		Command: []string{nodefs.BinDir + "/" + MetricsName},
 		Args: []string{
 			fmt.Sprint("--secure-port=", metricsPort),
 			"--tls-cert-file=" + certificateDir + "/" + corev1.TLSCertKey,
@@ -114,7 +127,7 @@ func metricsPod() corev1.PodSpec {
 		// Its first success brings the readiness probe forward.
 		StartupProbe: &corev1.Probe{ProbeHandler: alive, PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 600},
 	}
-	return systemPod(metricsName, container, corev1.Volume{Name: "certificate", VolumeSource: corev1.VolumeSource{
-		Secret: &corev1.SecretVolumeSource{SecretName: metricsName},
+	return systemPod(MetricsName, container, corev1.Volume{Name: "certificate", VolumeSource: corev1.VolumeSource{
+		Secret: &corev1.SecretVolumeSource{SecretName: MetricsName},
 	}})
 }

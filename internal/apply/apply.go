@@ -17,6 +17,9 @@ import (
 	"k8s.io/client-go/restmapper"
 )
 
+// FieldManager is the name under which the API server records the fields that were applied.
+const FieldManager = "raftup"
+
 // Applier applies objects with one user's rights.
 type Applier struct {
 	client dynamic.Interface
@@ -52,20 +55,28 @@ func (a *Applier) Apply(ctx context.Context, objects ...runtime.Object) error {
 }
 
 func (a *Applier) apply(ctx context.Context, object *unstructured.Unstructured) error {
+	resource, err := a.resourceOf(object)
+	if err != nil {
+		return err
+	}
+	_, err = resource.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: FieldManager, Force: true})
+	return err
+}
+
+// resourceOf also gives the object the namespace that its kind calls for.
+func (a *Applier) resourceOf(object *unstructured.Unstructured) (dynamic.ResourceInterface, error) {
 	kind := object.GroupVersionKind()
 	mapping, err := a.kinds.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
 		a.kinds.Reset()
-		return err
+		return nil, err
 	}
 	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		object.SetNamespace("")
 	} else if object.GetNamespace() == "" {
 		object.SetNamespace(metav1.NamespaceDefault)
 	}
-	_, err = a.client.Resource(mapping.Resource).Namespace(object.GetNamespace()).
-		Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "raftup", Force: true})
-	return err
+	return a.client.Resource(mapping.Resource).Namespace(object.GetNamespace()), nil
 }
 
 func toUnstructured(typed runtime.Object) (*unstructured.Unstructured, error) {

@@ -2,6 +2,8 @@ package keeper
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"time"
@@ -18,6 +20,7 @@ import (
 	"raftup.dev/raftup/internal/apply"
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/service"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -31,21 +34,25 @@ type installed struct {
 	Release       string `json:"release"`
 }
 
-// AddonsInstalled reports whether a cluster has been given its add-ons.
+// AddonsInstalled reports whether a cluster has the add-ons of the release that it runs.
 func AddonsInstalled(folder home.Cluster) bool {
-	_, err := os.Stat(folder.AddonsFile())
-	return err == nil
+	record, err := disk.ReadJSON[installed](folder.AddonsFile(), addonsFormat)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	cluster, err := folder.Load()
+	if err != nil || record.Release == cluster.Release {
+		return true
+	}
+	// Whether another release's keeper updates them is not known here.
+	own, err := release.ID()
+	return err != nil || own != cluster.Release
 }
 
-// installAddons does so once in a cluster's life, so that users' later edits stay.
+// installAddons does so once for each release that a cluster runs, so that users' later edits stay.
 func (k *keeper) installAddons(ctx context.Context) error {
 	if AddonsInstalled(k.folder) {
 		return nil
-	}
-	cluster := k.cluster()
-	sets, err := addon.All(cluster)
-	if err != nil {
-		return err
 	}
 	// No role is bound yet, so only this group can do anything.
 	api, err := k.restConfig("raftup:installer", user.SystemPrivilegedGroup)
@@ -64,12 +71,40 @@ func (k *keeper) installAddons(ctx context.Context) error {
 	if err := awaitSystemNamespace(ctx, client); err != nil {
 		return err
 	}
+	_, err = os.Stat(k.folder.AddonsFile())
+	isNew := err != nil
+	// An update waits, since it could not tell a server that is not ready from a policy that refuses it.
+	early := isNew && time.Since(began) < apistate.SlowStart
+	if !early {
+		if _, err := k.awaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup); err != nil {
+			return err
+		}
+	}
+	certificate, err := addon.MetricsCertificate(ctx, client)
+	if err != nil {
+		return err
+	}
+	sets, err := addon.All(k.cluster(), certificate)
+	if err != nil {
+		return err
+	}
+	if isNew {
+		err = k.createAddons(ctx, client, applier, sets, early)
+	} else {
+		err = updateAddons(ctx, applier, sets)
+	}
+	if err != nil {
+		return err
+	}
+	return disk.WriteJSON(k.folder.AddonsFile(), installed{FormatVersion: addonsFormat, Release: k.cluster().Release})
+}
+
+// createAddons also does some of upstream's work, if it is early enough to save time.
+func (k *keeper) createAddons(ctx context.Context, client kubernetes.Interface, applier *apply.Applier, sets []addon.Set, early bool) error {
+	cluster := k.cluster()
 	var group errgroup.Group
-	early := time.Since(began) < apistate.SlowStart
 	if early {
 		group.Go(func() error { return shortcut(addon.Prefill(ctx, client, cluster.Kubernetes)) })
-	} else if _, err := k.awaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup); err != nil {
-		return err
 	}
 	for _, set := range sets {
 		group.Go(func() error {
@@ -79,10 +114,15 @@ func (k *keeper) installAddons(ctx context.Context) error {
 			return shortcut(addon.StartDNS(ctx, client, cluster.ControlPlane().Name, k.authority.PEM()))
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
+	return group.Wait()
+}
+
+func updateAddons(ctx context.Context, applier *apply.Applier, sets []addon.Set) error {
+	var group errgroup.Group
+	for _, set := range sets {
+		group.Go(func() error { return set.Update(ctx, applier) })
 	}
-	return disk.WriteJSON(k.folder.AddonsFile(), installed{FormatVersion: addonsFormat, Release: cluster.Release})
+	return group.Wait()
 }
 
 // shortcut only logs the failure of work that upstream's programs will do anyway.
