@@ -27,7 +27,7 @@ func newSnapshotSaveCommand(app *app) *cobra.Command {
 		Long: `Capture a running or stopped cluster at one instant: its objects, nodes, images and volumes.
 A running one stands still for a moment, and goes on. Give a name, a --file, or both.
 Mounted host folders and enrolled machines are not captured.
-A snapshot holds the cluster's keys and Secrets.`,
+A snapshot holds your Secrets and data, but none of the cluster's keys: each clone gets its own.`,
 		Example: `  sudo raftup snapshot save seeded
   sudo raftup snapshot save --name ci --file ci.tar.zst`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
@@ -84,7 +84,7 @@ func printSaved(cmd *cobra.Command, request cluster.SaveRequest, saved cluster.S
 	}
 	fmt.Fprintln(out)
 	if request.File != "" {
-		fmt.Fprintf(out, "Wrote %s. It holds the cluster's keys and Secrets.\n", request.File)
+		fmt.Fprintf(out, "Wrote %s. It holds your Secrets and data, unencrypted.\n", request.File)
 	}
 }
 

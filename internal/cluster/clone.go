@@ -15,6 +15,7 @@ import (
 
 	"raftup.dev/raftup/internal/config"
 	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/keeper"
 	"raftup.dev/raftup/internal/network/ranges"
 	"raftup.dev/raftup/internal/progress"
 	"raftup.dev/raftup/internal/release"
@@ -55,10 +56,10 @@ func Clone(ctx context.Context, state home.Home, request *config.Request, source
 func (c *cloning) steps() []progress.Step {
 	steps := []progress.Step{
 		{Title: "Copying the snapshot", Run: c.restore},
-		{Run: func(context.Context) error { return c.checkAuthority(time.Now()) }},
-		{Run: c.ensureRelease},
+		{Run: c.storeExecutable},
 		{Title: "Starting the control plane", Run: c.boot},
 		{Run: c.releaseLeases},
+		{Run: c.renewEncryptedTokens},
 		{Run: c.dropMachines},
 	}
 	steps = append(steps, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)
@@ -98,13 +99,10 @@ func (c *cloning) openSnapshot(ctx context.Context) (err error) {
 	return nil
 }
 
-// accept refuses a snapshot that nothing here could run.
+// accept refuses a snapshot that this executable cannot run.
 func (c *cloning) accept(manifest snapshot.Manifest) error {
 	if manifest.Architecture != runtime.GOARCH {
 		return fmt.Errorf("its images are for %q, and this machine is %s", manifest.Architecture, runtime.GOARCH)
-	}
-	if _, err := os.Stat(c.Folder.Home.ReleaseDir(manifest.Cluster.Release)); err == nil {
-		return nil
 	}
 	return release.CheckRuns(manifest.Cluster.KubernetesVersion)
 }
@@ -125,6 +123,10 @@ func (c *cloning) plan(context.Context) error {
 		return err
 	}
 	c.Spec, c.unplacedPorts, c.machines = &clone.Cluster, clone.Ports, c.snapshot.Manifest.Machines
+	c.Spec.KubernetesVersion = release.Version().Kubernetes
+	if c.Spec.Release, err = release.ID(); err != nil {
+		return err
+	}
 	for _, warning := range clone.Warnings {
 		c.report.Warnf("%s", warning)
 	}
@@ -141,9 +143,16 @@ func (c *cloning) restore(ctx context.Context) error {
 	if err := c.snapshot.Restore(ctx, c.Folder.Dir); err != nil {
 		return fmt.Errorf("copy the snapshot: %w", err)
 	}
+	restored := c.snapshot
 	// An unpacked file has given the clone its files, and must not keep second names for them.
 	c.closeSnapshot()
+	if err := keeper.CheckFormats(ctx, c.Folder, c.Spec); err != nil {
+		return fmt.Errorf("this raftup cannot run the snapshot's cluster:\n%w", err)
+	}
 	if err := c.settleClonedVolumes(); err != nil {
+		return err
+	}
+	if err := restored.Rekey(ctx, c.Folder.Dir, c.makeKeys); err != nil {
 		return err
 	}
 	c.syncing.Go(func() error { return snapshot.SyncFilesystem(c.Folder.Dir) })

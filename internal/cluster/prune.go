@@ -8,10 +8,9 @@ import (
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/home"
 	"raftup.dev/raftup/internal/release"
-	"raftup.dev/raftup/internal/snapshot"
 )
 
-// pruneReleases removes the executables that no cluster or snapshot needs. It
+// pruneReleases removes the executables that no cluster needs. It
 // keeps this one's copy, which the next create would only make again.
 func pruneReleases(ctx context.Context, state home.Home) error {
 	unlock, err := state.Lock(ctx)
@@ -34,7 +33,7 @@ func pruneReleases(ctx context.Context, state home.Home) error {
 	return nil
 }
 
-// neededReleases cannot know them all while a cluster or snapshot is unreadable.
+// neededReleases cannot know them all while a cluster is unreadable.
 func neededReleases(state home.Home) (needed []string, known bool, err error) {
 	own, err := release.ID()
 	if err != nil {
@@ -51,9 +50,5 @@ func neededReleases(state home.Home) (needed []string, known bool, err error) {
 		}
 		needed = append(needed, cluster.Release)
 	}
-	snapshots, err := snapshot.Store{Home: state}.List()
-	for _, summary := range snapshots {
-		needed = append(needed, summary.Release)
-	}
-	return append(needed, own), !slices.Contains(needed, ""), err
+	return append(needed, own), !slices.Contains(needed, ""), nil
 }

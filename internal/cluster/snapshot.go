@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 	"raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/keeper"
 	"raftup.dev/raftup/internal/progress"
+	"raftup.dev/raftup/internal/release"
 	"raftup.dev/raftup/internal/snapshot"
 )
 
@@ -68,6 +70,10 @@ func (c *Cluster) SaveSnapshot(ctx context.Context, request SaveRequest) (Saved,
 }
 
 func (s *saving) prepare(ctx context.Context) (err error) {
+	// This executable rewrites the objects, and only it or a later one can make a clone.
+	if err := release.CheckRuns(s.Spec.KubernetesVersion); err != nil {
+		return fmt.Errorf("%w\nThe cluster's own is %s", err, filepath.Join(s.Folder.Home.ReleaseDir(s.Spec.Release), release.Executable))
+	}
 	if s.Name != "" {
 		if err := s.snapshots.CheckFree(s.Name); err != nil {
 			return err
@@ -187,9 +193,5 @@ func DeleteSnapshot(ctx context.Context, state home.Home, name string, report *p
 	if err := doctor.RequireRoot(); err != nil {
 		return false, err
 	}
-	existed, err = snapshot.Store{Home: state}.Delete(ctx, name, func() { report.Printf("Waiting for the clones that are being made of %q ...", name) })
-	if err != nil || !existed {
-		return existed, err
-	}
-	return true, pruneReleases(ctx, state)
+	return snapshot.Store{Home: state}.Delete(ctx, name, func() { report.Printf("Waiting for the clones that are being made of %q ...", name) })
 }

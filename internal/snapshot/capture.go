@@ -11,7 +11,7 @@ import (
 type Pause func(ctx context.Context, work func(context.Context) error) error
 
 // Capture fills a draft from a cluster's folder, and returns the mount points
-// that it did not enter. Images and checksums, which take the longest, are
+// that it did not enter. Images, credentials and checksums are
 // dealt with outside the pauses.
 func (s *Snapshot) Capture(ctx context.Context, clusterDir string, manifest Manifest, pause Pause) (mountPoints []string, err error) {
 	if err := os.Mkdir(s.dataDir(), 0o700); err != nil {
@@ -21,6 +21,7 @@ func (s *Snapshot) Capture(ctx context.Context, clusterDir string, manifest Mani
 		return nil, err
 	}
 	cluster, capture := &manifest.Cluster, filetree.NewCapture(clusterDir, s.dataDir())
+	etcd := etcdOf(cluster)
 	var layers map[string]bool
 	readLayers := func(ctx context.Context) (err error) {
 		layers, err = findLayers(ctx, clusterDir, cluster, s.dir)
@@ -39,8 +40,15 @@ func (s *Snapshot) Capture(ctx context.Context, clusterDir string, manifest Mani
 		if err := readLayers(ctx); err != nil {
 			return err
 		}
-		return capture.Run(ctx, func(name string) filetree.Treatment { return treatment(cluster, layers, name) })
+		return capture.Run(ctx, func(name string) filetree.Treatment { return treatment(cluster, etcd, layers, name) })
 	}); err != nil {
+		return nil, err
+	}
+	job := newScrubJob(cluster, capture.Files())
+	if err := job.run(ctx, s.dir); err != nil {
+		return nil, err
+	}
+	if err := capture.Reread(job.files()); err != nil {
 		return nil, err
 	}
 	if s.tree, err = capture.Finish(ctx); err != nil {

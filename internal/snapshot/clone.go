@@ -34,8 +34,7 @@ func (s *Snapshot) Plan(asked spec.Cluster) (Clone, error) {
 		return Clone{}, fmt.Errorf("the configuration differs from the snapshot in its %s, which a clone cannot change", strings.Join(differences, ", "))
 	}
 	clone := Clone{Cluster: spec.Cluster{
-		Release: origin.Release, KubernetesVersion: origin.KubernetesVersion, Network: origin.Network,
-		Disabled: origin.Disabled, Kubernetes: origin.Kubernetes, Monitor: origin.Monitor,
+		Network: origin.Network, Disabled: origin.Disabled, Kubernetes: origin.Kubernetes, Monitor: origin.Monitor,
 
 		Name: asked.Name, API: asked.API, Ports: asked.Ports, HostPorts: asked.HostPorts, Registries: asked.Registries,
 		Autostart: asked.Autostart, RemoveOnStop: asked.RemoveOnStop,

@@ -27,6 +27,8 @@ const (
 	contentDir     = nodefs.StateDir + "/containerd/io.containerd.content.v1.content/blobs"
 	snapshotterDir = nodefs.StateDir + "/containerd/io.containerd.snapshotter.v1.overlayfs"
 	layersDir      = snapshotterDir + "/snapshots"
+	containersFile = nodefs.StateDir + "/containerd/io.containerd.metadata.v1.bolt/meta.db"
+	kubeletKeysDir = nodefs.KubeletDir + "/pki"
 )
 
 func within(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
@@ -38,7 +40,7 @@ func splitNode(name string) (node, inside string, found bool) {
 	return node, "/" + inside, found
 }
 
-// belongs lists what a snapshot holds. The WireGuard key, for one, is not on it.
+// belongs lists what a snapshot of any format may hold. The WireGuard key, for one, is not on it.
 func belongs(cluster *spec.Cluster, name string) bool {
 	if node, _, found := splitNode(name); found {
 		return slices.ContainsFunc(cluster.Nodes, func(own spec.Node) bool { return own.Name == node })
@@ -47,10 +49,10 @@ func belongs(cluster *spec.Cluster, name string) bool {
 }
 
 // treatment says how a path is captured, given the finished layers of all nodes.
-func treatment(cluster *spec.Cluster, layers map[string]bool, name string) filetree.Treatment {
+func treatment(cluster *spec.Cluster, etcd etcdPaths, layers map[string]bool, name string) filetree.Treatment {
 	_, inside, _ := splitNode(name)
 	switch {
-	case !belongs(cluster, name):
+	case !belongs(cluster, name) || isCredential(etcd, name):
 		return filetree.Skip
 	case name == blobsDir || inside == contentDir || layers[name]:
 		return filetree.Share

@@ -18,8 +18,6 @@ type Summary struct {
 	Kubernetes string    `json:"kubernetes,omitempty"`
 	DataBytes  int64     `json:"dataBytes"`
 	ImageBytes int64     `json:"imageBytes"`
-	// Release names the stored executable that its clones run.
-	Release string `json:"-"`
 }
 
 // List describes the stored snapshots by name. It does not verify them.
@@ -49,6 +47,6 @@ func (s Store) summarize(name string) Summary {
 	}
 	return Summary{
 		Name: name, Cluster: manifest.Cluster.Name, Created: manifest.Created, NodeCount: len(manifest.Cluster.Nodes),
-		Kubernetes: manifest.Cluster.KubernetesVersion, DataBytes: manifest.DataBytes, ImageBytes: manifest.ImageBytes, Release: manifest.Cluster.Release,
+		Kubernetes: manifest.Cluster.KubernetesVersion, DataBytes: manifest.DataBytes, ImageBytes: manifest.ImageBytes,
 	}
 }

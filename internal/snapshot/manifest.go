@@ -18,7 +18,10 @@ import (
 )
 
 // FormatVersion covers all parts of a snapshot, stored or in a file.
-const FormatVersion = 1
+const FormatVersion = 2
+
+// firstScrubbedFormat is the first without its origin's credentials.
+const firstScrubbedFormat = 2
 
 // The parts of a snapshot, in the order that a file has them.
 const (

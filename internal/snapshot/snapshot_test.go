@@ -95,8 +95,9 @@ func expectSample(t *testing.T, snapshot *Snapshot) {
 	t.Helper()
 	target := t.TempDir()
 	must(t, errors.Join(snapshot.Restore(t.Context(), target), snapshot.Close()))
+	must(t, snapshot.Rekey(t.Context(), target, func() (CloneKeys, error) { return CloneKeys{}, nil }))
 	for script, want := range map[string]string{
-		"find . -type f | sed 's,.*/,,' | sort | xargs":                                                       "addons.json ca.pem one sparse table twin",
+		"find . -type f | sed 's,.*/,,' | sort | xargs":                                                       "addons.json one sparse table twin",
 		"cd " + sampleVolume + "; cat twin; stat -c '%u %g %a %h %.1Y' table":                                 "rows\n999 998 2640 2 1000000000.5",
 		"cd " + sampleVolume + "; readlink link; stat -c '%F %t:%T' pipe whiteout":                            "/etc/hosts\nfifo 0:0\ncharacter special file 0:0",
 		"cd " + sampleVolume + "; stat -c %s sparse; tail -c4 sparse; test $(du -k sparse | cut -f1) -lt 100": "4096004\nend",
@@ -159,7 +160,7 @@ func TestStore(t *testing.T) {
 func TestOpenRefusesAChangedSnapshot(t *testing.T) {
 	for script, want := range map[string]string{
 		`sed -i 's/"dev"/"other"/' snapshot.json`:                         "does not match its checksum",
-		`sed -i 's/"formatVersion": 1/"formatVersion": 2/' snapshot.json`: "use a newer raftup",
+		`sed -i 's/"formatVersion": 2/"formatVersion": 3/' snapshot.json`: "use a newer raftup",
 		"truncate -s -1 index.cbor":                                       "does not match its checksum",
 		"rm SHA256SUMS":                                                   "is missing",
 		"echo ROWS >$(grep -l rows data/*)":                               "does not match its checksum",
@@ -222,7 +223,7 @@ func TestImportRefusesAChangedFile(t *testing.T) {
 			t.Errorf("with %q: %v", change, err)
 		}
 	}
-	newer := pack(t, bytes.Replace(archive, []byte(`"formatVersion": 1`), []byte(`"formatVersion": 2`), 1))
+	newer := pack(t, bytes.Replace(archive, []byte(`"formatVersion": 2`), []byte(`"formatVersion": 3`), 1))
 	if _, isNewer := errors.AsType[*disk.NewerFormatError](refusal(t, store, newer)); !isNewer {
 		t.Error("a newer format is not named as such")
 	}

@@ -16,6 +16,7 @@ import (
 	"raftup.dev/raftup/internal/upstream/kubectl"
 	"raftup.dev/raftup/internal/upstream/kubelet"
 	metricsserver "raftup.dev/raftup/internal/upstream/metrics-server"
+	snapshotscrub "raftup.dev/raftup/internal/upstream/snapshot-scrub"
 )
 
 // Program returns the main function of the upstream program with that name.
@@ -32,6 +33,7 @@ func Program(name string) (main func() int, found bool) {
 		"kubectl":                 kubectl.Main,
 		"kubelet":                 kubelet.Main,
 		"metrics-server":          metricsserver.Main,
+		"snapshot-scrub":          snapshotscrub.Main,
 	}[name]
 	return main, found
 }

@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/cgroup"
 	"raftup.dev/raftup/internal/keeper"
@@ -27,21 +28,19 @@ func testFailedSaves(t *testing.T, c *harness.Cluster) {
 			}
 			return c.Exec(ledgerPod(), "true").Err()
 		})
-		if listed := harness.Raftup("snapshot", "list", "-o", "json").OK(t); listed != "[]" {
+		if listed := harness.Raftup("snapshot", "list", "-o", "json").OK(t); strings.Contains(listed, strconv.Quote(c.Name)) {
 			t.Fatalf("a failed save is listed: %s", listed)
 		}
 	}
 
-	// This disk has room for only a part of the snapshot, beside the reserve.
+	// This disk has room for only a part of the snapshot, beside the reserve. No other test sees it.
 	snapshots := harness.Home().SnapshotsDir()
 	harness.Must(t, os.MkdirAll(snapshots, 0o700))
-	harness.Must(t, unix.Mount("small", snapshots, "tmpfs", 0, "size=135m"))
-	full := c.Raftup("snapshot", "save", "full")
-	left, _ := os.ReadDir(snapshots)
-	harness.Must(t, unix.Unmount(snapshots, unix.MNT_DETACH))
+	const script = `mount -t tmpfs -o size=135m small "$1" && "$0" snapshot save --name "$2" full; code=$?; ls -A "$1"; exit $code`
+	full := harness.Run(exec.Command("unshare", "--mount", "--propagation=slave", "sh", "-c", script, harness.Executable(), snapshots, c.Name))
 	full.Fails(t, "no space left", "unharmed")
-	if len(left) > 0 {
-		t.Errorf("the full disk still holds %v", left)
+	if full.Stdout != "" {
+		t.Errorf("the full disk still holds %s", full.Stdout)
 	}
 	expectRunning()
 

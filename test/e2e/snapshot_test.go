@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -143,12 +144,22 @@ func TestSnapshot(t *testing.T) {
 	harness.Must(t, harness.Contains(saved.Stderr, "mounted host folders are not captured: "+strconv.Quote(hostFolder)))
 	origin.Raftup("snapshot", "save", "seeded").Fails(t, "exists already")
 	listed := harness.DecodeJSON[[]snapshot.Summary](t, harness.Raftup("snapshot", "list", "-o", "json"))
-	if len(listed) != 1 || listed[0].Name != "seeded" || listed[0].Cluster != origin.Name || listed[0].ImageBytes == 0 || listed[0].DataBytes > 300<<20 {
+	listed = slices.DeleteFunc(listed, func(summary snapshot.Summary) bool { return summary.Cluster != origin.Name })
+	if len(listed) != 1 || listed[0].Name != "seeded" || listed[0].ImageBytes == 0 || listed[0].DataBytes > 300<<20 {
 		t.Errorf("want one snapshot, with images and sparse volumes, got %+v", listed)
 	}
-	if drafts, _ := filepath.Glob(harness.Home().SnapshotsDir() + "/.*"); len(drafts) > 0 {
-		t.Errorf("the killed save has left %q", drafts)
-	}
+	// Other tests' drafts come and go.
+	harness.Eventually(t, "the killed save's draft to go", func() error {
+		if drafts, _ := filepath.Glob(harness.Home().SnapshotsDir() + "/.*"); len(drafts) > 0 {
+			return fmt.Errorf("there are %q", drafts)
+		}
+		return nil
+	})
+
+	secrets := needles{}
+	secrets.addKeyFiles(t, origin.Folder)
+	secrets.addPEM(t, "operator", secretData(t, origin, "raftup-system", "raftup-operator-certificates", "tls.key"))
+	secrets.expectNoneIn(t, filepath.Join(harness.Home().SnapshotsDir(), "seeded"))
 
 	clones := cloneAtOnce(t, "seeded", 2)
 	for _, clone := range clones {

@@ -78,7 +78,11 @@ func TestStateOfEarlierReleases(t *testing.T) {
 			requireFixtureContent(t, c)
 			storedFiles(t, c.Folder)
 		})
-		t.Run(filepath.Base(snapshotOf(archive)), func(t *testing.T) { requireFixtureContent(t, harness.Create(t, "--from", snapshotOf(archive))) })
+		t.Run(filepath.Base(snapshotOf(archive)), func(t *testing.T) {
+			clone := harness.Create(t, "--from", snapshotOf(archive))
+			expectNoKeyOf(t, archive, clone)
+			requireFixtureContent(t, clone)
+		})
 	}
 }
 
@@ -151,6 +155,9 @@ func TestStateThatCannotRunIsRefusedUnchanged(t *testing.T) {
 
 	undo := rewrite(t, folder.SpecFile(), `"kubernetesVersion": "[^"]+"`, `"kubernetesVersion": "v1.999.0"`)
 	requireRefusal("from Kubernetes v1.999.0", "use a newer raftup")
+	undo()
+	undo = rewrite(t, folder.SpecFile(), `"kubernetesVersion": "[^"]+"`, `"kubernetesVersion": "v1.20.0"`)
+	requireRefusal("one minor version at a time", "Kubernetes v1.21")
 	undo()
 
 	database, err := sql.Open("sqlite", history.InCluster(folder.ReadableDir()))
