@@ -21,16 +21,14 @@ func TestPodsCannotKeepTheAPIServerFromTheWebhook(t *testing.T) {
 		harness.Eventually(t, "the flood", func() error { return harness.Contains(c.Logs(t, pod), fmt.Sprint("sent ", 60<<20)) })
 	}
 
-	// Together these make a review as large as the pods' own.
-	const count = 12
-	padding := strings.Repeat("x", 200_000)
-	for i := range count {
-		manifest := fmt.Sprintf("apiVersion: %s/v1alpha1\nkind: HostVolume\nmetadata: {name: padded-%d, annotations: {padding: %s}}\nspec: {nodeID: nowhere}\n", v1.GroupVersion.Group, i, padding)
-		create := c.Command("kubectl", "create", "--namespace", v.namespace, "-f", "-")
-		create.Stdin = strings.NewReader(manifest)
-		harness.Run(create).OK(t)
+	// The API server sends one object at a time. With its managed fields, this one is over 1 MiB, as the pods' reviews are.
+	manifest := fmt.Sprintf("apiVersion: %s/v1alpha1\nkind: HostVolume\nspec: {nodeID: nowhere}\nmetadata:\n  name: padded\n  labels:\n", v1.GroupVersion.Group)
+	prefix := strings.Repeat("padding.", 30)
+	for i := range 2300 {
+		manifest += fmt.Sprintf("    %stest/%d: x\n", prefix, i)
 	}
-	if listed := c.Kubectl("get", hostVolumesAlpha, "--namespace", v.namespace, "-o", "name").OK(t); strings.Count(listed, "padded-") != count {
-		t.Errorf("listed:\n%s", listed)
-	}
+	create := c.Command("kubectl", "create", "--namespace", v.namespace, "-f", "-")
+	create.Stdin = strings.NewReader(manifest)
+	harness.Run(create).OK(t)
+	harness.Must(t, harness.Contains(c.Kubectl("get", hostVolumesAlpha, "--namespace", v.namespace, "-o", "name").OK(t), "/padded"))
 }
