@@ -35,6 +35,8 @@ type ScrubJob struct {
 	Containers []string
 	// Texts are logs and such, into which a program may have printed its token.
 	Texts []string
+	// PackedTexts are rotated logs, which are in gzip or about to be.
+	PackedTexts []string
 	// Clone is nil for a snapshot, which gets no credentials.
 	Clone *CloneKeys
 }
@@ -104,6 +106,8 @@ func newScrubJob(cluster *spec.Cluster, files map[string]string) ScrubJob {
 			job.EtcdLog[path.Base(name)] = file
 		case inNode && inside == containersFile:
 			job.Containers = append(job.Containers, file)
+		case inNode && within(inside, "/var/log") && (path.Ext(inside) == ".gz" || path.Ext(inside) == ".tmp"):
+			job.PackedTexts = append(job.PackedTexts, file)
 		case inNode && mayHoldTokens(inside):
 			job.Texts = append(job.Texts, file)
 		}
@@ -113,7 +117,7 @@ func newScrubJob(cluster *spec.Cluster, files map[string]string) ScrubJob {
 
 // files lists all that the job may change or remove.
 func (j ScrubJob) files() []string {
-	files := slices.Concat(j.Containers, j.Texts)
+	files := slices.Concat(j.Containers, j.Texts, j.PackedTexts)
 	for _, file := range j.EtcdLog {
 		files = append(files, file)
 	}
@@ -166,7 +170,7 @@ func (s *Snapshot) Rekey(ctx context.Context, clusterDir string, makeKeys func()
 	job := newScrubJob(cluster, s.tree.RestoredFiles(clusterDir))
 	job.Clone = &keys
 	if s.Manifest.FormatVersion >= firstScrubbedFormat {
-		job.Containers, job.Texts = nil, nil
+		job.Containers, job.Texts, job.PackedTexts = nil, nil, nil
 	}
 	return job.run(ctx, clusterDir)
 }

@@ -151,6 +151,8 @@ func TestCloneHasItsOwnCredentials(t *testing.T) {
 		return pod.Status.ContainerStatuses[0].RestartCount > 0 && harness.Ready(pod)
 	})
 	origin.Shell("control-plane", "mkdir -p /var/lib/kubelet/pki && cp "+nodefs.CredentialsDir+"/kubelet.pem /var/lib/kubelet/pki").OK(t)
+	// No pod can keep a cluster from being saved.
+	origin.Exec(witnessPod(), "truncate -s 1000000000000 /dev/termination-log").OK(t)
 	origin.Raftup("snapshot", "save", "--file", file).OK(t)
 
 	t.Run("the snapshot holds none of the origin's", func(t *testing.T) {

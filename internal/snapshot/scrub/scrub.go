@@ -2,8 +2,6 @@
 package scrub
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"io"
@@ -29,7 +27,13 @@ func Run(ctx context.Context, job snapshot.ScrubJob) error {
 		group.Go(func() error { return scrubContainers(path, job.ScratchDir) })
 	}
 	for _, path := range job.Texts {
-		group.Go(func() error { return scrubText(path) })
+		group.Go(func() error {
+			_, err := scrubText(path)
+			return err
+		})
+	}
+	for _, path := range job.PackedTexts {
+		group.Go(func() error { return scrubPackedText(path, job.ScratchDir) })
 	}
 	return group.Wait()
 }
@@ -101,32 +105,4 @@ func pack(from, to string) error {
 		return err
 	}
 	return errors.Join(bolt.Compact(packed, source, 0), packed.Close())
-}
-
-// scrubText also looks into the logs that the kubelet has rotated and packed.
-func scrubText(path string) error {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	unpacker, err := gzip.NewReader(bytes.NewReader(content))
-	packed := err == nil
-	if packed {
-		content, _ = io.ReadAll(unpacker) // The kubelet may have been in the middle of it.
-	}
-	if !voidTokensInLog(content) {
-		return nil
-	}
-	if packed {
-		var repacked bytes.Buffer
-		packer := gzip.NewWriter(&repacked)
-		if _, err := packer.Write(content); err != nil {
-			return err
-		}
-		if err := packer.Close(); err != nil {
-			return err
-		}
-		content = repacked.Bytes()
-	}
-	return os.WriteFile(path, content, 0o600)
 }

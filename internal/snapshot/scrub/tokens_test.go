@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func must(t testing.TB, err error) {
@@ -58,7 +60,7 @@ func TestRotatedLogsAreScrubbed(t *testing.T) {
 	must(t, packer.Close())
 	path := filepath.Join(t.TempDir(), "0.log.gz")
 	must(t, os.WriteFile(path, packed.Bytes(), 0o640))
-	must(t, scrubText(path))
+	must(t, scrubPackedText(path, t.TempDir()))
 	file, err := os.Open(path)
 	must(t, err)
 	defer file.Close()
@@ -66,5 +68,31 @@ func TestRotatedLogsAreScrubbed(t *testing.T) {
 	must(t, err)
 	if got, err := io.ReadAll(unpacker); err != nil || string(got) != token(account, 'x') {
 		t.Errorf("the log holds %q (%v)", got, err)
+	}
+}
+
+// A pod can do this to its termination message.
+func TestAFileLargerThanMemoryIsScrubbedAndKeepsItsHoles(t *testing.T) {
+	const account = "system:serviceaccount:shop:robot"
+	file, err := os.Create(filepath.Join(t.TempDir(), "message"))
+	must(t, err)
+	defer file.Close()
+	_, err = file.Write(bytes.Repeat([]byte("\n"), window))
+	must(t, err)
+	places := []int64{0, window - overlap - 40, window - 40, 1 << 40}
+	for _, at := range places {
+		_, err := file.WriteAt([]byte(token(account, 's')), at)
+		must(t, err)
+	}
+	_, err = scrubText(file.Name())
+	must(t, err)
+	for _, at := range places {
+		got := make([]byte, len(token(account, 'x')))
+		if _, err := file.ReadAt(got, at); err != nil || string(got) != token(account, 'x') {
+			t.Errorf("at %d it holds %q (%v)", at, got, err)
+		}
+	}
+	if hole, err := file.Seek(0, unix.SEEK_HOLE); err != nil || hole > 3*window {
+		t.Errorf("its first hole is at %d (%v)", hole, err)
 	}
 }
