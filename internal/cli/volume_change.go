@@ -46,11 +46,11 @@ func newVolumeDeleteCommand(app *volumeApp) *cobra.Command {
 		Use:     "delete NAME",
 		Aliases: []string{"rm"},
 		Short:   "Delete a volume that no pod uses, and its claim",
-		Long:    "Delete a volume that no pod uses, and its claim.\nIts data is erased, unless it is registered or has the reclaim policy Retain.",
+		Long:    "Delete a volume that no pod uses, and its claim.\nIts data is erased, unless raftup did not make it or the reclaim policy is Retain.",
 		Args:    cobra.ExactArgs(1),
 	}
 	var options manage.DeleteOptions
-	cmd.Flags().BoolVar(&options.Force, "force", false, "release the volume although its node is down or gone, or its plugin cannot delete it")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "release the volume although its node or disk is down or gone, or its plugin cannot delete it")
 	cmd.Flags().BoolVar(&options.Erase, "erase", false, "erase the data although the reclaim policy is Retain")
 	app.addTimeoutFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -72,6 +72,10 @@ func newVolumeDeleteCommand(app *volumeApp) *cobra.Command {
 			fmt.Fprintf(out, "Deleted volume %s and its data.\n", hv.Name)
 		case manage.Untouched:
 			fmt.Fprintf(out, "Deleted volume %s. It was only registered, so %s is untouched.\n", hv.Name, place)
+		case manage.Foreign:
+			fmt.Fprintf(out, "Deleted volume %s. Its data on node %s is untouched: %s.\n", hv.Name, hv.Status.NodeName, volume.Printable(volume.Condition(hv, volume.Owned).Message, 4096))
+		case manage.NeverMade:
+			fmt.Fprintf(out, "Deleted volume %s. It was never ready, so it had no data to erase.\n", hv.Name)
 		case manage.Retained:
 			fmt.Fprintf(out, "Deleted volume %s. Its policy is Retain, so %s and PersistentVolume %s stay.\n", hv.Name, place, hv.Status.PersistentVolumeName)
 		case manage.Abandoned:

@@ -80,6 +80,9 @@ func describeVolume(t *table, hv *v1.HostVolume) {
 	t.row("Used:", volumeSize(hv.Status.Used))
 	t.row("Access:", fmt.Sprintf("%s, %s", volume.AccessModeOf(&hv.Spec), hv.Spec.VolumeMode))
 	t.row("Reclaim:", string(hv.Spec.ReclaimPolicy))
+	if owned := volume.Condition(hv, volume.Owned); owned.Reason == volume.ReasonForeign {
+		t.row("Never erased:", owned.Message)
+	}
 	var claimants []string
 	for _, claimant := range hv.Status.Claimants {
 		if claimant.ReadOnly {

@@ -47,6 +47,7 @@ func (c *Cluster) destroy(ctx context.Context, timeout time.Duration) error {
 			defer cancel()
 			return c.halt(ctx, syscall.SIGKILL)
 		}},
+		progress.Step{Run: c.keepForeignData},
 		progress.Step{Run: c.withdraw},
 		progress.Step{Run: func(context.Context) error { return c.Folder.Remove() }},
 		progress.Step{Run: func(ctx context.Context) error { return pruneReleases(ctx, c.Folder.Home) }},

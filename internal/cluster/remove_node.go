@@ -143,6 +143,9 @@ func (c *Cluster) dropNodes(ctx context.Context, names []string) error {
 		if err := c.unregister(ctx, name); err != nil {
 			return err
 		}
+		if err := c.releaseVolumesOf(name); err != nil {
+			return err
+		}
 		if err := disk.RemoveTree(string(c.Folder.Node(name))); err != nil {
 			return err
 		}

@@ -5,24 +5,32 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/volume/place"
 	"raftup.dev/raftup/internal/volume/store"
 )
 
 // volumesOn describes the volumes of a node. It reads the node's folder, and so works while the node is down.
 func (c *Cluster) volumesOn(node string) ([]string, error) {
 	records, err := store.List(c.Folder.Node(node).Path(nodefs.StateDir))
+	var mounts []spec.Mount
+	if c.Spec != nil {
+		if own, err := c.Spec.Node(node); err == nil {
+			mounts = c.Spec.Effective(*own).Mounts
+		}
+	}
 	var volumes []string
 	for _, record := range records {
-		description := fmt.Sprintf("%s/%s on %s", record.Namespace, record.Claim, node)
-		if record.Registered() {
-			description += " (registered: its data stays if it is in a mounted host folder)"
+		description := fmt.Sprintf("%s on %s", record.Title(), node)
+		if mount, found := mountOf(mounts, &record); found {
+			description += fmt.Sprintf(" (its data stays in %s)", mount.HostPath)
+		} else if outlastsNode(&record) {
+			description += " (its data stays, since raftup did not make it)"
 		}
 		volumes = append(volumes, description)
 	}
@@ -43,27 +51,18 @@ func (c *Cluster) storedVolumes() []string {
 	return volumes
 }
 
-// settleClonedVolumes runs once a snapshot has been copied, before any node starts.
-func (c *Cluster) settleClonedVolumes() error {
-	c.warnOfOutsideStorage()
-	return nil
-}
-
-// warnOfOutsideStorage names the volumes whose data a copy of the nodes' folders may not hold.
-func (c *Cluster) warnOfOutsideStorage() {
-	var volumes []string
-	for _, node := range c.Spec.Nodes {
-		records, _ := store.List(c.Folder.Node(node.Name).Path(nodefs.StateDir)) // The node reports what is unreadable.
-		for _, record := range records {
-			if record.Registered() && record.Block || !record.Registered() && !volume.BuiltIn(record.Plugin) {
-				volumes = append(volumes, record.Namespace+"/"+record.Claim)
-			}
+// mountOf returns the innermost of the mounts that holds a volume's data.
+func mountOf(mounts []spec.Mount, record *store.Record) (innermost spec.Mount, found bool) {
+	path := record.Path
+	if record.Place != nil {
+		path = record.Place.Path
+	}
+	for _, mount := range mounts {
+		if place.Within(mount.NodePath, path) && len(mount.NodePath) > len(innermost.NodePath) {
+			innermost, found = mount, true
 		}
 	}
-	if len(volumes) > 0 {
-		c.report.Warnf("these volumes are devices or come from external plugins: %s\n"+
-			"Storage that they have outside their node is not copied. A clone uses the same, and deleting the volume there may erase it.", strings.Join(volumes, ", "))
-	}
+	return innermost, found
 }
 
 // MachineVolumes names the volumes on an enrolled machine. It asks the API, since the machine may be dead.

@@ -16,10 +16,10 @@ func TestStorageOutsideTheNodesIsNamed(t *testing.T) {
 	var warnings strings.Builder
 	c := &Cluster{Folder: home.Home(t.TempDir()).Cluster("dev"), Spec: &spec.Cluster{Nodes: []spec.Node{{Name: "worker-1"}}}, report: progress.New(&warnings)}
 	for _, record := range []store.Record{
-		{Claim: "built-in", Plugin: "ext4", Volume: plugin.Volume{Block: true}},
-		{Claim: "device", HostPath: "/dev/sdb", Volume: plugin.Volume{Block: true}},
-		{Claim: "folder", HostPath: "/srv/data"},
-		{Claim: "logical", Plugin: "lvm"},
+		{Plugin: "ext4", Volume: plugin.Volume{Claim: "built-in", Block: true}},
+		{HostPath: "/dev/sdb", Volume: plugin.Volume{Claim: "device", Block: true}},
+		{HostPath: "/srv/data", Volume: plugin.Volume{Claim: "folder"}},
+		{Plugin: "lvm", Volume: plugin.Volume{Claim: "logical"}},
 	} {
 		record.ID, record.Namespace = record.Claim, "team"
 		if err := store.Save(c.Folder.Node("worker-1").Path(nodefs.StateDir), &record); err != nil {

@@ -38,6 +38,9 @@ func (c Cluster) TunnelKey() string { return filepath.Join(c.Dir, "tunnel-key.js
 // ImagesDir holds the images that were loaded into the cluster.
 func (c Cluster) ImagesDir() string { return filepath.Join(c.Dir, "images") }
 
+// VolumeHoldsDir is every sandbox's nodefs.VolumeHoldsDir.
+func (c Cluster) VolumeHoldsDir() string { return filepath.Join(c.Dir, "volume-holds") }
+
 // AddonsFile records that the add-ons were installed.
 func (c Cluster) AddonsFile() string { return filepath.Join(c.Dir, "addons.json") }
 

@@ -39,6 +39,9 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 			return err
 		}
 	}
+	if err := os.MkdirAll(k.folder.VolumeHoldsDir(), 0o700); err != nil {
+		return err
+	}
 	if err := writeEtc(root, etcFiles(k.cluster(), config)); err != nil {
 		return err
 	}

@@ -163,6 +163,7 @@ func (k *keeper) plan(config component.Node) sandbox.Plan {
 		Root:     string(k.folder.Node(config.Name)),
 		Binds:    []sandbox.Bind{{Source: k.releaseDir(), Target: nodefs.BinDir, ReadOnly: true}},
 	}
+	node.Binds = append(node.Binds, sandbox.Bind{Source: k.folder.VolumeHoldsDir(), Target: nodefs.VolumeHoldsDir})
 	if config.Role == spec.ControlPlane {
 		node.Binds = append(node.Binds, sandbox.Bind{Source: k.folder.AuthorityDir(), Target: nodefs.AuthorityDir, ReadOnly: true})
 	}

@@ -21,6 +21,8 @@ const (
 	AuthorityDir = StateDir + "/authority"
 	// RecordsDir says which programs run. It is on disk so that the host can read it.
 	RecordsDir = StateDir + "/records"
+	// VolumeHoldsDir is shared by a cluster's sandboxes, which list in it the host folders that their volumes have.
+	VolumeHoldsDir = StateDir + "/volume-holds"
 	// TunnelKeyFile and SiteFile hold an enrolled machine's WireGuard key, and its last list of peers.
 	TunnelKeyFile = CredentialsDir + "/tunnel-key.json"
 	SiteFile      = StateDir + "/site.json"

@@ -13,6 +13,8 @@ const (
 	Ready = "Ready"
 	// Provisioned is the node's word that the data is there.
 	Provisioned = "Provisioned"
+	// Owned is the node's word that the data is raftup's to erase and alter.
+	Owned = "Owned"
 	// Resized is false while the node has not reached the size in the spec.
 	Resized = "Resized"
 	// Released is the operator's word that a deleted volume's claim is gone.
@@ -27,6 +29,7 @@ const (
 	ReasonProvisioning    = "Provisioning"
 	ReasonCreated         = "Created"
 	ReasonCreateFailed    = "CreateFailed"
+	ReasonForeign         = "Foreign"
 	ReasonClaimFailed     = "ClaimFailed"
 	ReasonDataUnavailable = "DataUnavailable"
 	ReasonNodeNotReady    = "NodeNotReady"

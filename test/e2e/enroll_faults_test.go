@@ -148,7 +148,8 @@ func TestEnrollFaults(t *testing.T) {
 			}
 		}},
 		{"the last one leaves", func(t *testing.T) {
-			oak.Shell("echo data >" + nodefs.StateDir + "/volumes/file").OK(t)
+			oak.Shell("cd " + nodefs.StateDir + ` && mkdir -p volumes/id volume-records && echo data >volumes/id/file &&
+				printf '{"formatVersion": 1, "state": "ready", "id": "id", "plugin": "mkdir", "path": "%s"}' "$PWD/volumes/id" >volume-records/id.json`).OK(t)
 			c.Raftup("unenroll", "oak", "--delete-volumes").OK(t)
 			oak.Shell("test ! -e " + nodefs.StateDir + " && test ! -e /opt/raftup").OK(t)
 			untouched = oak.Shell(machineState).OK(t)

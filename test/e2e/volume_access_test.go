@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"errors"
+	"os"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +47,23 @@ func TestVolumeReaderOnlyRefusesWrites(t *testing.T) {
 	}
 	lab.expect(lab.AwaitPod(t, device, harness.Ready), "wc -c < /dev/data", "1048576")
 	lab.Exec(device, "echo x | dd of=/dev/data").Fails(t, "not permitted")
+}
+
+func TestVolumeReaderOnlySeesWhatItsNodeChanges(t *testing.T) {
+	lab := sharedVolumeLab(t)
+	hv := lab.create("folder --node worker-1 --access-mode single-node-reader-only")
+	folder := lab.Folder.Node("worker-1").Path(hv.Status.Path)
+	newMarker(t, folder+"/part")
+	pod := lab.pod("reader", "", "folder")
+	container := &pod.Spec.Containers[0]
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "data", MountPath: "/part", SubPath: "part"})
+	pod = lab.RunPod(t, pod)
+	lab.expect(pod, "test ! -e /data/marker && cat /data/part/marker", "mine")
+	lab.Exec(pod, "touch /part/file").Fails(t, "Read-only file system")
+
+	newMarker(t, folder)
+	harness.Must(t, errors.Join(os.WriteFile(folder+"/next", []byte("next"), 0o600), os.Rename(folder+"/next", folder+"/part/marker")))
+	lab.expect(pod, "cat /data/marker /data/part/marker", "minenext")
 }
 
 func TestVolumeSingleWriterMakesTheSecondPodWait(t *testing.T) {

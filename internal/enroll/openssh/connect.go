@@ -185,5 +185,5 @@ func (c *Connection) Close() {
 		_ = c.master.Process.Signal(syscall.SIGTERM) // It may have ended.
 		<-c.ended
 	}
-	_ = c.client.User.Do(func() error { return os.RemoveAll(c.dir) })
+	_ = c.client.User.Do(func() error { return os.RemoveAll(c.dir) }) //nolint:forbidigo // It is a new temporary folder, and goes with its user's rights.
 }

@@ -137,23 +137,23 @@ func (r *record) removeKubeletFiles() error {
 	return nil
 }
 
-// removeState keeps the administrator's plugins and settings for volumes, and unless asked their data.
+// removeState keeps the administrator's plugins and settings for volumes, and all data but that which it is asked to and may erase.
 func removeState(deleteVolumes bool) error {
-	kept := local.AdministratorsFiles()
-	if !deleteVolumes {
-		kept = append(kept, local.DataFolders()...)
+	if deleteVolumes {
+		volumes, err := local.Open(local.Config{StateDir: nodefs.StateDir})
+		if err != nil {
+			return err
+		}
+		if err := volumes.EraseAll(); err != nil {
+			return err
+		}
 	}
-	if err := emptyFolder(nodefs.StateDir, slices.Concat(kept, local.DataFolders(), []string{filepath.Base(recordFile)})...); err != nil {
+	kept := slices.Concat(local.AdministratorsFiles(), local.DataFolders())
+	if err := emptyFolder(nodefs.StateDir, append(kept, filepath.Base(recordFile))...); err != nil {
 		return err
 	}
-	for _, name := range slices.Concat(local.AdministratorsFiles(), local.DataFolders()) {
-		path := filepath.Join(nodefs.StateDir, name)
-		if !slices.Contains(kept, name) {
-			if err := emptyFolder(path); err != nil {
-				return err
-			}
-		}
-		_ = unix.Rmdir(path) // It stays if it holds anything.
+	for _, name := range kept {
+		_ = unix.Rmdir(filepath.Join(nodefs.StateDir, name)) // It stays if it holds anything.
 	}
 	return nil
 }

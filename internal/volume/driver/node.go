@@ -3,13 +3,17 @@ package driver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/volume"
@@ -29,6 +33,8 @@ type node struct {
 	csi.UnimplementedNodeServer
 	name    string
 	volumes *local.Volumes
+	// pods reads the node's pods.
+	pods client.Reader
 }
 
 func (n *node) NodeGetInfo(context.Context, *csi.NodeGetInfoRequest) (*csi.NodeGetInfoResponse, error) {
@@ -44,6 +50,8 @@ func (n *node) NodeGetCapabilities(context.Context, *csi.NodeGetCapabilitiesRequ
 		csi.NodeServiceCapability_RPC_GET_VOLUME_STATS,
 		// Without this, the kubelet sends ReadWriteOnce and ReadWriteOncePod as one mode.
 		csi.NodeServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
+		// Without this, the kubelet applies fsGroup to every volume, also to files that raftup did not make.
+		csi.NodeServiceCapability_RPC_VOLUME_MOUNT_GROUP,
 	} {
 		response.Capabilities = append(response.Capabilities, &csi.NodeServiceCapability{
 			Type: &csi.NodeServiceCapability_Rpc{Rpc: &csi.NodeServiceCapability_RPC{Type: kind}},
@@ -72,7 +80,24 @@ func (n *node) NodePublishVolume(ctx context.Context, call *csi.NodePublishVolum
 	default:
 		return nil, status.Errorf(codes.InvalidArgument, "access mode %s is refused: %s", mode, volume.ValidAccessModes)
 	}
+	if group := call.VolumeCapability.GetMount().GetVolumeMountGroup(); group != "" {
+		id, err := strconv.ParseUint(group, 10, 31)
+		if err != nil {
+			return nil, status.Errorf(codes.InvalidArgument, "the group %q is not a number", group)
+		}
+		request.Group = &local.Group{ID: int(id), OnRootMismatch: func(ctx context.Context) (bool, error) { return n.onRootMismatch(ctx, request.Claimant) }}
+	}
 	return &csi.NodePublishVolumeResponse{}, withCode(n.volumes.Publish(ctx, call.VolumeId, request))
+}
+
+// onRootMismatch reads a pod's fsGroupChangePolicy, which the kubelet does not pass on.
+func (n *node) onRootMismatch(ctx context.Context, claimant v1.Claimant) (bool, error) {
+	var pod corev1.Pod
+	if err := n.pods.Get(ctx, client.ObjectKey{Namespace: claimant.Namespace, Name: claimant.Pod}, &pod); err != nil {
+		return false, fmt.Errorf("read the pod's fsGroupChangePolicy: %w", err)
+	}
+	security := pod.Spec.SecurityContext
+	return security != nil && security.FSGroupChangePolicy != nil && *security.FSGroupChangePolicy == corev1.FSGroupChangeOnRootMismatch, nil
 }
 
 func (n *node) NodeUnpublishVolume(_ context.Context, call *csi.NodeUnpublishVolumeRequest) (*csi.NodeUnpublishVolumeResponse, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/local"
@@ -23,7 +24,7 @@ const version = "1.0.0"
 
 // Serve answers the kubelet until the context ends. The kubelet finds the
 // socket by itself, whichever of the two starts first.
-func Serve(ctx context.Context, kubeletDir, nodeName string, volumes *local.Volumes) error {
+func Serve(ctx context.Context, kubeletDir, nodeName string, volumes *local.Volumes, pods client.Reader) error {
 	socket := filepath.Join(kubeletDir, "plugins_registry", volume.Driver+".sock")
 	if err := os.MkdirAll(filepath.Dir(socket), 0o750); err != nil {
 		return err
@@ -38,7 +39,7 @@ func Serve(ctx context.Context, kubeletDir, nodeName string, volumes *local.Volu
 	server := grpc.NewServer()
 	registration.RegisterRegistrationServer(server, registrar{})
 	csi.RegisterIdentityServer(server, identity{})
-	csi.RegisterNodeServer(server, &node{name: nodeName, volumes: volumes})
+	csi.RegisterNodeServer(server, &node{name: nodeName, volumes: volumes, pods: pods})
 	defer context.AfterFunc(ctx, server.Stop)()
 	if err := server.Serve(listener); ctx.Err() == nil {
 		return err

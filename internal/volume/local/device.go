@@ -21,7 +21,7 @@ const (
 
 // mountDevice puts a volume's block device at the request's target.
 func (v *Volumes) mountDevice(record *store.Record, request Request) error {
-	device, err := v.openData(record)
+	device, _, err := v.openData(record)
 	if err != nil {
 		return err
 	}

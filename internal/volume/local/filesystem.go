@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,11 +15,10 @@ import (
 	"raftup.dev/raftup/internal/volume/store"
 )
 
-// mountFilesystem mounts a volume at the request's target. A sealed one is
-// read-only as a filesystem, and not just as a mount: runc clears a mount's
-// read-only flag for a container that asks to write.
+// mountFilesystem mounts a volume at the request's target. No pod writes to a sealed one.
+// raftup-runc keeps a read-only mount so for a container that asks to write.
 func (v *Volumes) mountFilesystem(record *store.Record, request Request, sealed bool) error {
-	data, err := v.openData(record)
+	data, _, err := v.openData(record)
 	if err != nil {
 		return err
 	}
@@ -34,10 +32,6 @@ func (v *Volumes) mountFilesystem(record *store.Record, request Request, sealed 
 		err = mountImage(data.Name(), request.Target, others, sealed)
 	case others != "":
 		return &RefusedError{Reason: fmt.Sprintf("the mount options %q do not apply to a folder", others)}
-	case sealed:
-		// An overlay without an upper layer cannot be written. It needs two lower ones.
-		layers := descriptorPath(data) + ":" + filepath.Join(v.stateDir, emptyFolder)
-		err = unix.Mount("overlay", request.Target, "overlay", unix.MS_RDONLY, "lowerdir="+layers)
 	default:
 		err = unix.Mount(descriptorPath(data), request.Target, "", unix.MS_BIND, "")
 	}

@@ -39,18 +39,19 @@ func TestMain(m *testing.M) {
 // node is a state folder with its volumes.
 type node struct {
 	*Volumes
-	t *testing.T
+	t      *testing.T
+	config Config
 }
 
 func newNode(t *testing.T) *node {
-	n := &node{t: t, Volumes: &Volumes{stateDir: t.TempDir()}}
+	n := &node{t: t, Volumes: &Volumes{}, config: Config{Node: "here", StateDir: t.TempDir(), MountsChanged: func(string) {}}}
 	n.restart()
 	return n
 }
 
 func (n *node) restart() {
 	n.Close()
-	volumes, err := Open(n.stateDir, func(string) {})
+	volumes, err := Open(n.config)
 	must(n.t, err)
 	n.Volumes = volumes
 }

@@ -13,16 +13,15 @@ import (
 
 	"raftup.dev/raftup/internal/textfile"
 	"raftup.dev/raftup/internal/volume"
-	"raftup.dev/raftup/internal/volume/plugin"
 	"raftup.dev/raftup/internal/volume/store"
 )
 
 // defaultAllowed may be registered on a node whose administrator has listed no folders.
 const defaultAllowed = "/srv/raftup"
 
-// openData checks where a volume's path leads now, and pins the result. Mounts
+// openPath checks where a volume's path leads now, and pins the result. Mounts
 // are made from the descriptor, so a symbolic link swapped in later changes nothing.
-func (v *Volumes) openData(record *store.Record) (*os.File, error) {
+func (v *Volumes) openPath(record *store.Record) (*os.File, error) {
 	var allowed []string
 	if !volume.BuiltIn(record.Plugin) {
 		var err error
@@ -38,7 +37,7 @@ func (v *Volumes) openData(record *store.Record) (*os.File, error) {
 	}
 	resolved, err := filepath.EvalSymlinks(record.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist on the node", record.Path)
+		return nil, v.missing(record)
 	} else if err != nil {
 		return nil, err
 	}
@@ -50,7 +49,7 @@ func (v *Volumes) openData(record *store.Record) (*os.File, error) {
 	info, err := data.Stat()
 	if err == nil {
 		// A plugin's block device is in /dev, wherever its data is.
-		fromPlugin := !record.Registered() && (v.ownsPath(record.ID, resolved) || info.Mode().Type() == fs.ModeDevice)
+		fromPlugin := !record.Registered() && (v.inPluginFolder(record, resolved) || info.Mode().Type() == fs.ModeDevice)
 		if err = checkKind(record, info.Mode()); !fromPlugin && !withinAny(allowed, resolved) {
 			err = refusal
 		}
@@ -72,16 +71,9 @@ func checkKind(record *store.Record, mode fs.FileMode) error {
 	return nil
 }
 
-// ownsPath reports whether a path is in the volume folder, and not in another volume.
-func (v *Volumes) ownsPath(id, path string) bool {
-	relative, inside := strings.CutPrefix(path, v.Dir()+"/")
-	top, _, _ := strings.Cut(relative, "/")
-	owner := strings.TrimSuffix(top, plugin.ImageSuffix)
-	if !inside || owner == id {
-		return inside
-	}
-	_, err := store.Load(v.stateDir, owner)
-	return errors.Is(err, fs.ErrNotExist)
+// inPluginFolder reports whether a path lies in a folder in which the volume's plugin keeps data.
+func (v *Volumes) inPluginFolder(record *store.Record, path string) bool {
+	return strings.HasPrefix(path, v.Dir()+"/") || record.Plugin == volume.PluginMkdir && strings.HasPrefix(path, v.folders.Plain+"/")
 }
 
 func withinAny(folders []string, path string) bool {

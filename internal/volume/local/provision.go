@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"reflect"
 
-	"golang.org/x/sys/unix"
-
-	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/volume/made"
 	"raftup.dev/raftup/internal/volume/plugin"
 	"raftup.dev/raftup/internal/volume/store"
 )
@@ -33,6 +31,12 @@ func (v *Volumes) Ensure(ctx context.Context, wanted store.Record) error {
 				return err
 			}
 		}
+		// An ID is random, so only a cluster of the same snapshot can have used it, in a host folder that both have.
+		names, listErr := v.reservedNames(&wanted)
+		if listErr != nil {
+			return listErr
+		}
+		wanted.Cloned = len(names) > 0
 		// The record comes first, so that whatever the plugin leaves can be found.
 		record, wanted.State = &wanted, store.Creating
 		err = v.save(record)
@@ -52,6 +56,9 @@ func (v *Volumes) Ensure(ctx context.Context, wanted store.Record) error {
 func (v *Volumes) create(ctx context.Context, slot *slot, record *store.Record) error {
 	// An attempt that a crash cut short may still be at work.
 	killStrays(record)
+	if err := cmp.Or(v.checkFolderDisk(record), v.clearLeftovers(record)); err != nil {
+		return err
+	}
 	if err := v.apply(ctx, record, record.Wanted); err != nil {
 		return err
 	}
@@ -73,7 +80,7 @@ func (v *Volumes) prepare(ctx context.Context, slot *slot, record *store.Record)
 			return err
 		}
 		slot.restored = true
-	} else if err := v.checkData(record); err != nil {
+	} else if err := v.accept(record, *record, nil); err != nil {
 		slot.restored = false
 		return err
 	}
@@ -89,11 +96,17 @@ func (v *Volumes) prepare(ctx context.Context, slot *slot, record *store.Record)
 func (v *Volumes) apply(ctx context.Context, record *store.Record, settings plugin.Settings) error {
 	next := *record
 	next.Settings, next.State = settings, store.Ready
+	var attempt *made.Attempt
 	if record.Registered() {
 		next.Path = record.HostPath
 	} else {
 		maker, err := v.Plugins.Get(record.Plugin)
 		if err != nil {
+			return err
+		}
+		if record.State == store.Creating && !volume.BuiltIn(record.Plugin) {
+			attempt = new(made.Begin())
+		} else if err := v.checkBeforePlugin(record); err != nil {
 			return err
 		}
 		if next.Storage, err = maker.Create(ctx, next.Volume); err != nil {
@@ -105,24 +118,44 @@ func (v *Volumes) apply(ctx context.Context, record *store.Record, settings plug
 		record.Bytes > 0 && next.Bytes <= record.Bytes {
 		return fmt.Errorf("plugin %s did not grow the volume", record.Plugin)
 	}
-	if err := v.checkData(&next); err != nil {
+	return v.accept(record, next, attempt)
+}
+
+// accept replaces a record once its data has passed every check. attempt is set if an external plugin has just made that.
+func (v *Volumes) accept(record *store.Record, next store.Record, attempt *made.Attempt) error {
+	data, at, err := v.openData(&next)
+	if err != nil {
 		return err
 	}
-	if record.State != next.State || record.Storage != next.Storage || !record.SameSettings(settings) {
+	defer data.Close()
+	isNew, hold := record.State == store.Creating, v.holds.Keep
+	if isNew || record.Place != nil && record.Place.Path != at.Path {
+		hold = v.holds.Take
+	}
+	if err := hold(v.holdOf(&next, at)); err != nil {
+		return err
+	}
+	next.Place, next.DiskUnsure = &at, false
+	switch {
+	case !isNew:
+	case record.Registered():
+		next.Source = made.Found
+	case attempt == nil:
+		next.Source, next.MadeAt = made.Made, at.Path
+	default:
+		if next.Source, err = attempt.SourceOf(data, made.Site{Place: at, Reserved: v.reserved(&next, at)}); err != nil {
+			return err
+		} else if next.Source == made.Made {
+			next.MadeAt = at.Path
+		}
+	}
+	if !reflect.DeepEqual(record, &next) {
 		if err := v.save(&next); err != nil {
 			return err
 		}
 	}
 	*record = next
 	return nil
-}
-
-func (v *Volumes) checkData(record *store.Record) error {
-	data, err := v.openData(record)
-	if err != nil {
-		return err
-	}
-	return data.Close()
 }
 
 // Restore brings a volume back after a restart, without waiting for the API or a pod.
@@ -134,78 +167,4 @@ func (v *Volumes) Restore(ctx context.Context, id string) error {
 		return err
 	}
 	return v.prepare(ctx, slot, record)
-}
-
-// CleanUp removes what a failed first attempt left. It never touches a volume that was once ready.
-func (v *Volumes) CleanUp(ctx context.Context, id string) error {
-	defer v.lock(id).Unlock()
-	record, err := v.Get(id)
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	} else if err != nil || record.State != store.Creating {
-		return err
-	}
-	return v.erase(ctx, record, true)
-}
-
-// Delete erases a volume's data, unless it is only registered, and forgets it. A missing volume is no error.
-func (v *Volumes) Delete(ctx context.Context, id string) error {
-	return v.DeleteThen(ctx, id, func() error { return nil })
-}
-
-// DeleteThen is Delete with a last step, which must succeed before the volume is forgotten.
-func (v *Volumes) DeleteThen(ctx context.Context, id string, lastStep func() error) error {
-	defer v.lock(id).Unlock()
-	record, err := v.Get(id)
-	if errors.Is(err, ErrNotFound) {
-		return v.forget(id)
-	} else if err != nil {
-		return err
-	}
-	if len(record.Mounts) > 0 {
-		return fmt.Errorf("pod %s still has the volume mounted", record.Mounts[0].Pod)
-	}
-	interrupted := record.State != store.Ready
-	record.State = store.Deleting
-	// Deleting is the cure for a full disk. After a crash, whatever asked for it still does.
-	if err := v.save(record); err != nil && !errors.Is(err, unix.ENOSPC) {
-		return err
-	}
-	if err := v.erase(ctx, record, interrupted); err != nil {
-		return err
-	}
-	if err := lastStep(); err != nil {
-		return err
-	}
-	return v.forget(id)
-}
-
-func (v *Volumes) erase(ctx context.Context, record *store.Record, interrupted bool) error {
-	if record.Registered() {
-		return nil
-	}
-	maker, err := v.Plugins.Get(record.Plugin)
-	if err != nil {
-		return err
-	}
-	if interrupted {
-		killStrays(record)
-	}
-	v.releaseDevices(record)
-	if err = maker.Delete(ctx, record.Volume); err != nil {
-		err = fmt.Errorf("plugin %s: %w", record.Plugin, err)
-	}
-	killStrays(record)
-	if record.Path == "" {
-		// The plugin never said what it made, so it may not know either.
-		err = errors.Join(err, disk.RemoveTree(filepath.Join(v.Dir(), record.ID)))
-	}
-	return err
-}
-
-// killStrays ends whatever an external plugin left running for a volume.
-func killStrays(record *store.Record) {
-	if !record.Registered() && !volume.BuiltIn(record.Plugin) {
-		killMarked(plugin.IDVariable(record.ID))
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -53,15 +54,16 @@ func TestRegisteringIsLimitedToAllowedFolders(t *testing.T) {
 func TestPluginCannotHandOutOtherPaths(t *testing.T) {
 	n, outside := newNode(t), t.TempDir()
 	other := n.ensure(describe("mkdir", 0))
-	n.install("naive", `echo "$DHV_CREATED_PATH" >> "$DHV_PLUGIN_DIR/../deleted"; echo "$DHV_PARAMETERS"`)
-	for _, path := range []string{outside, n.Dir(), n.Dir() + "/../" + pluginsFolder, other.Path} {
+	n.install("naive", `echo "$1" >> "$DHV_PLUGIN_DIR/../calls"; echo "$DHV_PARAMETERS"`)
+	for path, refusal := range map[string]string{
+		outside: "outside the folders", n.Dir(): "outside the folders", n.Dir() + "/../" + pluginsFolder: "outside the folders", other.Path: "volume /data has " + other.Path,
+	} {
 		wanted := describe("naive", 0)
 		wanted.Wanted.Parameters = map[string]string{"path": path}
-		expectError(t, n.Ensure(t.Context(), wanted), "outside the folders")
-		must(t, os.Remove(n.stateDir+"/deleted"))
-		must(t, n.Delete(t.Context(), wanted.ID))
-		expectFile(t, n.stateDir+"/deleted", filepath.Join(n.Dir(), wanted.ID)+"\n")
+		expectError(t, n.Ensure(t.Context(), wanted), refusal)
+		must(t, errors.Join(n.CleanUp(t.Context(), wanted.ID), n.Delete(t.Context(), wanted.ID)))
 	}
+	expectFile(t, n.stateDir+"/calls", strings.Repeat("create\n", 4))
 	if _, err := n.Get("../" + pluginsFolder); !errors.Is(err, ErrNotFound) {
 		t.Errorf("an ID with a path gave %v", err)
 	}

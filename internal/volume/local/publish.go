@@ -21,6 +21,8 @@ type Request struct {
 	Block bool
 	// Options are mount options, as in a storage class.
 	Options []string
+	// Group is the pod's fsGroup, or nil.
+	Group *Group
 }
 
 // RefusedError reports a request that the volume's rules forbid.
@@ -59,6 +61,9 @@ func (v *Volumes) Publish(ctx context.Context, id string, request Request) error
 		err = v.mountDevice(record, request)
 	} else {
 		err = v.mountFilesystem(record, request, sealed)
+	}
+	if err == nil && request.Group != nil && !record.Block && !request.ReadOnly {
+		err = v.applyGroup(ctx, record, request.Target, *request.Group)
 	}
 	if err == nil {
 		published := *record

@@ -32,7 +32,7 @@ type usageCache struct {
 
 // Measure returns a volume's usage.
 func (v *Volumes) Measure(ctx context.Context, record *store.Record) (Usage, error) {
-	data, err := v.openData(record)
+	data, _, err := v.openData(record)
 	if err != nil {
 		return Usage{}, err
 	}

@@ -3,12 +3,14 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
 
+	"raftup.dev/raftup/internal/volume/place"
 	"raftup.dev/raftup/internal/volume/plugin"
 	"raftup.dev/raftup/internal/volume/store"
 )
@@ -17,7 +19,6 @@ import (
 const (
 	volumesFolder = "volumes"
 	pluginsFolder = "volume-plugins"
-	emptyFolder   = "volume-empty"
 	allowedFile   = "volume-folders"
 )
 
@@ -27,10 +28,13 @@ var ErrNotFound = errors.New("this node has no such volume")
 // Volumes are a node's volumes. Operations on one run one at a time, and never wait for another's.
 type Volumes struct {
 	// Plugins are the node's plugins.
-	Plugins  *plugin.Catalog
-	stateDir string
-	// mountsChanged is told when a pod gains or loses a volume.
-	mountsChanged func(id string)
+	Plugins        *plugin.Catalog
+	node, stateDir string
+	inSandbox      bool
+	folders        plugin.Folders
+	places         place.Finder
+	holds          *place.Holds
+	mountsChanged  func(id string)
 
 	// devices has the open loop devices of block volumes, by their holder's mark.
 	devices sync.Map
@@ -47,25 +51,42 @@ type slot struct {
 	usage    usageCache
 }
 
+// Config describes a node to its volumes.
+type Config struct {
+	Node, StateDir string
+	// PlainDir, if set, is a host folder that gets the mkdir plugin's volumes.
+	PlainDir string
+	// HoldsDir is a folder that all sandboxes of a cluster share. A machine has none.
+	HoldsDir string
+	// MountsChanged is told when a pod gains or loses a volume.
+	MountsChanged func(id string)
+}
+
 // Open prepares a node's state folder.
-func Open(stateDir string, mountsChanged func(id string)) (*Volumes, error) {
-	for _, folder := range []string{volumesFolder, pluginsFolder, emptyFolder} {
-		if err := os.MkdirAll(filepath.Join(stateDir, folder), 0o700); err != nil {
+func Open(config Config) (*Volumes, error) {
+	for _, folder := range []string{volumesFolder, pluginsFolder} {
+		if err := os.MkdirAll(filepath.Join(config.StateDir, folder), 0o700); err != nil {
 			return nil, err
 		}
 	}
-	stateDir, err := filepath.EvalSymlinks(stateDir)
+	stateDir, err := filepath.EvalSymlinks(config.StateDir)
 	if err != nil {
 		return nil, err
 	}
-	return &Volumes{
-		Plugins:  plugin.NewCatalog(filepath.Join(stateDir, pluginsFolder), filepath.Join(stateDir, volumesFolder)),
-		stateDir: stateDir, mountsChanged: mountsChanged, slots: map[string]*slot{},
-	}, nil
+	dir := filepath.Join(stateDir, volumesFolder)
+	v := &Volumes{
+		node: config.Node, stateDir: stateDir, inSandbox: config.HoldsDir != "", mountsChanged: config.MountsChanged, slots: map[string]*slot{},
+		folders: plugin.Folders{Volumes: dir, Plain: cmp.Or(config.PlainDir, dir)}, places: place.Finder{VolumeFolder: dir},
+	}
+	v.Plugins = plugin.NewCatalog(filepath.Join(stateDir, pluginsFolder), v.folders)
+	if v.holds, err = place.NewHolds(config.Node, config.HoldsDir, v.recordedHolds()); err != nil {
+		return nil, err
+	}
+	return v, nil
 }
 
-// Dir is the folder that holds the volumes' data.
-func (v *Volumes) Dir() string { return filepath.Join(v.stateDir, volumesFolder) }
+// Dir is the node's volume folder.
+func (v *Volumes) Dir() string { return v.folders.Volumes }
 
 // List returns every record that can be read.
 func (v *Volumes) List() ([]store.Record, error) { return store.List(v.stateDir) }
@@ -101,7 +122,7 @@ func (v *Volumes) lock(id string) *slot {
 
 // forget may leave a waiter with the old slot. That is harmless, since an ID is never used again.
 func (v *Volumes) forget(id string) error {
-	if err := store.Remove(v.stateDir, id); err != nil {
+	if err := errors.Join(store.Remove(v.stateDir, id), v.holds.Release(id)); err != nil {
 		return err
 	}
 	v.mutex.Lock()

@@ -37,6 +37,10 @@ const (
 	Erased Outcome = iota
 	// Untouched is for a registered path.
 	Untouched
+	// Foreign means that the data is not raftup's to erase. The condition Owned says why.
+	Foreign
+	// NeverMade means that no answer of the plugin was ever accepted.
+	NeverMade
 	Retained
 	// Abandoned means that the node was not asked, or could not do it.
 	Abandoned
@@ -80,6 +84,10 @@ func (c *Client) Delete(ctx context.Context, hv *v1.HostVolume, options DeleteOp
 		return Abandoned, nil
 	case hv.Spec.ReclaimPolicy == v1.ReclaimRetain && hv.Status.PersistentVolumeName != "":
 		return Retained, nil
+	case hv.Status.Path == "":
+		return NeverMade, nil
+	case volume.Condition(hv, volume.Owned).Status == metav1.ConditionFalse:
+		return Foreign, nil
 	}
 	return Erased, nil
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -68,11 +69,14 @@ func (r *reconciler) provision(ctx context.Context, hv *v1.HostVolume) error {
 		return ctx.Err()
 	}
 	generation := hv.Generation
-	err := r.report(ctx, hv, func(hv *v1.HostVolume) { setOutcome(hv, generation, failure) })
+	ownership := r.volumes.CheckOwned(id)
+	err := r.report(ctx, hv, func(hv *v1.HostVolume) {
+		setOutcome(hv, generation, failure)
+		setOwned(hv, ownership)
+	})
 	if failure == nil || errors.Is(failure, plugin.ErrGrowsAtNextMount) {
 		return err
 	}
-	// The failure is shown first, as a plugin that hangs may also hang in delete.
 	return errors.Join(failure, err, r.volumes.CleanUp(ctx, id))
 }
 
@@ -86,14 +90,13 @@ func (r *reconciler) stopCreating(id string) {
 func (r *reconciler) wanted(hv *v1.HostVolume) store.Record {
 	return store.Record{
 		Volume: plugin.Volume{
-			ID: string(hv.UID), Namespace: hv.Namespace, Name: hv.Name,
+			ID: string(hv.UID), Namespace: hv.Namespace, Name: hv.Name, Claim: volume.ClaimName(hv),
 			Node: r.node.name, Pool: *r.node.pool.Load(), Block: hv.Spec.VolumeMode == v1.VolumeModeBlock,
 		},
 		Wanted: plugin.Settings{
 			MinBytes: volume.Bytes(hv.Spec.Capacity.Min), MaxBytes: volume.Bytes(hv.Spec.Capacity.Max), Parameters: hv.Spec.Parameters,
 		},
-		Plugin: volume.PluginOf(&hv.Spec), HostPath: hv.Spec.HostPath,
-		Claim: volume.ClaimName(hv), AccessMode: volume.AccessModeOf(&hv.Spec),
+		Plugin: volume.PluginOf(&hv.Spec), HostPath: hv.Spec.HostPath, AccessMode: volume.AccessModeOf(&hv.Spec),
 	}
 }
 
@@ -128,13 +131,22 @@ func (r *reconciler) reclaim(ctx context.Context, id string) error {
 	}
 	discarded := pv.Status.Phase == corev1.VolumeReleased && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 	if !discarded && record.State != store.Deleting {
+		if apierrors.IsNotFound(err) {
+			// Nothing leads to the volume any more, so its data can be registered anew.
+			return r.volumes.Release(id)
+		}
 		return nil
 	}
 	// The PersistentVolume goes between the data and the record, so a crash leaves neither behind.
-	return r.volumes.DeleteThen(ctx, id, func() error {
+	err = r.volumes.DeleteThen(ctx, id, func() error {
 		if !discarded {
 			return nil
 		}
 		return client.IgnoreNotFound(r.api.Delete(ctx, pv, client.Preconditions{UID: &pv.UID}))
 	})
+	// Its user has given up on a disk that may never return.
+	if _, away := errors.AsType[*local.DiskAwayError](err); away && !discarded {
+		return r.volumes.Abandon(id)
+	}
+	return err
 }

@@ -17,12 +17,10 @@ import (
 
 // Config is what the service needs from the agent.
 type Config struct {
-	NodeName string
-	// REST holds the agent's credentials.
-	REST *rest.Config
-	// StateDir gets the volumes, their records and the plugin folder.
-	StateDir   string
-	KubeletDir string
+	local.Config
+	// REST holds the agent's credentials. KubeletREST holds the kubelet's, which may read the node's pods and no others.
+	REST, KubeletREST *rest.Config
+	KubeletDir        string
 }
 
 // Run serves until the context ends. Pods get existing volumes even while the
@@ -32,14 +30,19 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	pods, err := volume.NewClient(config.KubeletREST)
+	if err != nil {
+		return err
+	}
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry))
 	defer queue.ShutDown()
-	volumes, err := local.Open(config.StateDir, queue.Add)
+	config.MountsChanged = queue.Add
+	volumes, err := local.Open(config.Config)
 	if err != nil {
 		return err
 	}
 	defer volumes.Close()
-	advertiser, err := newAdvertiser(api, config.NodeName, volumes)
+	advertiser, err := newAdvertiser(api, config.Node, volumes)
 	if err != nil {
 		return err
 	}
@@ -52,7 +55,7 @@ func Run(ctx context.Context, config Config) error {
 	tasks.Go(func() { restore(ctx, volumes) })
 	tasks.Go(func() { advertiser.run(ctx) })
 	tasks.Go(func() { reconciler.run(ctx) })
-	return driver.Serve(ctx, config.KubeletDir, config.NodeName, volumes)
+	return driver.Serve(ctx, config.KubeletDir, config.Node, volumes, pods)
 }
 
 // restore handles each volume by itself, so one broken plugin spoils no other.

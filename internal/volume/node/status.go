@@ -12,6 +12,7 @@ import (
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/local"
+	"raftup.dev/raftup/internal/volume/made"
 	"raftup.dev/raftup/internal/volume/plugin"
 	"raftup.dev/raftup/internal/volume/store"
 )
@@ -77,6 +78,15 @@ func setRecord(hv *v1.HostVolume, record *store.Record, used int64) {
 	}
 	if used >= 0 {
 		hv.Status.Used = volume.Quantity(used)
+	}
+}
+
+// setOwned shows the result of CheckOwned. If that could not tell, the last one stays.
+func setOwned(hv *v1.HostVolume, ownership error) {
+	if foreign, is := errors.AsType[*made.ForeignError](ownership); is {
+		volume.SetCondition(hv, volume.Owned, false, volume.ReasonForeign, foreign.Error())
+	} else if ownership == nil {
+		volume.SetCondition(hv, volume.Owned, true, volume.ReasonCreated, "")
 	}
 }
 

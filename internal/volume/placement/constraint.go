@@ -65,7 +65,7 @@ func compare(operator, left, right string) (bool, error) {
 	case "set_contains_any":
 		return slices.ContainsFunc(items(right), func(item string) bool { return slices.Contains(items(left), item) }), nil
 	case "version", "semver":
-		return versionInRange(left, right)
+		return versionInRange(left, right, operator == "semver")
 	case "distinct_hosts", "distinct_property":
 		return false, fmt.Errorf("%s does not apply to volumes", operator)
 	}
@@ -95,8 +95,9 @@ func items(list string) []string {
 	return items
 }
 
-// versionInRange checks a version against a list such as ">= 1.2, < 2".
-func versionInRange(text, bounds string) (bool, error) {
+// versionInRange checks a version against a list such as ">= 1.2, < 2". Only with semver
+// does a suffix mark a pre-release, since a kernel's 6.1.0-18-amd64 is none.
+func versionInRange(text, bounds string, semver bool) (bool, error) {
 	actual, err := parseVersion(text)
 	met := err == nil
 	for _, bound := range items(bounds) {
@@ -110,6 +111,9 @@ func versionInRange(text, bounds string) (bool, error) {
 			continue
 		}
 		order, _ := actual.Compare(limit.String()) // A parsed version parses again.
+		if order == 0 && semver {
+			order, _ = preRelease(text).Compare(preRelease(number).String())
+		}
 		switch operator {
 		case "!=":
 			met = order != 0
@@ -122,6 +126,14 @@ func versionInRange(text, bounds string) (bool, error) {
 		}
 	}
 	return met, nil
+}
+
+// preRelease returns a version that is ordered only by the pre-release part of text, if it has one.
+func preRelease(text string) *version.Version {
+	if parsed, err := version.ParseSemantic("1.0.0" + strings.TrimLeft(text, "v0123456789.")); err == nil {
+		return parsed
+	}
+	return version.MustParseSemantic("1.0.0")
 }
 
 func parseVersion(text string) (*version.Version, error) {

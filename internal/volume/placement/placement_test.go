@@ -77,7 +77,7 @@ func TestChoose(t *testing.T) {
 }
 
 func TestConstraints(t *testing.T) {
-	node := newNode("worker-1", "", 0, "rack=r1", "disks=10", "os=6.1.0-18-amd64", "features=ssd, raid")
+	node := newNode("worker-1", "", 0, "rack=r1", "disks=10", "os=6.1.0-18-amd64", "features=ssd, raid", "app=1.2.0-rc.2")
 	for text, want := range map[string]bool{
 		"${meta.rack}||r1": true, "${meta.rack}|!=|r1": false, "${meta.none}|!=|r1": true, "${meta.none}|=|": false,
 		"${meta.disks}|>|9": true, "${meta.disks}|<=|10": true, "${meta.disks}|<|10": false, "${meta.none}|<|10": false,
@@ -87,6 +87,7 @@ func TestConstraints(t *testing.T) {
 		"${meta.os}|version|>= 5.10, < 7":             true, "${meta.os}|version|> 6.1": false, "${meta.rack}|version|> 1": false,
 		"${meta.os}|version|~> 6.0": true, "${meta.os}|version|~> 6.0.0": false,
 		"${attr.plugins.host_volume.mkdir.version}|semver|>= 0.0.1": true,
+		"${meta.app}|semver|>= 1.2":                                 false, "${meta.app}|semver|> 1.2.0-rc.1, < 1.2.0-rc.10": true, "${meta.app}|semver|> 1.1.9": true,
 		"${meta.rack}|is_set|": true, "${meta.rack}|is_not_set|": false, "${meta.none}|is_not_set|": true,
 	} {
 		parts := strings.Split(text, "|")

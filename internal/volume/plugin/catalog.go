@@ -41,13 +41,13 @@ type probe struct {
 	status  Status
 }
 
-// NewCatalog returns the built-in plugins and those in pluginDir, which all keep their data in volumesDir.
-func NewCatalog(pluginDir, volumesDir string) *Catalog {
+// NewCatalog returns the built-in plugins and those in pluginDir, which keep their data in folders.
+func NewCatalog(pluginDir string, folders Folders) *Catalog {
 	return &Catalog{
-		pluginDir: pluginDir, volumesDir: volumesDir, limit: operationLimit,
+		pluginDir: pluginDir, volumesDir: folders.Volumes, limit: operationLimit,
 		builtIn: map[string]Plugin{
-			volume.PluginMkdir: mkdir{volumesDir: volumesDir},
-			volume.PluginExt4:  ext4{volumesDir: volumesDir, formatting: make(chan struct{}, parallelFormats)},
+			volume.PluginMkdir: mkdir{folders},
+			volume.PluginExt4:  ext4{volumesDir: folders.Volumes, formatting: make(chan struct{}, parallelFormats)},
 		},
 	}
 }

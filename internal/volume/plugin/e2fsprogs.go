@@ -12,6 +12,7 @@ import (
 
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/loop"
+	"raftup.dev/raftup/internal/volume/made"
 )
 
 // lookPath is replaced by tests.
@@ -51,8 +52,8 @@ func runTool(ctx context.Context, device *os.File, name string, args ...string) 
 	return nil
 }
 
-func format(ctx context.Context, image string, root root) error {
-	device, err := loop.Open(image, false)
+func format(ctx context.Context, image made.Data, root made.Owner) error {
+	device, err := loop.Open(image.Path(), false)
 	if err != nil {
 		return err
 	}
@@ -64,31 +65,7 @@ func format(ctx context.Context, image string, root root) error {
 	if err != nil {
 		return err
 	}
-	if err := setRoot(device, root); err != nil {
-		return fmt.Errorf("set the owner and mode: %w", err)
-	}
-	return nil
-}
-
-// setRoot mounts the filesystem at no path, so a crash leaves no mount behind.
-func setRoot(device *os.File, root root) error {
-	filesystem, err := unix.Fsopen("ext4", unix.FSOPEN_CLOEXEC)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(filesystem)
-	if err := unix.FsconfigSetString(filesystem, "source", device.Name()); err != nil {
-		return err
-	}
-	if err := unix.FsconfigCreate(filesystem); err != nil {
-		return err
-	}
-	mount, err := unix.Fsmount(filesystem, unix.FSMOUNT_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(mount)
-	return root.apply(fmt.Sprintf("/proc/self/fd/%d", mount))
+	return image.SetFilesystemOwner(device, root)
 }
 
 // growFilesystem takes no context: stopping these tools halfway could damage the data.

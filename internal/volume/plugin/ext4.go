@@ -10,17 +10,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/volume/loop"
+	"raftup.dev/raftup/internal/volume/made"
 )
 
 const (
 	blockSize = 4096
 	// smallestFilesystem is the least that has room for a journal.
 	smallestFilesystem = 8 << 20
-	// ImageSuffix follows the volume's ID in the name of its file.
-	ImageSuffix = ".img"
-	draftSuffix = ".new"
+	imageSuffix        = ".img"
+	draftSuffix        = ".new"
 )
 
 // ext4 makes a sparse file of a fixed size. It holds an ext4 filesystem, or
@@ -31,7 +30,7 @@ type ext4 struct {
 	formatting chan struct{}
 }
 
-func (p ext4) image(volume Volume) string { return filepath.Join(p.volumesDir, volume.ID+ImageSuffix) }
+func (p ext4) image(volume Volume) string { return filepath.Join(p.volumesDir, volume.ID+imageSuffix) }
 
 func (p ext4) Create(ctx context.Context, volume Volume) (Storage, error) {
 	root, err := parseRoot(volume.Parameters, 0o755)
@@ -44,7 +43,6 @@ func (p ext4) Create(ctx context.Context, volume Volume) (Storage, error) {
 	}
 	storage := Storage{Path: p.image(volume), Bytes: max(size, volume.Bytes)}
 	if volume.Path == "" {
-		// Until a volume has a path no pod has seen it, so starting again loses nothing.
 		return storage, p.makeImage(ctx, volume, size, root)
 	}
 	if size > volume.Bytes {
@@ -71,21 +69,15 @@ func imageSize(volume Volume) (int64, error) {
 }
 
 // makeImage works on a draft, so that a file under the real name is always whole.
-func (p ext4) makeImage(ctx context.Context, volume Volume, size int64, root root) error {
+func (p ext4) makeImage(ctx context.Context, volume Volume, size int64, root made.Owner) error {
 	select {
 	case p.formatting <- struct{}{}:
 		defer func() { <-p.formatting }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	draft := p.image(volume) + draftSuffix
-	if err := disk.RemoveTree(draft); err != nil {
-		return err
-	}
-	if err := os.WriteFile(draft, nil, 0o600); err != nil {
-		return err
-	}
-	if err := os.Truncate(draft, size); err != nil {
+	draft, err := made.NewFile(p.image(volume)+draftSuffix, size)
+	if err != nil {
 		return err
 	}
 	if !volume.Block {
@@ -93,10 +85,10 @@ func (p ext4) makeImage(ctx context.Context, volume Volume, size int64, root roo
 			return err
 		}
 	}
-	if err := syncPath(draft); err != nil {
+	if err := syncPath(draft.Path()); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, p.image(volume)); err != nil {
+	if err := os.Rename(draft.Path(), p.image(volume)); err != nil {
 		return err
 	}
 	return syncPath(p.volumesDir)
@@ -129,8 +121,8 @@ func grow(storage Storage, block bool) error {
 	return growFilesystem(storage.Path)
 }
 
-func (p ext4) Delete(_ context.Context, volume Volume) error {
-	devices, err := loop.Find(p.image(volume))
+func (p ext4) Delete(_ context.Context, _ Volume, data made.Data) error {
+	devices, err := loop.Find(data.Path())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -140,5 +132,5 @@ func (p ext4) Delete(_ context.Context, volume Volume) error {
 	if len(devices) > 0 {
 		return fmt.Errorf("something on the node still uses %s", devices[0].Name())
 	}
-	return errors.Join(disk.RemoveTree(p.image(volume)+draftSuffix), disk.RemoveTree(p.image(volume)))
+	return data.Erase()
 }

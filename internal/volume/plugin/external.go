@@ -1,9 +1,9 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/volume/made"
 )
 
 // The time limits of Nomad's protocol.
@@ -72,10 +73,12 @@ func checkStorage(vol Volume, storage Storage) error {
 	return nil
 }
 
-func (p external) Delete(ctx context.Context, vol Volume) error {
-	// The path is never empty, or a script's `rm -r "$DHV_CREATED_PATH"/*` would start at the root.
-	path := cmp.Or(vol.Path, filepath.Join(p.volumesDir, vol.ID))
-	_, err := run(ctx, p.path, "delete", p.limit, append(p.environment(vol), "DHV_CREATED_PATH="+path))
+func (p external) Delete(ctx context.Context, vol Volume, data made.Data) error {
+	// With an empty path, a script's `rm -r "$DHV_CREATED_PATH"/*` would start at the root.
+	if vol.Path == "" || data.Path() == "" {
+		return errors.New("it has made nothing that it may delete")
+	}
+	_, err := run(ctx, p.path, "delete", p.limit, append(p.environment(vol), "DHV_CREATED_PATH="+vol.Path))
 	return err
 }
 

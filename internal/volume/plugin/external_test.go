@@ -9,9 +9,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"raftup.dev/raftup/internal/volume/made"
 )
 
-func newCatalog(t *testing.T) *Catalog { return NewCatalog(t.TempDir(), t.TempDir()) }
+func newCatalog(t *testing.T) *Catalog { return NewCatalog(t.TempDir(), Folders{Volumes: t.TempDir()}) }
 
 func install(t *testing.T, catalog *Catalog, name, script string) Plugin {
 	t.Helper()
@@ -50,7 +52,8 @@ func TestExternalPluginGetsExactlyNomadsVariables(t *testing.T) {
 	expect("create", "DHV_CAPACITY_MIN_BYTES=100", "DHV_CAPACITY_MAX_BYTES=200", `DHV_PARAMETERS={"note":"$(id) \"x\""}`)
 
 	volume.Storage, volume.Parameters = storage, nil
-	if err := plugin.Delete(t.Context(), volume); err != nil {
+	data, err := made.NewFolder(filepath.Join(t.TempDir(), "made"))
+	if err := errors.Join(err, plugin.Delete(t.Context(), volume, data)); err != nil {
 		t.Fatal(err)
 	}
 	expect("delete", "DHV_CREATED_PATH=/made", "DHV_PARAMETERS=null")

@@ -3,16 +3,17 @@ package plugin
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
-	"raftup.dev/raftup/internal/disk"
+	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/volume/made"
 )
 
 // mkdir makes a folder, whose size nothing limits.
-type mkdir struct{ volumesDir string }
+type mkdir struct{ folders Folders }
 
 func (p mkdir) Create(_ context.Context, volume Volume) (Storage, error) {
 	if volume.Block {
@@ -22,23 +23,35 @@ func (p mkdir) Create(_ context.Context, volume Volume) (Storage, error) {
 	if err != nil {
 		return Storage{}, err
 	}
-	storage := Storage{Path: filepath.Join(p.volumesDir, volume.ID)}
 	if volume.Path != "" {
 		// A folder that has gone missing must not come back empty.
+		return Storage{Path: volume.Path}, nil
+	}
+	storage := Storage{Path: p.path(volume)}
+	// A clone's origin may have made it since, in a host folder that both have.
+	if _, err := os.Lstat(storage.Path); err == nil {
 		return storage, nil
 	}
-	if err := os.Mkdir(storage.Path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	folder, err := made.NewFolder(storage.Path)
+	if err != nil {
 		return Storage{}, err
 	}
-	if err := root.apply(storage.Path); err != nil {
-		return Storage{}, fmt.Errorf("set the owner and mode: %w", err)
+	if err := folder.SetOwner(root); err != nil {
+		return Storage{}, err
 	}
-	return storage, syncPath(p.volumesDir)
+	return storage, syncPath(p.folders.Plain)
 }
 
-func (p mkdir) Delete(_ context.Context, volume Volume) error {
-	return disk.RemoveTree(filepath.Join(p.volumesDir, volume.ID))
+// path names the claim too where the folder outlasts the cluster, so that its user can find it.
+func (p mkdir) path(volume Volume) string {
+	name := volume.ID
+	if p.folders.Plain != p.folders.Volumes {
+		name += "_" + volume.Namespace + "_" + strings.ReplaceAll(volume.Claim, "/", "_")
+	}
+	return filepath.Join(p.folders.Plain, name[:min(len(name), unix.NAME_MAX)])
 }
+
+func (p mkdir) Delete(_ context.Context, _ Volume, data made.Data) error { return data.Erase() }
 
 func syncPath(path string) error {
 	file, err := os.Open(path)

@@ -6,16 +6,18 @@ import (
 	"context"
 	"errors"
 	"maps"
+
+	"raftup.dev/raftup/internal/volume/made"
 )
 
 // Plugin makes one kind of storage. Both methods can be run again after a
 // crash, and never run at the same time for one volume.
 type Plugin interface {
-	// Create makes a volume. For one that has a Path, it restores it after a
-	// restart or applies new settings.
+	// Create makes a volume, once the leftovers of earlier attempts are gone. For
+	// one that has a Path, it restores it after a restart or applies new settings.
 	Create(ctx context.Context, volume Volume) (Storage, error)
-	// Delete removes whatever Create left, finished or not.
-	Delete(ctx context.Context, volume Volume) error
+	// Delete removes what Create made. data is the proof that this is raftup's to erase.
+	Delete(ctx context.Context, volume Volume, data made.Data) error
 }
 
 // Volume is what a plugin is told.
@@ -23,6 +25,7 @@ type Volume struct {
 	ID        string `json:"id"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	Claim     string `json:"claim"`
 	Node      string `json:"node"`
 	Pool      string `json:"pool"`
 	Block     bool   `json:"block,omitempty"`

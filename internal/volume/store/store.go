@@ -15,11 +15,13 @@ import (
 
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/volume/made"
+	"raftup.dev/raftup/internal/volume/place"
 	"raftup.dev/raftup/internal/volume/plugin"
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	// Folder holds the records, inside the state folder.
 	Folder = "volume-records"
 	suffix = ".json"
@@ -45,13 +47,21 @@ type Record struct {
 	// Plugin and HostPath exclude each other.
 	Plugin     string        `json:"plugin,omitempty"`
 	HostPath   string        `json:"hostPath,omitempty"`
-	Claim      string        `json:"claim"`
 	AccessMode v1.AccessMode `json:"accessMode"`
 	Mounts     []Mount       `json:"mounts,omitempty"`
+	made.Provenance
+	// Place is where the data was last seen. It is nil until it has been.
+	Place *place.Place `json:"place,omitempty"`
+	// DiskUnsure says that Place may lack the right disk, as in a record of format 1
+	// or a clone. The first disk on which the volume is not empty is then taken for it.
+	DiskUnsure bool `json:"diskUnsure,omitempty"`
 }
 
 // Registered reports whether the data was there before the volume, and stays after it.
 func (r *Record) Registered() bool { return r.HostPath != "" }
+
+// Title names the volume as its users know it.
+func (r *Record) Title() string { return r.Namespace + "/" + cmp.Or(r.Claim, r.Name) }
 
 // Capacity is the size that is enforced, or else the one that was asked for.
 func (r *Record) Capacity() int64 { return cmp.Or(r.Bytes, r.Requested()) }
@@ -78,7 +88,14 @@ func Load(stateDir, id string) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	return disk.ReadJSON[Record](file, formatVersion)
+	record, err := disk.ReadJSON[Record](file, formatVersion)
+	if err == nil && record.FormatVersion < formatVersion {
+		record.DiskUnsure = record.Path != ""
+		if record.Registered() {
+			record.Source = made.Found
+		}
+	}
+	return record, err
 }
 
 // Save replaces a record.
@@ -97,7 +114,10 @@ func Remove(stateDir, id string) error {
 	if err != nil {
 		return err
 	}
-	return disk.RemoveTree(file)
+	if err := os.Remove(file); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // List returns the volumes in a node's state folder, whether or not the node is
