@@ -39,6 +39,18 @@ func (a *agent) renewCertificates(ctx context.Context) error {
 	return nil
 }
 
+// replaceUnnamed lets the keeper stop honouring certificates that cannot be told from a removed node's.
+func (a *agent) replaceUnnamed(ctx context.Context, _ rpc.Nothing) (rpc.Nothing, error) {
+	if component.Credentials.Named() {
+		return rpc.Nothing{}, nil
+	}
+	if err := a.renewByJoining(ctx); err != nil {
+		return rpc.Nothing{}, err
+	}
+	// The agent's own connections carry the old ones too, so it makes way for the next agent, who then agrees.
+	return rpc.Nothing{}, errors.Join(errors.New("the agent is restarting"), restartClients(context.WithoutCancel(ctx)), syscall.Kill(os.Getpid(), syscall.SIGTERM))
+}
+
 // certified is false on a new machine, until it has joined.
 func certified(context.Context) bool {
 	_, err := os.Stat(component.Credentials.Pair(identity.ForAgent))

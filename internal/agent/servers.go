@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
 
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/identity/revocation"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/pki"
 	"raftup.dev/raftup/internal/rpc"
@@ -25,6 +27,7 @@ func (a *agent) serveAPI(ctx context.Context) error {
 	a.handleImages(mux)
 	if a.uplink != nil {
 		a.uplink.handle(mux)
+		identity.ReplaceUnnamed.Handle(mux, a.replaceUnnamed)
 	}
 	return a.serveTLS(ctx, nodefs.AgentPort, mux, &tls.Config{
 		ClientAuth: tls.RequireAndVerifyClientCert,
@@ -44,8 +47,19 @@ func (a *agent) serveJoin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	api := a.node.REST(identity.ForSigner)
-	return a.serveTLS(ctx, nodefs.JoinPort, identity.JoinHandler(authority, identity.HostsIn(api)), new(tls.Config))
+	mux := http.NewServeMux()
+	mux.Handle("/", identity.JoinHandler(authority, identity.HostsIn(a.node.REST(identity.ForSigner)), mayRenew))
+	mux.HandleFunc("POST "+revocation.WebhookPath, revocation.Deny)
+	return a.serveTLS(ctx, nodefs.JoinPort, mux, new(tls.Config))
+}
+
+// mayRenew says no while the list cannot be read. The keeper mends it within a minute, and a node has days to renew.
+func mayRenew(holder identity.Holder) bool {
+	list, err := revocation.Load(component.Authority)
+	if err != nil {
+		slog.Error("cannot read the list of revoked nodes", "error", err)
+	}
+	return err == nil && list.MayRenew(holder)
 }
 
 func (a *agent) serveTLS(ctx context.Context, port uint16, handler http.Handler, config *tls.Config) error {

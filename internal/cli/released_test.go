@@ -12,6 +12,7 @@ import (
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/doctor"
 	"raftup.dev/raftup/internal/enroll"
+	"raftup.dev/raftup/internal/identity/revocation"
 	"raftup.dev/raftup/internal/image/cache"
 	imagestore "raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/monitor/row"
@@ -78,6 +79,7 @@ func TestReleasedFormats(t *testing.T) {
 	released.Lines(t, "formats", slices.Concat(
 		released.Fields[spec.Cluster]("cluster"),
 		released.Fields[component.Node]("node"),
+		released.Fields[revocation.List]("revoked"),
 		released.Fields[imagestore.Catalog]("images"),
 		released.Fields[snapshot.Manifest]("snapshot"),
 		released.Fields[[]tunnel.Peer]("site"),

@@ -2,10 +2,8 @@ package cluster
 
 import (
 	"context"
-	"errors"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -43,29 +41,11 @@ func (c *cloning) releaseLeases(ctx context.Context) error {
 // since an admission webhook may have to start first.
 func (c *cloning) dropMachines(ctx context.Context) error {
 	for _, name := range c.machines {
-		if err := c.awaitAPI(ctx, "the removal of "+name, c.controlPlaneProgram(nodefs.APIServer), func(ctx context.Context, api kubernetes.Interface) error {
-			// If the Node stayed, new pods would be put on it.
-			if err := c.unregister(ctx, name); err != nil {
-				return err
-			}
-			return deletePodsOn(ctx, api, name)
+		if err := c.awaitAPI(ctx, "the removal of "+name, c.controlPlaneProgram(nodefs.APIServer), func(ctx context.Context, _ kubernetes.Interface) error {
+			return c.unregister(ctx, name)
 		}); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func deletePodsOn(ctx context.Context, api kubernetes.Interface, node string) error {
-	pods, err := api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
-	if err != nil {
-		return err
-	}
-	for _, pod := range pods.Items {
-		failure := api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
-		if !apierrors.IsNotFound(failure) {
-			err = errors.Join(err, failure)
-		}
-	}
-	return err
 }

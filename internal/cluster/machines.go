@@ -100,9 +100,6 @@ func (c *Cluster) markNode(ctx context.Context, wanted spec.Node) error {
 	})
 }
 
-// Unregister deletes the Host and the Node of that name.
-func (c *Cluster) Unregister(ctx context.Context, name string) error { return c.unregister(ctx, name) }
-
 // CheckMachine fails unless large packets reach a machine's agent and come back.
 func (c *Cluster) CheckMachine(ctx context.Context, name string) error {
 	_, err := keeper.CheckMachine.Call(ctx, keeper.Connect(c.Folder), name)
@@ -163,7 +160,7 @@ func WithTimeout(ctx context.Context, timeout time.Duration, nodes int) (context
 	return withTimeout(ctx, timeout, nodes)
 }
 
-// RevokeMachine closes a machine's tunnel, and then deletes its Host and Node, which it can no longer bring back.
+// RevokeMachine closes a machine's tunnel and revokes its certificates, and then deletes its Host and Node, which it can no longer bring back.
 func (c *Cluster) RevokeMachine(ctx context.Context, name string) error {
 	if err := c.update(ctx, func(cluster *spec.Cluster) error {
 		cluster.Machine(name).Stopped = true
@@ -171,6 +168,7 @@ func (c *Cluster) RevokeMachine(ctx context.Context, name string) error {
 	}); err != nil {
 		return err
 	}
+	c.warnOfLivingCertificates(name)
 	return c.unregister(ctx, name)
 }
 

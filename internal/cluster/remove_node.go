@@ -140,7 +140,7 @@ func (c *Cluster) dropNodes(ctx context.Context, names []string) error {
 		return err
 	}
 	for _, name := range names {
-		if err := c.unregister(ctx, name); err != nil {
+		if err := c.revokeSandbox(ctx, name); err != nil {
 			return err
 		}
 		if err := c.releaseVolumesOf(name); err != nil {

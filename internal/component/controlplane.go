@@ -37,6 +37,11 @@ func (n Node) Etcd() (Program, error) {
 
 // APIServer is kube-apiserver.
 func (n Node) APIServer() (Program, error) {
+	users, err := n.Kubernetes.Authorization()
+	if err != nil {
+		return Program{}, err
+	}
+	webhook, err := n.revocationWebhook()
 	serving := Credentials.Pair(identity.ForAPIServer)
 	kubeletClient := Credentials.Pair(identity.ForKubeletClient)
 	frontProxy := Credentials.Pair(identity.ForFrontProxy)
@@ -53,7 +58,7 @@ func (n Node) APIServer() (Program, error) {
 		"--enable-aggregator-routing=true",
 
 		"--client-ca-file=" + Authority.ClusterCertificate(),
-		"--authorization-mode=Node,RBAC",
+		"--authorization-config=" + AuthorizationFile(Authority),
 		"--enable-admission-plugins=NodeRestriction",
 		"--service-account-issuer=https://kubernetes.default.svc." + n.Network.Domain,
 		"--service-account-key-file=" + Authority.TokenKey(),
@@ -72,7 +77,7 @@ func (n Node) APIServer() (Program, error) {
 		"--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 	}, n.featureGates(), switches("--runtime-config", n.Kubernetes.RuntimeConfig))
-	return Program{Name: nodefs.APIServer, Args: override(args, n.Kubernetes.APIServerArgs)}, nil
+	return Program{Name: nodefs.APIServer, Args: override(args, users.OtherArgs), Files: []File{webhook}}, err
 }
 
 // ControllerManager is kube-controller-manager.

@@ -27,5 +27,9 @@ func (n Node) IssueCredentials(ctx context.Context, into identity.CredentialsDir
 			return err
 		}
 	}
-	return into.RenewNode(ctx, identity.SignForNode(authority, n.Name, n.Address.String(), now))
+	holder, err := into.Holder(n.Name)
+	if err != nil {
+		return err
+	}
+	return into.RenewNode(ctx, identity.SignForNode(authority, holder, n.Address.String(), now))
 }

@@ -102,14 +102,18 @@ const (
 )
 
 func (n Node) kubeconfig(purpose identity.Purpose) (File, error) {
-	const name = "default"
 	api := n.REST(purpose)
 	cluster := clientcmdv1.Cluster{Server: api.Host, CertificateAuthority: api.CAFile, DisableCompression: api.DisableCompression}
-	return jsonFile(string(purpose)+".kubeconfig", clientcmdv1.Config{
+	return kubeconfigFile(string(purpose)+".kubeconfig", cluster, clientcmdv1.AuthInfo{ClientCertificate: api.CertFile, ClientKey: api.KeyFile})
+}
+
+func kubeconfigFile(file string, cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) (File, error) {
+	const name = "default"
+	return jsonFile(file, clientcmdv1.Config{
 		APIVersion:     "v1",
 		Kind:           "Config",
 		Clusters:       []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},
-		AuthInfos:      []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: clientcmdv1.AuthInfo{ClientCertificate: api.CertFile, ClientKey: api.KeyFile}}},
+		AuthInfos:      []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: user}},
 		Contexts:       []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name}}},
 		CurrentContext: name,
 	})

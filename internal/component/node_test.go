@@ -7,10 +7,10 @@ import (
 
 func TestUsersArgumentsOverride(t *testing.T) {
 	got := override(
-		[]string{"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--v=0"},
-		[]string{"--authorization-mode=Node,RBAC,Webhook", "--enable-admission-plugins=AlwaysPullImages"},
+		[]string{"--allow-privileged=true", "--enable-admission-plugins=NodeRestriction", "--v=0"},
+		[]string{"--allow-privileged=false", "--enable-admission-plugins=AlwaysPullImages"},
 	)
-	want := []string{"--enable-admission-plugins=NodeRestriction", "--v=0", "--authorization-mode=Node,RBAC,Webhook", "--enable-admission-plugins=AlwaysPullImages"}
+	want := []string{"--enable-admission-plugins=NodeRestriction", "--v=0", "--allow-privileged=false", "--enable-admission-plugins=AlwaysPullImages"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -77,7 +77,7 @@ func (r *run) admit(ctx context.Context) (err error) {
 	for _, j := range admitted {
 		// Its old Node would pass for Ready, and lists pods that are gone.
 		if j.replaces {
-			if err := r.cluster.Unregister(ctx, j.machine.Name); err != nil {
+			if err := r.cluster.RevokeMachine(ctx, j.machine.Name); err != nil {
 				return err
 			}
 		}

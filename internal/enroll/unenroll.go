@@ -11,7 +11,6 @@ import (
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/enroll/openssh"
 	"raftup.dev/raftup/internal/enroll/target"
-	"raftup.dev/raftup/internal/identity"
 	"raftup.dev/raftup/internal/nodefs"
 	"raftup.dev/raftup/internal/patience"
 	"raftup.dev/raftup/internal/progress"
@@ -71,10 +70,6 @@ func Remove(ctx context.Context, c *cluster.Cluster, name string, options Remove
 			report.Warnf("%s was not cleaned (%s); if it comes back, run `sudo %s machine remove` on it", name, openssh.Printable(err.Error()), nodefs.Executable)
 		}
 		return nil
-	}
-	if api := c.Spec.API; !api.Address.IsLoopback() {
-		report.Warnf("the API also listens on %s, where the certificates of %s are valid for up to %.0f days: close port %d to that machine",
-			api.Address, name, identity.LeafLifetime.Hours()/24, api.Port)
 	}
 	return report.Run(ctx,
 		progress.Step{Title: "Draining " + name, Run: func(context.Context) error {

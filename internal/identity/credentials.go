@@ -55,10 +55,11 @@ func (d CredentialsDir) Pair(purpose Purpose) string {
 // Authority is the certificate that the node trusts.
 func (d CredentialsDir) Authority() string { return filepath.Join(string(d), "ca.crt") }
 
-// NodeKey returns the key with which the node proves who it is, making it if it is missing.
-func (d CredentialsDir) NodeKey() (*ecdsa.PrivateKey, error) {
-	return pki.EnsureKey(filepath.Join(string(d), "node.key"))
-}
+// NodeKeyFile holds the key with which the node proves who it is.
+func (d CredentialsDir) NodeKeyFile() string { return filepath.Join(string(d), "node.key") }
+
+// NodeKey returns that key, making it if it is missing.
+func (d CredentialsDir) NodeKey() (*ecdsa.PrivateKey, error) { return pki.EnsureKey(d.NodeKeyFile()) }
 
 // Condition says whether certificates need replacing.
 type Condition int
@@ -118,13 +119,14 @@ func (d CredentialsDir) RenewNode(ctx context.Context, sign SignFunc) error {
 	return nil
 }
 
-// SignForNode signs what a node of that name and address is entitled to, and nothing else.
-func SignForNode(authority *pki.Authority, name, address string, now time.Time) SignFunc {
+// SignForNode signs what a node at that address is entitled to, and nothing else.
+func SignForNode(authority *pki.Authority, holder Holder, address string, now time.Time) SignFunc {
+	name, group := holder.Node, holder.Group()
 	subjects := map[Purpose]pki.Subject{
-		ForKubelet: {User: "system:node:" + name, Groups: []string{user.NodesGroup}},
-		ForProxy:   {User: user.KubeProxy},
-		ForAgent:   {User: AgentPrefix + name, Groups: []string{AgentGroup}},
-		ForServing: {User: name, Names: []string{name, address}},
+		ForKubelet: {User: KubeletPrefix + name, Groups: []string{user.NodesGroup, group}},
+		ForProxy:   {User: user.KubeProxy, Groups: []string{group}},
+		ForAgent:   {User: AgentPrefix + name, Groups: []string{AgentGroup, group}},
+		ForServing: {User: name, Groups: []string{group}, Names: []string{name, address}},
 	}
 	return func(_ context.Context, keys map[Purpose]string) (map[Purpose][]byte, error) {
 		certificates := map[Purpose][]byte{}

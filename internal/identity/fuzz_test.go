@@ -24,6 +24,7 @@ func FuzzClaim(f *testing.F) {
 	server := &joinServer{
 		authority: must(pki.EnsureAuthority(f.TempDir()+"/ca.pem", "test", time.Now())),
 		nonces:    cache.NewLRUExpireCache(remembered),
+		mayRenew:  func(Holder) bool { return true },
 		getHost: func(_ context.Context, name string) (*raftupv1.Host, error) {
 			key := map[bool]*ecdsa.PrivateKey{true: own, false: other}[name == "alpha"]
 			return &raftupv1.Host{

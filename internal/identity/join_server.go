@@ -31,7 +31,7 @@ const (
 )
 
 // errRefused does not say which check failed, so that it reveals no Host's name.
-var errRefused = &rpc.Error{Status: http.StatusForbidden, Message: "no Host has this name and key, or the nonce is stale"}
+var errRefused = &rpc.Error{Status: http.StatusForbidden, Message: "no Host has this name and key, the key is revoked, or the nonce is stale"}
 
 // HostGetter reads a Host from the API.
 type HostGetter func(ctx context.Context, name string) (*raftupv1.Host, error)
@@ -39,17 +39,19 @@ type HostGetter func(ctx context.Context, name string) (*raftupv1.Host, error)
 type joinServer struct {
 	authority *pki.Authority
 	getHost   HostGetter
+	mayRenew  func(Holder) bool
 
 	mu       sync.Mutex
 	nonces   *cache.LRUExpireCache
 	limiters *cache.LRUExpireCache
 }
 
-// JoinHandler signs certificates for whoever holds the key of a Host.
-func JoinHandler(authority *pki.Authority, getHost HostGetter) http.Handler {
+// JoinHandler signs certificates for whoever holds the key of a Host, unless it is revoked.
+func JoinHandler(authority *pki.Authority, getHost HostGetter, mayRenew func(Holder) bool) http.Handler {
 	server := &joinServer{
 		authority: authority,
 		getHost:   getHost,
+		mayRenew:  mayRenew,
 		nonces:    cache.NewLRUExpireCache(remembered),
 		limiters:  cache.NewLRUExpireCache(remembered),
 	}
@@ -110,5 +112,9 @@ func (s *joinServer) sign(ctx context.Context, signed answer) (map[Purpose][]byt
 	if err != nil || host.DeletionTimestamp != nil || !ecdsa.VerifyASN1(key, digest(signed.Claim), signed.Signature) {
 		return nil, errRefused
 	}
-	return SignForNode(s.authority, host.Name, host.Spec.Address, time.Now())(ctx, claimed.Keys)
+	holder, err := HolderOf(host.Name, key)
+	if err != nil || !s.mayRenew(holder) {
+		return nil, errRefused
+	}
+	return SignForNode(s.authority, holder, host.Spec.Address, time.Now())(ctx, claimed.Keys)
 }

@@ -26,7 +26,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// joinFixture is a join endpoint that knows the Hosts alpha and beta.
+// joinFixture is a join endpoint that knows the Hosts alpha, beta and revoked.
 type joinFixture struct {
 	server    rpc.Peer
 	authority *pki.Authority
@@ -36,7 +36,7 @@ type joinFixture struct {
 func newJoinFixture(t *testing.T) joinFixture {
 	f := joinFixture{
 		authority: must(pki.EnsureAuthority(t.TempDir()+"/ca.pem", "test", time.Now())),
-		keys:      map[string]*ecdsa.PrivateKey{"alpha": must(pki.NewKey()), "beta": must(pki.NewKey())},
+		keys:      map[string]*ecdsa.PrivateKey{"alpha": must(pki.NewKey()), "beta": must(pki.NewKey()), "revoked": must(pki.NewKey())},
 	}
 	server := httptest.NewServer(JoinHandler(f.authority, func(_ context.Context, name string) (*raftupv1.Host, error) {
 		key := f.keys[name]
@@ -47,7 +47,7 @@ func newJoinFixture(t *testing.T) joinFixture {
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec:       raftupv1.HostSpec{PublicKey: must(pki.EncodePublicKey(&key.PublicKey)), Address: "10.1.2.3"},
 		}, nil
-	}))
+	}, func(holder Holder) bool { return holder.Node != "revoked" }))
 	t.Cleanup(server.Close)
 	f.server = rpc.Peer{Client: server.Client(), URL: server.URL}
 	return f
@@ -67,11 +67,17 @@ func TestJoinSignsWhatTheHostSays(t *testing.T) {
 		t.Fatal(err)
 	}
 	kubelet, serving := must(pki.LoadPair(dir.Pair(ForKubelet))).Leaf, must(pki.LoadPair(dir.Pair(ForServing))).Leaf
-	if kubelet.Subject.String() != "CN=system:node:alpha,O=system:nodes" || kubelet.CheckSignatureFrom(f.authority.Certificate) != nil {
+	if kubelet.Subject.CommonName != "system:node:alpha" || !slices.Contains(kubelet.Subject.Organization, "system:nodes") || kubelet.CheckSignatureFrom(f.authority.Certificate) != nil {
 		t.Errorf("the kubelet is %s, by %s", kubelet.Subject, kubelet.Issuer)
 	}
 	if !slices.Equal(serving.DNSNames, []string{"alpha"}) || serving.VerifyHostname("10.1.2.3") != nil {
 		t.Errorf("the node serves as %v and %v", serving.DNSNames, serving.IPAddresses)
+	}
+	group := must(HolderOf("alpha", &f.keys["alpha"].PublicKey)).Group()
+	for _, purpose := range NodePurposes {
+		if subject := must(pki.LoadPair(dir.Pair(purpose))).Leaf.Subject; !slices.Contains(subject.Organization, group) {
+			t.Errorf("%s does not name its node and key", subject)
+		}
 	}
 
 	const day = 24 * time.Hour
@@ -89,6 +95,7 @@ func TestJoinRefusals(t *testing.T) {
 	}
 	wantStatus(t, "an unknown key", join("alpha", must(pki.NewKey())), http.StatusForbidden)
 	wantStatus(t, "another node's name", join("beta", f.keys["alpha"]), http.StatusForbidden)
+	wantStatus(t, "a revoked key that has a Host", join("revoked", f.keys["revoked"]), http.StatusForbidden)
 	wantStatus(t, "no such Host", join("gamma", f.keys["alpha"]), http.StatusForbidden)
 
 	public := map[Purpose]string{}

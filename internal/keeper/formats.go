@@ -7,6 +7,8 @@ import (
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/identity/revocation"
 	imagestore "raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/network/tunnel"
@@ -24,6 +26,7 @@ func CheckFormats(ctx context.Context, folder home.Cluster, cluster *spec.Cluste
 		errorOf(disk.ReadJSON[installed](folder.AddonsFile(), addonsFormat)),
 		errorOf(imagestore.Store(folder.ImagesDir()).Catalog()),
 		errorOf(tunnel.LoadKey(folder.TunnelKey())),
+		errorOf(revocation.Load(identity.AuthorityDir(folder.AuthorityDir()))),
 	}
 	for _, node := range cluster.Nodes {
 		root := folder.Node(node.Name)

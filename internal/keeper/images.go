@@ -13,6 +13,7 @@ import (
 
 	"raftup.dev/raftup/internal/home"
 	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/identity/revocation"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/nodefs"
@@ -52,7 +53,19 @@ func (k *keeper) serveRegistry(ctx context.Context) error {
 			}
 			return nil
 		},
-	}, handler)
+	}, k.refuseRevoked(handler))
+}
+
+// refuseRevoked looks at each request, since a connection can be older than a revocation.
+func (k *keeper) refuseRevoked(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if k.revoked().Refuses(r.TLS.PeerCertificates[0]) {
+			w.Header().Set("Connection", "close")
+			http.Error(w, revocation.Reason, http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // syncImages passes image.SyncNode on to the named node.

@@ -31,7 +31,8 @@ type keeper struct {
 	hub   *netns.Namespace
 	ports *forward.Set
 
-	current atomic.Pointer[spec.Cluster]
+	current     atomic.Pointer[spec.Cluster]
+	revocations revocations
 	// changed wakes the registration of Hosts.
 	changed chan struct{}
 
@@ -93,7 +94,7 @@ func open(folder home.Cluster) (*keeper, error) {
 		return nil, err
 	}
 	k.ports = forward.NewSet(k.hub.Dial)
-	return k, nil
+	return k, k.openRevocations()
 }
 
 // cluster is the description as last applied. It must not be changed.
@@ -112,6 +113,7 @@ func (k *keeper) services() []service.Service {
 		{Name: "nodes", Run: k.afterAddons(k.completeNodes)},
 		{Name: "load balancers", Run: k.afterAddons(k.runLoadBalancers)},
 		{Name: "monitor", Run: k.afterAddons(k.runMonitor)},
+		service.Every(time.Minute, "revocations", func(context.Context) error { return k.updateRevocations() }),
 		service.Every(time.Minute, "kubeconfigs", k.renewKubeconfigs),
 		service.RotateLogs(k.folder.Keeper()),
 	}
@@ -147,7 +149,11 @@ func (k *keeper) apply(ctx context.Context) error {
 	if err := k.applyTunnel(cluster); err != nil {
 		return err
 	}
+	revoked := k.revoked()
 	k.current.Store(cluster)
+	if err := k.enforceRevocations(ctx, revoked); err != nil {
+		return err
+	}
 	k.visitSoon()
 	select {
 	case k.changed <- struct{}{}:

@@ -23,6 +23,25 @@ func (k *keeper) credentials(node string) (identity.CredentialsDir, error) {
 	return identity.CredentialsDir(root.Path(nodefs.CredentialsDir)), root.RefuseLinks(nodefs.CredentialsDir)
 }
 
+// readOnControlPlane finds a file in that node's mounts or its root, so the node need not run.
+func (k *keeper) readOnControlPlane(file string) ([]byte, error) {
+	node := k.cluster().Effective(k.cluster().ControlPlane())
+	folder, inside := string(k.folder.Node(node.Name)), filepath.Join(".", file)
+	for _, mount := range node.Mounts {
+		if rest, err := filepath.Rel(mount.NodePath, filepath.Join("/", file)); err == nil && rest == "." {
+			return os.ReadFile(mount.HostPath)
+		} else if err == nil && filepath.IsLocal(rest) && len(rest) <= len(inside) {
+			folder, inside = mount.HostPath, rest
+		}
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return root.ReadFile(inside)
+}
+
 // writeNodeFiles prepares a sandbox's root. Its certificates are issued here,
 // so that it need not wait for the API server to join.
 func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) error {
@@ -50,6 +69,9 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 	}
 	credentials, err := k.credentials(config.Name)
 	if err != nil {
+		return err
+	}
+	if err := k.admitSandbox(config.Node); err != nil {
 		return err
 	}
 	return config.IssueCredentials(ctx, credentials, k.keys(), time.Now())

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/identity/revocation"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/nodelog"
 	"raftup.dev/raftup/internal/rpc"
@@ -135,6 +137,8 @@ func (k *keeper) visitAll(ctx context.Context, machines []spec.Machine) error {
 			status := raftupv1.HostStatus{Tunnel: raftupv1.TunnelConnected}
 			if _, err := callMachine(ctx, k, machine.Name, tunnel.SyncSite, tunnel.SitePeers(k.cluster(), machine)); err != nil {
 				status.Tunnel = raftupv1.TunnelDisconnected
+			} else if slices.Contains(k.revoked().Unnamed(), machine.Name) {
+				k.replaceUnnamed(ctx, machine.Name)
 			}
 			patch, _ := json.Marshal(struct {
 				Status raftupv1.HostStatus `json:"status"`
@@ -147,6 +151,14 @@ func (k *keeper) visitAll(ctx context.Context, machines []spec.Machine) error {
 	}
 	group.Wait()
 	return nil
+}
+
+// replaceUnnamed fails for as long as the machine runs an agent without that call. The next visit tries again.
+func (k *keeper) replaceUnnamed(ctx context.Context, name string) {
+	if _, err := callMachine(ctx, k, name, identity.ReplaceUnnamed, rpc.Nothing{}); err == nil {
+		// What cannot be stored now is left to the service of the revocations.
+		_ = k.changeRevocations(func(list revocation.List) revocation.List { return list.WithNamed(name) })
+	}
 }
 
 func (k *keeper) newHostsClient() (dynamic.ResourceInterface, error) {

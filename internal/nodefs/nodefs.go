@@ -41,7 +41,9 @@ const (
 
 // Ports on a node's address.
 const (
-	APIPort = 6443
+	APIPort         = 6443
+	KubeletPort     = 10250
+	ProxyHealthPort = 10256
 	// AgentPort serves the keeper's requests.
 	AgentPort = 10270
 	// JoinPort signs certificates, on the control plane only.

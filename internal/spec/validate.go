@@ -173,6 +173,9 @@ func (k Kubernetes) validate() error {
 			return fmt.Errorf("runtime config %q: name an API, such as api/beta or batch/v1", api)
 		}
 	}
+	if _, err := k.Authorization(); err != nil {
+		return err
+	}
 	return each(slices.Concat(k.EtcdArgs, k.APIServerArgs, k.ControllerManagerArgs, k.SchedulerArgs, k.ProxyArgs), ValidateArg)
 }
 
