@@ -78,7 +78,9 @@ func (a *agent) services() []service.Service {
 		service.Service{Name: "volumes", Run: service.After(a.serveVolumes, certified)},
 	)
 	if a.uplink != nil {
-		services = append(services, service.Every(firewallInterval, "firewall", a.uplink.keepFirewall))
+		services = append(services,
+			service.Service{Name: "firewall", Run: a.uplink.keepFirewall},
+			service.Service{Name: "declared ports", Run: service.After(a.uplink.followPorts, certified)})
 	}
 	if a.node.Role == spec.ControlPlane {
 		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin})

@@ -8,12 +8,10 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"raftup.dev/raftup/internal/component"
 	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/resolver"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/nodefs"
@@ -22,10 +20,7 @@ import (
 	"raftup.dev/raftup/internal/spec"
 )
 
-const (
-	siteFormat       = 1
-	firewallInterval = 10 * time.Second
-)
+const siteFormat = 1
 
 // storedSite lets a site's machines find each other while the hub is away.
 type storedSite struct {
@@ -38,6 +33,8 @@ type uplink struct {
 	node      component.Node
 	namespace *netns.Namespace
 	tunnel    *tunnel.Tunnel
+	// portsChanged wakes keepFirewall.
+	portsChanged chan struct{}
 
 	mu   sync.Mutex
 	site []tunnel.Peer
@@ -49,7 +46,7 @@ func connect(ctx context.Context, node component.Node) (*uplink, error) {
 	if err != nil {
 		return nil, err
 	}
-	u := &uplink{node: node}
+	u := &uplink{node: node, portsChanged: make(chan struct{}, 1)}
 	if stored, err := disk.ReadJSON[storedSite](nodefs.SiteFile, siteFormat); err == nil {
 		u.site = stored.Peers
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -69,22 +66,13 @@ func connect(ctx context.Context, node component.Node) (*uplink, error) {
 	return u, u.setPeers(u.site)
 }
 
-// keepFirewall puts back what a reload of the machine's firewall has removed.
-func (u *uplink) keepFirewall(ctx context.Context) error {
-	err := firewall.EnsureTable(ctx, u.node.Network, u.node.PodRange)
-	if u.node.Tunnel.KeepFirewall {
-		return errors.Join(err, firewall.Restore(ctx))
-	}
-	return errors.Join(err, firewall.Open(ctx, u.node.Network.Pods))
-}
-
 func (u *uplink) setPeers(site []tunnel.Peer) error {
 	return u.tunnel.SetPeers(append([]tunnel.Peer{u.node.Tunnel.Hub}, site...))
 }
 
 // routePods has the rules in place before any packet is forwarded.
 func routePods(ctx context.Context, node component.Node) error {
-	if err := firewall.EnsureTable(ctx, node.Network, node.PodRange); err != nil {
+	if err := firewallOf(node).EnsureTable(ctx); err != nil {
 		return err
 	}
 	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)

@@ -31,15 +31,13 @@ func (n Node) fitKubeletToMachine(kubelet Program) Program {
 	return kubelet
 }
 
-const proxyHealthPort = 10256
-
 // machineProxyArgs serve NodePorts and nothing else on the LAN, and leave the machine's connection tracking alone.
 func (n Node) machineProxyArgs() []string {
 	if n.Tunnel == nil {
 		return nil
 	}
 	return []string{
-		"--nodeport-addresses=0.0.0.0/0", "--healthz-bind-address=" + netip.AddrPortFrom(n.Address, proxyHealthPort).String(),
+		"--nodeport-addresses=0.0.0.0/0", "--healthz-bind-address=" + netip.AddrPortFrom(n.Address, nodefs.ProxyHealthPort).String(),
 		"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
 	}
 }

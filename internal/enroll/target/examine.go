@@ -79,9 +79,8 @@ func (s *session) answerProbes(token tunnel.Token) doctor.Finding {
 }
 
 func checkKubelet() doctor.Finding {
-	const kubeletPort = ":10250"
 	var problem error
-	if listener, err := net.Listen("tcp4", kubeletPort); err != nil {
+	if listener, err := net.Listen("tcp4", fmt.Sprint(":", nodefs.KubeletPort)); err != nil {
 		problem = fmt.Errorf("another kubelet seems to run: %w", err)
 	} else {
 		listener.Close()
@@ -102,7 +101,8 @@ func checkRanges(network spec.Network) doctor.Finding {
 
 func checkFirewall(ctx context.Context, mode spec.FirewallMode, network spec.Network) doctor.Finding {
 	finding := doctor.Finding{Check: "firewall", Verdict: doctor.Warning,
-		Fix: fmt.Sprintf("have it accept and forward what comes from the interface %s and from %s", tunnel.Interface, network.Pods)}
+		Fix: fmt.Sprintf("have it forward what comes from the interface %s and from %s, and accept their replies and TCP to the ports %d, %d and %d",
+			tunnel.Interface, network.Pods, nodefs.KubeletPort, nodefs.ProxyHealthPort, nodefs.AgentPort)}
 	closed, err := firewall.Closed(ctx)
 	switch {
 	case err != nil:

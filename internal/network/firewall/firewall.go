@@ -1,4 +1,4 @@
-// Package firewall fits an enrolled machine's node in with the machine's own packet filters.
+// Package firewall fits a cluster in with the packet filters of its host and its machines.
 //
 // A packet has to pass every chain, so a table of raftup's own cannot undo
 // another's default of dropping. Such a chain gets rules that accept the
@@ -9,54 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os/exec"
 	"slices"
 	"strings"
-
-	"raftup.dev/raftup/internal/network/tunnel"
 )
 
-// mark is the comment of each rule that raftup adds to another's chain.
-const mark = "raftup-node"
-
-// podInterfaces begins the name of each pod's link.
-const podInterfaces = "veth"
-
-// rule accepts the packets that match all of its fields.
-type rule struct {
-	in, out  string
-	from, to netip.Prefix
-	// state is one of the two below, or empty.
-	state string
-}
-
-const (
-	// reply is a packet of a connection that has been let through.
-	reply = "established,related"
-	// published is a packet for a NodePort or a hostPort.
-	published = "dnat"
-)
-
-// rulesFor opens nothing to the machine's own network but NodePorts and hostPorts.
-func rulesFor(hook string, pods netip.Prefix) []rule {
-	const anyPod = podInterfaces + "*"
-	switch hook {
-	case "input":
-		return []rule{{in: tunnel.Interface}, {in: anyPod, from: pods}}
-	case "output":
-		return []rule{{out: tunnel.Interface}, {out: anyPod, to: pods}}
-	case "forward":
-		return []rule{
-			{in: anyPod, from: pods}, {in: tunnel.Interface, to: pods},
-			{in: tunnel.Interface, state: reply}, {to: pods, state: reply},
-			{out: tunnel.Interface, state: published}, {to: pods, state: published},
-		}
-	}
-	return nil
-}
-
-// chain is a filter chain on one of the hooks of rulesFor, as it was when it was listed.
+// chain is a filter chain on one of the hooks, as it was when it was listed.
 type chain struct {
 	name, hook    string
 	dropsByPolicy bool
@@ -67,9 +25,11 @@ type chain struct {
 // listedRule is a rule of a chain.
 type listedRule struct {
 	// name is in the editor's terms.
-	name             string
-	marked, dropsAll bool
+	name, comment string
+	dropsAll      bool
 }
+
+func isMarked(comment string) bool { return comment == mark || strings.HasPrefix(comment, mark+":") }
 
 // end finds where the chain drops what is left: at the named rule or, with no name, by its policy.
 func (c chain) end() (before []listedRule, name string, drops bool) {
@@ -82,7 +42,7 @@ func (c chain) end() (before []listedRule, name string, drops bool) {
 // marked names raftup's among the rules.
 func marked(rules []listedRule) (names []string) {
 	for _, r := range rules {
-		if r.marked {
+		if isMarked(r.comment) {
 			names = append(names, r.name)
 		}
 	}
@@ -92,7 +52,7 @@ func marked(rules []listedRule) (names []string) {
 // editor changes one chain, through the program that its owner uses.
 type editor interface {
 	// add puts rules before the named one, or with no name at the end.
-	add(ctx context.Context, rules []rule, before string) error
+	add(ctx context.Context, rules []rule, comment, before string) error
 	remove(ctx context.Context, names []string) error
 }
 
@@ -113,25 +73,36 @@ func Closed(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-// Open lets a cluster's traffic through the chains that would drop it. Where its rules still come last, it changes nothing.
-func Open(ctx context.Context, pods netip.Prefix) error {
+// Open lets the node's traffic through the chains that would drop it, in place of whatever raftup let through before.
+func (n Node) Open(ctx context.Context) error {
+	if n.Keep {
+		return Restore(ctx)
+	}
 	chains, err := list(ctx)
 	for _, c := range chains {
-		err = errors.Join(err, c.open(ctx, rulesFor(c.hook, pods)))
+		err = errors.Join(err, c.open(ctx, n.rulesFor(c.hook)))
 	}
 	return err
 }
 
+// open changes nothing where the wanted rules still come last.
 func (c chain) open(ctx context.Context, wanted []rule) error {
 	before, end, drops := c.end()
-	old, last := marked(c.rules), before[max(0, len(before)-len(wanted)):]
-	if !drops || len(old) == len(wanted) && len(marked(last)) == len(wanted) {
+	old := marked(c.rules)
+	if drops {
+		comment, last := commentFor(nftRules(wanted, "accept")), before[max(0, len(before)-len(wanted)):]
+		outdated := slices.ContainsFunc(last, func(r listedRule) bool { return r.comment != comment })
+		if len(old) == len(wanted) && len(last) == len(wanted) && !outdated {
+			return nil
+		}
+		if err := c.editor.add(ctx, wanted, comment, end); err != nil {
+			return err
+		}
+	}
+	if len(old) == 0 {
 		return nil
 	}
 	// The old rules go last, so that no packet is dropped meanwhile.
-	if err := c.editor.add(ctx, wanted, end); err != nil || len(old) == 0 {
-		return err
-	}
 	return c.editor.remove(ctx, old)
 }
 
@@ -146,8 +117,18 @@ func Restore(ctx context.Context) error {
 	return err
 }
 
+// locate also looks where root's programs are, which the PATH of whoever started the cluster may lack.
+func locate(program string) string {
+	for _, candidate := range []string{program, "/usr/sbin/" + program, "/sbin/" + program} {
+		if _, err := exec.LookPath(candidate); err == nil {
+			return candidate
+		}
+	}
+	return program
+}
+
 func run(ctx context.Context, input, program string, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := exec.CommandContext(ctx, locate(program), args...)
 	cmd.Stdin = strings.NewReader(input)
 	output, err := cmd.Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {

@@ -14,6 +14,10 @@ import (
 
 func TestMain(m *testing.M) { testnet.Main(m) }
 
+func node() Node {
+	return Node{Network: testnet.Network(), OwnPods: testnet.Node(0).PodRange, Declared: Ports{"tcp": {8000}, "udp": {8000}}}
+}
+
 func shell(t *testing.T, script string) string {
 	t.Helper()
 	output, err := exec.Command("sh", "-ec", script).CombinedOutput()
@@ -61,21 +65,21 @@ func TestRulesFollowTheOwnersAndLeaveNoTrace(t *testing.T) {
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			ctx, pods := t.Context(), testnet.Network().Pods
+			ctx := t.Context()
 			shell(t, "nft flush ruleset; "+test.setUp)
 			defer shell(t, "iptables -P FORWARD ACCEPT; iptables -F; iptables -X")
 			before := shell(t, test.show)
 			if closed, err := Closed(ctx); err != nil || !slices.Equal(closed, []string{test.closed}) {
 				t.Fatalf("closed = %q, %v", closed, err)
 			}
-			testnet.Must(t, Open(ctx, pods))
+			testnet.Must(t, node().Open(ctx))
 			opened := shell(t, test.show)
 			requireOrder(t, opened, test.order)
-			testnet.Must(t, Open(ctx, pods))
+			testnet.Must(t, node().Open(ctx))
 			if again := shell(t, test.show); again != opened {
 				t.Errorf("a second call made:\n%s", again)
 			}
-			testnet.Must(t, errors.Join(EnsureTable(ctx, testnet.Network(), pods), Restore(ctx), RemoveTables(ctx)))
+			testnet.Must(t, errors.Join(node().EnsureTable(ctx), Restore(ctx), RemoveTables(ctx)))
 			if after := shell(t, test.show); after != before || strings.Contains(shell(t, "nft list tables"), "raftup") {
 				t.Errorf("it was:\n%s\nand is:\n%s", before, shell(t, "nft list ruleset"))
 			}
@@ -96,9 +100,9 @@ func TestOwnersLaterRulesStayInForce(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			shell(t, "nft flush ruleset; "+test.setUp)
 			defer shell(t, "iptables -P FORWARD ACCEPT; iptables -F")
-			testnet.Must(t, Open(t.Context(), testnet.Network().Pods))
+			testnet.Must(t, node().Open(t.Context()))
 			count := strings.Count(shell(t, test.later+"; "+test.show), mark)
-			testnet.Must(t, Open(t.Context(), testnet.Network().Pods))
+			testnet.Must(t, node().Open(t.Context()))
 			listing := shell(t, test.show)
 			requireOrder(t, listing, test.order)
 			if strings.Count(listing, mark) != count {
@@ -115,7 +119,7 @@ func TestFailureOfIptablesLeavesItsTableAlone(t *testing.T) {
 	programs := t.TempDir()
 	testnet.Must(t, os.Symlink("/bin/false", programs+"/iptables"))
 	t.Setenv("PATH", programs+":"+os.Getenv("PATH"))
-	if err := Open(t.Context(), testnet.Network().Pods); err == nil || shell(t, show) != before {
+	if err := node().Open(t.Context()); err == nil || shell(t, show) != before {
 		t.Errorf("got %v, and the rules:\n%s", err, shell(t, show))
 	}
 }

@@ -34,8 +34,8 @@ func iptablesChains(ctx context.Context) ([]chain, error) {
 			if line == "-P "+name+" DROP\n" {
 				c.dropsByPolicy = true
 			} else if text, found := strings.CutPrefix(line, "-A "+name+" "); found {
-				listed := listedRule{name: strconv.Itoa(len(c.rules) + 1), marked: isMarked(text), dropsAll: dropsAll.MatchString(text)}
-				if listed.marked {
+				listed := listedRule{name: strconv.Itoa(len(c.rules) + 1), comment: commentOf(text), dropsAll: dropsAll.MatchString(text)}
+				if isMarked(listed.comment) {
 					// By its text, since Docker may move it down meanwhile.
 					listed.name = strings.TrimSpace(text)
 				}
@@ -47,17 +47,19 @@ func iptablesChains(ctx context.Context) ([]chain, error) {
 	return chains, nil
 }
 
-func isMarked(text string) bool {
-	return strings.Contains(strings.ReplaceAll(text, `"`, ""), "--comment "+mark+" ")
+func commentOf(text string) string {
+	_, rest, _ := strings.Cut(strings.ReplaceAll(text, `"`, ""), "--comment ")
+	comment, _, _ := strings.Cut(rest, " ")
+	return comment
 }
 
-func (c iptablesChain) add(ctx context.Context, rules []rule, before string) error {
+func (c iptablesChain) add(ctx context.Context, rules []rule, comment, before string) error {
 	place := []string{"--append", string(c)}
 	if before != "" {
 		place = []string{"--insert", string(c), before}
 	}
 	for _, r := range rules {
-		if _, err := run(ctx, "", "iptables", slices.Concat([]string{"--wait"}, place, r.forIptables())...); err != nil {
+		if _, err := run(ctx, "", "iptables", slices.Concat([]string{"--wait"}, place, r.forIptables(comment))...); err != nil {
 			return fmt.Errorf("add a rule to the chain %s: %w", c, err)
 		}
 	}
@@ -74,7 +76,7 @@ func (c iptablesChain) remove(ctx context.Context, texts []string) error {
 	return nil
 }
 
-func (r rule) forIptables() (words []string) {
+func (r rule) forIptables(comment string) (words []string) {
 	when := func(given bool, more ...string) {
 		if given {
 			words = append(words, more...)
@@ -84,6 +86,8 @@ func (r rule) forIptables() (words []string) {
 	when(r.out != "", "-o", strings.ReplaceAll(r.out, "*", "+"))
 	when(r.from.IsValid(), "-s", r.from.String())
 	when(r.to.IsValid(), "-d", r.to.String())
+	when(r.protocol != "", "-p", r.protocol)
+	when(len(r.ports) > 0, "-m", "multiport", "--dports", r.portList())
 	when(r.state != "", "-m", "conntrack", "--ctstate", strings.ToUpper(r.state))
-	return append(words, "-m", "comment", "--comment", mark, "-j", "ACCEPT")
+	return append(words, "-m", "comment", "--comment", comment, "-j", "ACCEPT")
 }

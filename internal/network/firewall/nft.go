@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -54,7 +53,7 @@ func nftChains(ctx context.Context, haveIptables bool) (chains []chain, err erro
 	for _, object := range objects {
 		c := object.Chain
 		switch {
-		case c == nil || c.Type != "filter" || rulesFor(c.Hook, netip.Prefix{}) == nil || c.Family != "ip" && c.Family != "inet":
+		case c == nil || c.Type != "filter" || !slices.Contains(hooks, c.Hook) || c.Family != "ip" && c.Family != "inet":
 		case c.Table == nodefs.FirewallTable || c.Table == proxyTable || c.Table == hostPortTable:
 		case haveIptables && c.Family == "ip" && c.Table == "filter" && slices.Contains(iptablesHooks, c.Name):
 		case plain.MatchString(c.Table) && plain.MatchString(c.Name):
@@ -73,7 +72,7 @@ func (c nftChain) read(ctx context.Context) (chain, error) {
 	}
 	for _, object := range objects {
 		if r := object.Rule; r != nil {
-			found.rules = append(found.rules, listedRule{name: strconv.Itoa(r.Handle), marked: r.Comment == mark, dropsAll: r.dropsAll()})
+			found.rules = append(found.rules, listedRule{name: strconv.Itoa(r.Handle), comment: r.Comment, dropsAll: r.dropsAll()})
 		}
 	}
 	return found, nil
@@ -90,14 +89,14 @@ func (r nftRule) dropsAll() (drops bool) {
 	return drops
 }
 
-func (c nftChain) add(ctx context.Context, rules []rule, before string) error {
+func (c nftChain) add(ctx context.Context, rules []rule, comment, before string) error {
 	place := "add rule " + c.String()
 	if before != "" {
 		place = fmt.Sprintf("insert rule %s position %s", c, before)
 	}
 	var script strings.Builder
 	for _, r := range rules {
-		fmt.Fprintln(&script, place, r.forNft())
+		fmt.Fprintln(&script, place, r.forNft(), "accept comment", strconv.Quote(comment))
 	}
 	if err := nftApply(ctx, script.String()); err != nil {
 		return fmt.Errorf("add rules to the chain %s: %w", c, err)
@@ -127,7 +126,18 @@ func (r rule) forNft() string {
 	when(r.out != "", "oifname", strconv.Quote(r.out))
 	when(r.from.IsValid(), "ip saddr", r.from.String())
 	when(r.to.IsValid(), "ip daddr", r.to.String())
+	when(r.protocol != "", "ip protocol", r.protocol)
+	when(len(r.ports) > 0, r.protocol+" dport", "{ "+r.portList()+" }")
 	when(r.state == reply, "ct state", reply)
 	when(r.state == published, "ct status", published)
-	return text.String() + "accept comment " + strconv.Quote(mark)
+	return text.String()
+}
+
+// nftRules is for the body of a chain.
+func nftRules(rules []rule, verdict string) string {
+	var text strings.Builder
+	for _, r := range rules {
+		text.WriteString(r.forNft() + verdict + "; ")
+	}
+	return text.String()
 }

@@ -15,25 +15,58 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 
 	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/spec"
 )
 
 // quotedBytes is how much of a packet's payload an ICMP error repeats.
 const quotedBytes = 8
 
+// maxWaiting bounds the datagrams that wait for a verdict of the host's firewall.
+const maxWaiting = 256
+
+var errNeedsVerdict = errors.New("the host's firewall has to be asked")
+
 // forwardUDP takes a datagram that netstack has put together from its fragments.
 // On false, netstack tells the sender that the port is unreachable.
 func (u *uplink) forwardUDP(ctx context.Context, id stack.TransportEndpointID, packet *stack.PacketBuffer) bool {
-	ends := endpointsOf(id)
-	err := u.udp.Send(ends, packet.Data().AsRange().ToSlice(), func() (forward.Flow, error) {
-		headers := slices.Concat(packet.NetworkHeader().Slice(), packet.TransportHeader().Slice())
-		outside, err := dialHost(ctx, "udp", ends.outside)
-		return forward.Flow{
-			Target:  outside,
-			Answer:  func(payload []byte) { u.answerUDP(ends, payload) },
-			Refused: func() { u.reject(headers, header.ICMPv4PortUnreachable) },
-		}, err
+	ends, payload := endpointsOf(id), packet.Data().AsRange().ToSlice()
+	var headers header.IPv4
+	err := u.udp.Send(ends, payload, func() (forward.Flow, error) {
+		if headers = slices.Concat(packet.NetworkHeader().Slice(), packet.TransportHeader().Slice()); isHosts(ends.outside.Addr()) {
+			return forward.Flow{}, errNeedsVerdict
+		}
+		return u.openUDP(ctx, ends, headers)
 	})
+	if errors.Is(err, errNeedsVerdict) {
+		u.forwardUDPToHost(ctx, ends, headers, payload)
+		return true
+	}
 	return err == nil || errors.Is(err, syscall.EAGAIN)
+}
+
+// forwardUDPToHost waits for the firewall's verdict on the side, since every other packet is behind this one.
+func (u *uplink) forwardUDPToHost(ctx context.Context, ends endpoints, headers header.IPv4, payload []byte) {
+	select {
+	case u.waiting <- struct{}{}:
+	default:
+		return // Datagrams may be lost.
+	}
+	go func() {
+		defer func() { <-u.waiting }()
+		open := func() (forward.Flow, error) { return u.openUDP(ctx, ends, headers) }
+		if !u.firewall.Admits(ctx, spec.UDP, ends.outside) || u.udp.Send(ends, payload, open) != nil {
+			u.reject(headers, header.ICMPv4PortUnreachable)
+		}
+	}()
+}
+
+func (u *uplink) openUDP(ctx context.Context, ends endpoints, headers header.IPv4) (forward.Flow, error) {
+	outside, err := dialHost(ctx, "udp", ends.outside)
+	return forward.Flow{
+		Target:  outside,
+		Answer:  func(payload []byte) { u.answerUDP(ends, payload) },
+		Refused: func() { u.reject(headers, header.ICMPv4PortUnreachable) },
+	}, err
 }
 
 func (u *uplink) answerUDP(ends endpoints, payload []byte) {

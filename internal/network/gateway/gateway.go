@@ -12,6 +12,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sync/errgroup"
 
 	"raftup.dev/raftup/internal/netns"
@@ -67,6 +68,15 @@ func dialLoopback(ctx context.Context, network string, to netip.AddrPort) (net.C
 func dialHost(ctx context.Context, network string, to netip.AddrPort) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: forward.DialTimeout}
 	return dialer.DialContext(ctx, network, to.String())
+}
+
+// isHosts reports whether an address is the host's own. In doubt it says yes, which only has the firewall asked.
+func isHosts(address netip.Addr) bool {
+	routes, err := netlink.RouteGet(address.AsSlice())
+	if errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.EHOSTUNREACH) {
+		return false
+	}
+	return err != nil || slices.ContainsFunc(routes, func(route netlink.Route) bool { return route.Type == syscall.RTN_LOCAL })
 }
 
 // isOutside reports whether the cluster may send to an address through the host.

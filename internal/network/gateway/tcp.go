@@ -11,6 +11,7 @@ import (
 	"gvisor.dev/gvisor/pkg/waiter"
 
 	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/spec"
 )
 
 const (
@@ -20,13 +21,13 @@ const (
 	keepAliveTime = 30 * time.Second
 )
 
-func newTCPForwarder(ctx context.Context, netstack *stack.Stack) *tcp.Forwarder {
+func (u *uplink) newTCPForwarder(ctx context.Context, netstack *stack.Stack) *tcp.Forwarder {
 	connections := make(chan struct{}, maxConnections)
 	const defaultWindow = 0
 	return tcp.NewForwarder(netstack, defaultWindow, 2*maxConnections, func(request *tcp.ForwarderRequest) {
 		select {
 		case connections <- struct{}{}:
-			forwardTCP(ctx, request)
+			u.forwardTCP(ctx, request)
 			<-connections
 		default:
 			request.Complete(true)
@@ -35,8 +36,13 @@ func newTCPForwarder(ctx context.Context, netstack *stack.Stack) *tcp.Forwarder 
 }
 
 // forwardTCP answers the SYN only once the outside has, so a closed port looks closed.
-func forwardTCP(ctx context.Context, request *tcp.ForwarderRequest) {
-	outside, err := dialHost(ctx, "tcp", endpointsOf(request.ID()).outside)
+func (u *uplink) forwardTCP(ctx context.Context, request *tcp.ForwarderRequest) {
+	to := endpointsOf(request.ID()).outside
+	if isHosts(to.Addr()) && !u.firewall.Admits(ctx, spec.TCP, to) {
+		request.Complete(true)
+		return
+	}
+	outside, err := dialHost(ctx, "tcp", to)
 	if err != nil {
 		request.Complete(true)
 		return

@@ -15,6 +15,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 
 	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/spec"
 )
@@ -26,6 +27,9 @@ type uplink struct {
 	udp     *forward.Flows[endpoints]
 	pings   *forward.Flows[endpoints]
 	seed    maphash.Seed
+	// firewall is the host's. waiting has a place for each datagram that awaits its verdict.
+	firewall *firewall.Judge
+	waiting  chan struct{}
 }
 
 // endpoints names a conversation. For a ping, the inside port is its identifier.
@@ -37,7 +41,13 @@ func runUplink(ctx context.Context, hub *netns.Namespace, network spec.Network) 
 		return err
 	}
 	defer device.file.Close()
-	u := &uplink{network, device, forward.NewFlows[endpoints](), forward.NewFlows[endpoints](), maphash.MakeSeed()}
+	u := &uplink{
+		network: network, device: device, udp: forward.NewFlows[endpoints](), pings: forward.NewFlows[endpoints](), seed: maphash.MakeSeed(),
+		firewall: firewall.NewJudge(network), waiting: make(chan struct{}, maxWaiting),
+	}
+	defer u.firewall.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	defer u.udp.Close()
 	defer u.pings.Close()
 
@@ -49,7 +59,7 @@ func runUplink(ctx context.Context, hub *netns.Namespace, network spec.Network) 
 	if err := answerForEveryAddress(netstack, device); err != nil {
 		return fmt.Errorf("set up the gateway's network stack: %s", err)
 	}
-	netstack.SetTransportProtocolHandler(tcp.ProtocolNumber, newTCPForwarder(ctx, netstack).HandlePacket)
+	netstack.SetTransportProtocolHandler(tcp.ProtocolNumber, u.newTCPForwarder(ctx, netstack).HandlePacket)
 	netstack.SetTransportProtocolHandler(udp.ProtocolNumber, func(id stack.TransportEndpointID, packet *stack.PacketBuffer) bool {
 		return u.forwardUDP(ctx, id, packet)
 	})

@@ -1,0 +1,114 @@
+package firewall
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/spec"
+)
+
+// Node is all that decides a machine's rules.
+type Node struct {
+	Network spec.Network
+	OwnPods netip.Prefix
+	// Declared are the ports of its host-network pods.
+	Declared Ports
+	// Keep leaves it to the machine's owner what the firewall lets through.
+	Keep bool
+}
+
+// Ports lists port numbers under "tcp", "udp" and "sctp".
+type Ports map[string][]uint16
+
+// podInterfaces matches each pod's link.
+const podInterfaces = "veth*"
+
+// rule matches the packets that match all of its fields.
+type rule struct {
+	in, out  string
+	from, to netip.Prefix
+	// state is one of the two below, or empty.
+	state    string
+	protocol string
+	ports    []uint16
+}
+
+const (
+	// reply is a packet of a connection that has been let through.
+	reply = "established,related"
+	// published is a packet for a NodePort or a hostPort.
+	published = "dnat"
+)
+
+// hooks are those for which rulesFor has rules.
+var hooks = []string{"input", "forward", "output"}
+
+// rulesFor says what to accept. It opens nothing to the machine's own network but NodePorts and hostPorts.
+func (n Node) rulesFor(hook string) []rule {
+	pods := n.Network.Pods
+	switch hook {
+	case "input":
+		return n.inbound(n.cluster())
+	case "output":
+		return []rule{{out: tunnel.Interface}, {out: podInterfaces, to: pods}}
+	}
+	return []rule{
+		{in: podInterfaces, from: pods}, {in: tunnel.Interface, to: pods},
+		{in: tunnel.Interface, state: reply}, {to: pods, state: reply},
+		{out: tunnel.Interface, state: published}, {to: pods, state: published},
+	}
+}
+
+// cluster matches what other nodes and all pods send. They get the same rights, since a pod can pass for its node.
+func (n Node) cluster() []rule {
+	return []rule{{in: tunnel.Interface}, {in: podInterfaces, from: n.Network.Pods}}
+}
+
+// inbound is what the given senders may send to the machine itself.
+func (n Node) inbound(senders []rule) (rules []rule) {
+	for _, sender := range senders {
+		replies, pings := sender, sender
+		replies.state, pings.protocol = reply, "icmp"
+		rules = slices.Concat(rules, []rule{replies, pings},
+			sender.toPorts(Ports{"tcp": {nodefs.KubeletPort, nodefs.ProxyHealthPort, nodefs.AgentPort}}), sender.toPorts(n.Declared))
+	}
+	if n.Network.CustomCNI {
+		// What the common plugins send between nodes: IP in IP, BGP, health checks, Typha, VXLAN, Geneve and WireGuard.
+		nodes := rule{in: tunnel.Interface, from: n.Network.Nodes}
+		rules = append(rules, nodes.toPorts(Ports{"tcp": {179, 4240, 5473}, "udp": {4789, 6081, 8472, 51820, 51871}})...)
+		nodes.protocol = "4"
+		rules = append(rules, nodes)
+	}
+	return rules
+}
+
+func (r rule) toPorts(ports Ports) (rules []rule) {
+	const iptablesLimit = 15
+	for _, r.protocol = range []string{"tcp", "udp", "sctp"} {
+		for r.ports = range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ports[r.protocol]))), iptablesLimit) {
+			rules = append(rules, r)
+		}
+	}
+	return rules
+}
+
+func (r rule) portList() string {
+	numbers := make([]string, len(r.ports))
+	for i, port := range r.ports {
+		numbers[i] = fmt.Sprint(port)
+	}
+	return strings.Join(numbers, ",")
+}
+
+// mark begins the comment of each rule that raftup adds.
+const mark = "raftup-node"
+
+// commentFor tells these rules from any that were wanted earlier. Their text would not, since each program lists it in its own way.
+func commentFor(rules string) string {
+	return fmt.Sprintf("%s:%.4x", mark, sha256.Sum256([]byte(rules)))
+}
