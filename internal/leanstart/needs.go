@@ -12,7 +12,18 @@ import (
 	"strings"
 )
 
-const module = "raftup.dev/raftup/"
+// A folder that is named here and has moved would leave packages uninitialised, so a test looks for each.
+const (
+	module      = "raftup.dev/raftup/"
+	mainDir     = "cmd/raftup"
+	cliDir      = "internal/cli"
+	upstreamDir = "internal/upstream/"
+	// notAProgram is the folder in upstreamDir that the programs share.
+	notAProgram = "kubemain"
+)
+
+// mainUses lists what main itself uses, whichever program it runs.
+func mainUses() []string { return []string{"internal/heap", "internal/process", "internal/leanstart"} }
 
 // needs holds sorted import paths.
 type needs struct {
@@ -27,13 +38,12 @@ func needsOf(list, program string) needs {
 		root, imports, _ := strings.Cut(line, " ")
 		lines[strings.TrimPrefix(root, module)] = imports
 	}
-	own := "internal/upstream/" + program
-	if _, isUpstream := lines[own]; !isUpstream || program == "kubemain" {
-		own = "internal/cli"
+	own := upstreamDir + program
+	if _, isUpstream := lines[own]; !isUpstream || program == notAProgram {
+		own = cliDir
 	}
-	n := needs{linked: strings.Fields(lines["cmd/raftup"])}
-	// main itself uses the others, whichever program it runs.
-	for _, root := range []string{own, "internal/heap", "internal/process", "internal/leanstart"} {
+	n := needs{linked: strings.Fields(lines[mainDir])}
+	for _, root := range append(mainUses(), own) {
 		n.used = append(n.used, strings.Fields(lines[root]), []string{module + root})
 	}
 	return n
