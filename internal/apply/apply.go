@@ -23,7 +23,7 @@ const FieldManager = "raftup"
 // Applier applies objects with one user's rights.
 type Applier struct {
 	client dynamic.Interface
-	kinds  *restmapper.DeferredDiscoveryRESTMapper
+	kinds  meta.ResettableRESTMapper
 }
 
 // New returns an Applier.
@@ -36,7 +36,12 @@ func New(config *rest.Config) (*Applier, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Applier{client, restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(served))}, nil
+	return With(client, restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(served))), nil
+}
+
+// With returns an Applier that uses the given client, and finds the resource of each kind in kinds.
+func With(client dynamic.Interface, kinds meta.ResettableRESTMapper) *Applier {
+	return &Applier{client, kinds}
 }
 
 // Apply applies objects in order. Kubernetes' own types need no TypeMeta. If a
