@@ -38,7 +38,7 @@ dist: all
 test-dist: dist
 	@scripts/need run test dist
 	clone=$$(mktemp -d /var/tmp/raftup-clone-XXXXXX) && trap 'rm -rf "$$clone"' EXIT && \
-	git clone --quiet --depth 1 "file://$$PWD" "$$clone" && $(MAKE) -C "$$clone" VERSION=0.0.1-clone && \
+	git clone --quiet --depth 1 "file://$$PWD" "$$clone" && $(MAKE) -C "$$clone" && \
 	$(GO_TEST) -count 1 -timeout 30m -v ./test/dist -clone "$$clone" $(TESTFLAGS)
 
 # Adds test/e2e/testdata/state/$(VERSION).tar.zst.

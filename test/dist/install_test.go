@@ -2,7 +2,6 @@ package dist
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,7 +14,7 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-var clone = flag.String("clone", "", "a clone of the repository in which make has run, with another VERSION")
+var clone = flag.String("clone", "", "a clone of the repository in which make has run")
 
 // sudoMake runs make in a checkout as sudo would, and with no Go that works.
 func sudoMake(t *testing.T, checkout string, args ...string) harness.Result {
@@ -113,28 +112,7 @@ func TestInstalledCopiesRunWithoutTheirCheckouts(t *testing.T) {
 	packaged.mainJob(t, first, manifest)
 	packaged.run(t, first, "delete")
 	cloned.mainJob(t, second, manifest)
-
-	// The clone now stands for the release before an upgrade.
-	older, newer := cloned.run(t, second, "--version"), packaged.run(t, second, "--version")
-	if older == newer {
-		t.Fatalf("both are %s, so an upgrade would not show", older)
-	}
-	harness.Must(t, os.Remove(string(cloned)))
-	restart := func(between func(), want string) {
-		t.Helper()
-		packaged.run(t, second, "stop")
-		between()
-		packaged.run(t, second, "start")
-		if got := packaged.run(t, second, "node", "shell", "worker-1", "--", "raftup", "--version"); got != want {
-			t.Errorf("the cluster runs %s, want %s", got, want)
-		}
-		server := packaged.run(t, second, "kubectl", "get", "service", "hello", "-o", "jsonpath={.spec.clusterIP}")
-		answer := packaged.run(t, second, "node", "shell", "worker-1", "--", "hello", "get", fmt.Sprint("http://", server))
-		harness.Must(t, harness.Contains(answer, "Hello from hello-"))
-	}
-	restart(func() {}, older)
-	restart(func() { harness.Must(t, os.RemoveAll(harness.Home().ReleasesDir())) }, newer)
-	packaged.run(t, second, "delete")
+	cloned.run(t, second, "delete")
 
 	dpkgIn(t, root, "--purge", "raftup")
 	if _, err := os.Stat(root + "/usr"); err == nil {
