@@ -58,8 +58,11 @@ func Root() string {
 	return dir
 }
 
+// ExecutableName is the file in bin that is tested. A TestMain may change it.
+var ExecutableName = "raftup"
+
 // Executable is the raftup under test.
-func Executable() string { return filepath.Join(Root(), "bin", "raftup") }
+func Executable() string { return filepath.Join(Root(), "bin", ExecutableName) }
 
 func seal() (code int, err error) {
 	if os.Geteuid() != 0 {
