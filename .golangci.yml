@@ -24,7 +24,7 @@ linters:
       - linters: [forbidigo]
         path: (_test\.go$|^test/|^internal/volume/made/)
       - linters: [forbidigo]
-        path-except: ^internal/(volume/|(agent|cluster)/volumes)
+        path-except: ^internal/(volume/|(daemon/agent|workflow/cluster)/volumes)
         text: through package made
 formatters:
   enable:

@@ -18,7 +18,7 @@ VERSION ?= 0.2.0-dev
 KUBERNETES := $(call module_version,k8s.io/kubernetes)
 CONTAINERD := $(call module_version,github.com/containerd/containerd/v2)
 STAMP_CONTAINERD := -X github.com/containerd/containerd/v2/version.Version=$(CONTAINERD:v%=%)
-STAMP := $(STAMP_CONTAINERD) -X raftup.dev/raftup/internal/leanstart.listed=true -X raftup.dev/raftup/internal/release.version=$(VERSION) \
+STAMP := $(STAMP_CONTAINERD) -X raftup.dev/raftup/internal/upstream/leanstart.listed=true -X raftup.dev/raftup/internal/state/release.version=$(VERSION) \
 	$(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version, \
 		-X $(package).gitVersion=$(KUBERNETES) -X $(package).gitMajor=1 \
 		-X $(package).gitMinor=$(word 2,$(subst ., ,$(KUBERNETES))) -X $(package).gitCommit=)
@@ -27,8 +27,8 @@ CNI := github.com/containernetworking/plugins/plugins
 HELPER_PACKAGES := ./cmd/raftup-init ./cmd/raftup-runc ./cmd/pause ./cmd/hello \
 	$(CNI)/main/ptp $(CNI)/ipam/host-local $(CNI)/meta/portmap $(CNI)/meta/tuning
 HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
-PACKED := $(HELPERS:%=internal/release/helpers/%.zst)
-IMPORTS := internal/leanstart/imports/list.txt
+PACKED := $(HELPERS:%=internal/state/release/helpers/%.zst)
+IMPORTS := internal/upstream/leanstart/imports/list.txt
 
 .PHONY: all helpers up test test-unit test-e2e lint vet generate docs released clean FORCE
 .DELETE_ON_ERROR:
@@ -37,7 +37,7 @@ all: bin/raftup
 
 bin/raftup: FORCE helpers
 	@$(MAKE) --no-print-directory -s $(PACKED)
-	go list -f '{{.ImportPath}} {{join .Deps " "}}' ./cmd/raftup ./internal/cli ./internal/heap ./internal/leanstart ./internal/process ./internal/upstream/*/ > $(IMPORTS)
+	go list -f '{{.ImportPath}} {{join .Deps " "}}' ./cmd/raftup ./internal/cli ./internal/upstream/heap ./internal/upstream/leanstart ./internal/linux/process ./internal/upstream/programs/*/ > $(IMPORTS)
 	go build -ldflags '-s -w $(strip $(STAMP))' -o $@ ./cmd/raftup
 
 helpers: bin/helpers/runc bin/helpers/containerd-shim-runc-v2
@@ -52,7 +52,7 @@ bin/helpers/runc: go.mod
 	CGO_ENABLED=1 go build -tags seccomp,netgo,osusergo \
 		-ldflags '-s -w -linkmode external -extldflags -static' -o $@ github.com/opencontainers/runc
 
-internal/release/helpers/%.zst: bin/helpers/%
+internal/state/release/helpers/%.zst: bin/helpers/%
 	zstd -q -f -o $@ $< && touch $@
 
 up: bin/raftup
@@ -95,7 +95,7 @@ generate: bin/controller-gen bin/helm
 	bin/controller-gen object crd paths=raftup.dev/raftup/api/... output:crd:dir=api/crd
 	bin/helm template raftup-operator deploy/chart --namespace raftup-system --kube-version 1.37.0 \
 		--values deploy/built-in-values.yaml > bin/operator.yaml
-	mv bin/operator.yaml internal/addon/operator.yaml
+	mv bin/operator.yaml internal/daemon/addon/operator.yaml
 
 docs:
 	go test ./internal/cli -run TestCommandReference -update

@@ -1,5 +1,5 @@
 # The chart's values for the operator of raftup's own clusters.
-# `make generate` renders them into internal/addon/operator.yaml.
+# `make generate` renders them into internal/daemon/addon/operator.yaml.
 nodeExecutable: true
 image:
   repository: raftup.local/pause

@@ -6,7 +6,7 @@ import (
 	"os"
 	"runtime"
 
-	"raftup.dev/raftup/internal/sandbox"
+	"raftup.dev/raftup/internal/linux/sandbox"
 )
 
 // Locking here keeps main on the main thread, whose namespaces are the process's.

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 
 	"raftup.dev/raftup/internal/cli"
-	"raftup.dev/raftup/internal/heap"
-	_ "raftup.dev/raftup/internal/leanstart"
-	"raftup.dev/raftup/internal/process"
+	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/upstream"
+	"raftup.dev/raftup/internal/upstream/heap"
+	_ "raftup.dev/raftup/internal/upstream/leanstart"
 )
 
 // The Makefile names each package that this calls, for package leanstart.

@@ -8,8 +8,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"raftup.dev/raftup/internal/home"
-	"raftup.dev/raftup/internal/kubeconfig"
+	"raftup.dev/raftup/internal/auth/kubeconfig"
+	"raftup.dev/raftup/internal/state/home"
 )
 
 // kubeconfig finds credentials for the named cluster: its own for root, and otherwise the user's.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/progress"
+	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func reporter(cmd *cobra.Command) *progress.Reporter { return progress.New(cmd.ErrOrStderr()) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/kubeconfig"
+	"raftup.dev/raftup/internal/auth/kubeconfig"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newCreateCommand(app *app) *cobra.Command {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/agent"
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/keeper"
+	"raftup.dev/raftup/internal/daemon/agent"
+	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newKeeperCommand(app *app) *cobra.Command {

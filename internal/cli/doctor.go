@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/doctor"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 func newDoctorCommand(app *app) *cobra.Command {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"raftup.dev/raftup/internal/caller"
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/config"
-	"raftup.dev/raftup/internal/enroll"
+	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/workflow/cluster"
+	"raftup.dev/raftup/internal/workflow/config"
+	"raftup.dev/raftup/internal/workflow/enroll"
 )
 
 func newEnrollCommand(app *app) *cobra.Command {

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"raftup.dev/raftup/internal/caller"
-	"raftup.dev/raftup/internal/enroll/openssh"
-	"raftup.dev/raftup/internal/spec"
-	"raftup.dev/raftup/internal/textfile"
+	"raftup.dev/raftup/internal/base/textfile"
+	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/enroll/openssh"
 )
 
 type sshFlags struct {

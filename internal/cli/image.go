@@ -8,10 +8,10 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/cluster"
 	"raftup.dev/raftup/internal/image/cache"
 	"raftup.dev/raftup/internal/image/login"
 	"raftup.dev/raftup/internal/monitor/sink"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newImageCommand(app *app) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 func newKubectlCommand(app *app) *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"raftup.dev/raftup/internal/cluster"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newStartCommand(app *app) *cobra.Command {

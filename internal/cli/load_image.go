@@ -8,8 +8,8 @@ import (
 	"github.com/containerd/platforms"
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/cluster"
 	"raftup.dev/raftup/internal/image/source"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newLoadImageCommand(app *app) *cobra.Command {

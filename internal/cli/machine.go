@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/enroll/target"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/podstop"
+	"raftup.dev/raftup/internal/daemon/podstop"
+	"raftup.dev/raftup/internal/daemon/target"
+	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 func newMachineCommand() *cobra.Command {

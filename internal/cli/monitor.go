@@ -15,7 +15,7 @@ import (
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/kube"
 	"raftup.dev/raftup/internal/monitor/sink"
-	"raftup.dev/raftup/internal/slurm"
+	"raftup.dev/raftup/internal/monitor/slurm"
 )
 
 // monitorFlags holds the flags that do not go straight into the monitor's configuration.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"raftup.dev/raftup/internal/kubeconfig"
+	"raftup.dev/raftup/internal/auth/kubeconfig"
 )
 
 // monitorAccess chooses the cluster to watch, which need not be one of raftup's.

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/process"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newNodeLogsCommand(app *app) *cobra.Command {

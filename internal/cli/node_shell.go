@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/cluster"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newNodeShellCommand(app *app) *cobra.Command {

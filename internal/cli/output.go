@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"raftup.dev/raftup/internal/printable"
+	"raftup.dev/raftup/internal/base/printable"
 )
 
 // outputFormat is the value of -o.

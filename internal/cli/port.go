@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newPortCommand(app *app) *cobra.Command {

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"raftup.dev/raftup/internal/caller"
-	"raftup.dev/raftup/internal/home"
-	"raftup.dev/raftup/internal/printable"
-	"raftup.dev/raftup/internal/release"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/base/printable"
+	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/snapshot"
+	"raftup.dev/raftup/internal/state/snapshot"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newSnapshotCommand(app *app) *cobra.Command {

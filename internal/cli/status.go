@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newListCommand(app *app) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"raftup.dev/raftup/internal/bundle"
+	"raftup.dev/raftup/internal/workflow/bundle"
 )
 
 func newSupportBundleCommand(app *app) *cobra.Command {

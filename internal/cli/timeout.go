@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/patience"
+	"raftup.dev/raftup/internal/base/patience"
 )
 
 // timeout is the value of --timeout. With 0, a command goes on while it makes progress.

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/state/release"
 )
 
 func newVersionCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "raftup.dev/raftup/api/v1"
-	"raftup.dev/raftup/internal/progress"
+	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/volume/manage"
 )
 

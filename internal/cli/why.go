@@ -14,7 +14,7 @@ import (
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/why"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 func newWhyCommand(app *app) *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/cluster"
+	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newWriteConfigCommand(app *app) *cobra.Command {

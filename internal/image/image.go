@@ -16,7 +16,7 @@ import (
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 
-	"raftup.dev/raftup/internal/rpc"
+	"raftup.dev/raftup/internal/base/rpc"
 )
 
 // BuiltInHost is the registry of the built-in images. It is never looked up.

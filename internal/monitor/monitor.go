@@ -14,8 +14,8 @@ import (
 	"raftup.dev/raftup/internal/monitor/kube"
 	"raftup.dev/raftup/internal/monitor/row"
 	"raftup.dev/raftup/internal/monitor/sink"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 // KubernetesSource reports pods, nodes, claims and events until the context ends.

@@ -18,8 +18,8 @@ import (
 	fixture "raftup.dev/raftup/internal/monitor/history/historytest"
 	"raftup.dev/raftup/internal/monitor/row"
 	"raftup.dev/raftup/internal/monitor/sink"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 // script is a Kubernetes source that starts with pod ml/a, and then plays a scene.

@@ -1,22 +1,22 @@
 // Package upstream links the unpatched upstream programs into the executable.
 // Only cmd/raftup imports it, so that every other package compiles in seconds.
 //
-// Each program has a folder of its own name, and must import there all that it
+// Each program has a folder of its own name in programs, and must import there all that it
 // needs: package leanstart initialises nothing else for it.
 package upstream
 
 import (
-	"raftup.dev/raftup/internal/upstream/containerd"
-	"raftup.dev/raftup/internal/upstream/coredns"
-	"raftup.dev/raftup/internal/upstream/etcd"
-	apiserver "raftup.dev/raftup/internal/upstream/kube-apiserver"
-	controllermanager "raftup.dev/raftup/internal/upstream/kube-controller-manager"
-	proxy "raftup.dev/raftup/internal/upstream/kube-proxy"
-	scheduler "raftup.dev/raftup/internal/upstream/kube-scheduler"
-	"raftup.dev/raftup/internal/upstream/kubectl"
-	"raftup.dev/raftup/internal/upstream/kubelet"
-	metricsserver "raftup.dev/raftup/internal/upstream/metrics-server"
-	snapshotscrub "raftup.dev/raftup/internal/upstream/snapshot-scrub"
+	"raftup.dev/raftup/internal/upstream/programs/containerd"
+	"raftup.dev/raftup/internal/upstream/programs/coredns"
+	"raftup.dev/raftup/internal/upstream/programs/etcd"
+	apiserver "raftup.dev/raftup/internal/upstream/programs/kube-apiserver"
+	controllermanager "raftup.dev/raftup/internal/upstream/programs/kube-controller-manager"
+	proxy "raftup.dev/raftup/internal/upstream/programs/kube-proxy"
+	scheduler "raftup.dev/raftup/internal/upstream/programs/kube-scheduler"
+	"raftup.dev/raftup/internal/upstream/programs/kubectl"
+	"raftup.dev/raftup/internal/upstream/programs/kubelet"
+	metricsserver "raftup.dev/raftup/internal/upstream/programs/metrics-server"
+	snapshotscrub "raftup.dev/raftup/internal/upstream/programs/snapshot-scrub"
 )
 
 // Program returns the main function of the upstream program with that name.

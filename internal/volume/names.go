@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "raftup.dev/raftup/api/v1"
-	"raftup.dev/raftup/internal/printable"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/base/printable"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Driver names the CSI driver and the provisioner of its storage classes.

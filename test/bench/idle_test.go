@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"raftup.dev/raftup/internal/cgroup"
+	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -23,10 +23,10 @@ import (
 
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/imagetest"
-	"raftup.dev/raftup/internal/machine"
+	"raftup.dev/raftup/internal/linux/machine"
+	"raftup.dev/raftup/internal/linux/sandbox"
 	"raftup.dev/raftup/internal/network/bridge"
 	"raftup.dev/raftup/internal/network/testnet"
-	"raftup.dev/raftup/internal/sandbox"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -16,15 +16,15 @@ import (
 	"text/template"
 	"time"
 
-	"raftup.dev/raftup/internal/cgroup"
-	"raftup.dev/raftup/internal/disk"
-	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/linux/cgroup"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/linux/sandbox"
 	"raftup.dev/raftup/internal/network/bridge"
 	"raftup.dev/raftup/internal/network/testnet"
-	"raftup.dev/raftup/internal/process"
-	"raftup.dev/raftup/internal/release"
-	"raftup.dev/raftup/internal/sandbox"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/test/harness"
 )
 

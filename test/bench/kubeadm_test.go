@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/bridge"
 	"raftup.dev/raftup/internal/network/testnet"
 	"raftup.dev/raftup/test/harness"

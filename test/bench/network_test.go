@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/testnet"
 	"raftup.dev/raftup/test/harness"
 )

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"raftup.dev/raftup/internal/image/imagetest"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/nodefs"
 	volumestore "raftup.dev/raftup/internal/volume/store"
 	"raftup.dev/raftup/test/harness"
 )

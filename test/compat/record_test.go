@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 

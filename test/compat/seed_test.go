@@ -11,7 +11,7 @@ import (
 
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/imagetest"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 

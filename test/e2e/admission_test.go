@@ -17,7 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"raftup.dev/raftup/internal/pki"
+	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/test/harness"
 )
 

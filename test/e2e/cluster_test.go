@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"raftup.dev/raftup/internal/cluster"
 	"raftup.dev/raftup/internal/image"
-	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/test/harness"
 )
 

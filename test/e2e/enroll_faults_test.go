@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"raftup.dev/raftup/internal/image/registry"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/test/harness"
 )
 

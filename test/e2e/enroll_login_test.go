@@ -14,7 +14,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -13,11 +13,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"raftup.dev/raftup/internal/disk"
-	"raftup.dev/raftup/internal/identity"
-	"raftup.dev/raftup/internal/identity/revocation"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/pki"
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/auth/revocation"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 

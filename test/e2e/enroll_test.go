@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"raftup.dev/raftup/internal/enroll"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/workflow/enroll"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"raftup.dev/raftup/internal/cluster"
 	"raftup.dev/raftup/internal/image/imagetest"
+	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -23,12 +23,12 @@ import (
 	"golang.org/x/crypto/bcrypt"
 	corev1 "k8s.io/api/core/v1"
 
-	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/cache"
-	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/pki"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -15,9 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/identity"
-	"raftup.dev/raftup/internal/pki"
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"raftup.dev/raftup/internal/monitor/row"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/why"
-	"raftup.dev/raftup/internal/slurm"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/testnet"
 	"raftup.dev/raftup/test/harness"
 )

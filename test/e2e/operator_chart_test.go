@@ -28,7 +28,7 @@ func TestChartIsSoundAndIsTheBuiltInOperator(t *testing.T) {
 	harness.Must(t, err)
 	rendered := helm("template", "raftup-operator", "deploy/chart", "--namespace", operatorNamespace, "--values", "deploy/built-in-values.yaml")
 	if rendered.OK(t); rendered.Stdout != string(builtIn) {
-		t.Error("internal/addon/operator.yaml is out of date: run `make generate`")
+		t.Error("internal/daemon/addon/operator.yaml is out of date: run `make generate`")
 	}
 }
 

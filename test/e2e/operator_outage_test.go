@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"raftup.dev/raftup/api/v1alpha1"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 

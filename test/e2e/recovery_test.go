@@ -9,10 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"raftup.dev/raftup/internal/identity"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/pki"
-	"raftup.dev/raftup/internal/process"
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -12,11 +12,11 @@ import (
 	"os"
 	"testing"
 
-	"raftup.dev/raftup/internal/identity"
-	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/pki"
-	"raftup.dev/raftup/internal/rpc"
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"raftup.dev/raftup/internal/identity"
-	"raftup.dev/raftup/internal/identity/revocation"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/revocation"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"raftup.dev/raftup/internal/cgroup"
-	"raftup.dev/raftup/internal/keeper"
+	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"raftup.dev/raftup/internal/home"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -16,7 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"raftup.dev/raftup/internal/snapshot"
+	"raftup.dev/raftup/internal/state/snapshot"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -16,12 +16,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/imagetest"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/pki"
-	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"raftup.dev/raftup/internal/home"
-	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/test/harness"
 )
 

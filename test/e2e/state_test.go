@@ -15,11 +15,11 @@ import (
 	"testing"
 	"time"
 
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/home"
-	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/test/harness"
 )
 

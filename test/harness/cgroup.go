@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"raftup.dev/raftup/internal/cgroup"
-	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/linux/cgroup"
+	"raftup.dev/raftup/internal/state/home"
 )
 
 // RecordCgroup has a cluster's cgroups removed even if the run is cut short. A cluster

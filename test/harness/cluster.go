@@ -18,9 +18,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"raftup.dev/raftup/internal/home"
-	"raftup.dev/raftup/internal/process"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Cluster is a running cluster, reached as its administrator.

@@ -13,10 +13,10 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
-	"raftup.dev/raftup/internal/apistate"
-	"raftup.dev/raftup/internal/identity"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/pki"
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/base/apistate"
+	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // BareAPIServer runs etcd and the API server alone until the test ends. It

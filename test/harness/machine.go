@@ -11,12 +11,12 @@ import (
 	"syscall"
 	"testing"
 
-	"raftup.dev/raftup/internal/cgroup"
-	"raftup.dev/raftup/internal/disk"
-	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/process"
-	"raftup.dev/raftup/internal/release"
-	"raftup.dev/raftup/internal/sandbox"
+	"raftup.dev/raftup/internal/linux/cgroup"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/linux/sandbox"
+	"raftup.dev/raftup/internal/state/release"
 )
 
 // Accounts of a Machine besides root. All take the key of the Lab.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/testnet"
 )
 

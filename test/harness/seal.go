@@ -18,8 +18,8 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/disk"
-	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/home"
 )
 
 const scratchVariable = "RAFTUP_TEST_SCRATCH"

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/test/harness"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/home"
+	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/test/harness"
 )
 

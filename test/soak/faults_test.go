@@ -15,10 +15,10 @@ import (
 
 	"github.com/vishvananda/netlink"
 
-	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/process"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/test/harness"
 )
 

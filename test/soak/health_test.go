@@ -12,9 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"raftup.dev/raftup/internal/cluster"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/test/harness"
 )
 

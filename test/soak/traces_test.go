@@ -13,8 +13,8 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"raftup.dev/raftup/internal/cgroup"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/linux/cgroup"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume/store"
 	"raftup.dev/raftup/test/harness"
 )

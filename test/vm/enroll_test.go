@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"raftup.dev/raftup/internal/enroll"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/workflow/enroll"
 	"raftup.dev/raftup/test/harness"
 )
 

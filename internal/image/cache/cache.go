@@ -19,9 +19,9 @@ import (
 	"github.com/opencontainers/go-digest"
 	expiring "k8s.io/apimachinery/pkg/util/cache"
 
-	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/image/blob"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // layoutVersion is a folder, so that releases with different layouts can run side by side.

@@ -21,7 +21,7 @@ import (
 
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/imagetest"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 var member = Credentials{Username: imagetest.Username, Secret: imagetest.Password}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 
-	"raftup.dev/raftup/internal/caller"
 	"raftup.dev/raftup/internal/image/cache"
+	"raftup.dev/raftup/internal/linux/caller"
 )
 
 // Command is the hidden subcommand of `raftup image` that calls Print.

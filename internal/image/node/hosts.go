@@ -6,7 +6,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 // Config says how to reach a node's containerd and its cluster's registry endpoint.

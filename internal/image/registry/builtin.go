@@ -16,7 +16,7 @@ import (
 
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/blob"
-	"raftup.dev/raftup/internal/release"
+	"raftup.dev/raftup/internal/state/release"
 )
 
 // builtIns makes each built-in image when it is first asked for.

@@ -14,14 +14,14 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"raftup.dev/raftup/internal/disk"
-	"raftup.dev/raftup/internal/identity"
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/blob"
 	"raftup.dev/raftup/internal/image/cache"
 	"raftup.dev/raftup/internal/image/login"
 	"raftup.dev/raftup/internal/image/store"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 const blobType = "application/octet-stream"

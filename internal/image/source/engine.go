@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"raftup.dev/raftup/internal/caller"
 	"raftup.dev/raftup/internal/image/store"
+	"raftup.dev/raftup/internal/linux/caller"
 )
 
 // engineTimeout ends the wait for a daemon that does not answer.

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/image/blob"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 const formatVersion = 1

@@ -8,8 +8,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"raftup.dev/raftup/internal/disk"
 	"raftup.dev/raftup/internal/image"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 func TestLaterLoadsWinOnTheirNodes(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"raftup.dev/raftup/internal/monitor/history"
 	fixture "raftup.dev/raftup/internal/monitor/history/historytest"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 func request(t *testing.T, story *fixture.Story, method, target string) *httptest.ResponseRecorder {

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/monitor/history"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 // nodeRow is one machine. Kube or Slurm is nil where that side does not know it.

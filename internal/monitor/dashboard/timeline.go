@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/monitor/history"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/why"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 // Entry is something that a monitor learned.

@@ -12,8 +12,8 @@ import (
 
 	"raftup.dev/raftup/internal/monitor/history"
 	fixture "raftup.dev/raftup/internal/monitor/history/historytest"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 func expectChanges(t *testing.T, story *fixture.Story, of state.Object, want ...string) {

@@ -14,7 +14,7 @@ import (
 	"modernc.org/sqlite"
 	sqlitelib "modernc.org/sqlite/lib"
 
-	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 const (

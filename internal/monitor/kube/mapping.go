@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"raftup.dev/raftup/internal/slurm"
+	"raftup.dev/raftup/internal/monitor/slurm"
 )
 
 // Mapping says how pods are tied to Slurm's jobs, and nodes to Slurm's nodes.

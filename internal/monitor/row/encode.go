@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"strings"
 
-	"raftup.dev/raftup/internal/printable"
+	"raftup.dev/raftup/internal/base/printable"
 )
 
 // Chunk is whole payloads as JSON, each on a line of its own.

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"raftup.dev/raftup/internal/slurm"
+	"raftup.dev/raftup/internal/monitor/slurm"
 )
 
 // Topic is the side of an object that a Fact is about.

@@ -1,6 +1,6 @@
 package state
 
-import "raftup.dev/raftup/internal/slurm"
+import "raftup.dev/raftup/internal/monitor/slurm"
 
 // Snapshot is the cluster at one moment.
 type Snapshot struct {

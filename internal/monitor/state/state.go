@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"raftup.dev/raftup/internal/slurm"
+	"raftup.dev/raftup/internal/monitor/slurm"
 )
 
 // Pod is a Kubernetes pod.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"raftup.dev/raftup/internal/monitor/history"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 type jobRecord = history.Record[*state.Job]

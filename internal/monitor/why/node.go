@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/monitor/history"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 // machine is one node as Kubernetes and Slurm know it. Either may be missing.

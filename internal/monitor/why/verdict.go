@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"raftup.dev/raftup/internal/monitor/history"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 // judge finds the cause of a job's state, and puts it in a sentence.

@@ -7,8 +7,8 @@ import (
 
 	"raftup.dev/raftup/internal/monitor/history"
 	fixture "raftup.dev/raftup/internal/monitor/history/historytest"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/slurm"
 )
 
 // running begins a story in which job 7 and its pod ml/a run on a healthy worker-1.

@@ -11,8 +11,8 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Name is the bridge's interface in the hub.

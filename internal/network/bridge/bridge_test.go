@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"testing"
 
-	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/testnet"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 func TestMain(m *testing.M) { testnet.Main(m) }

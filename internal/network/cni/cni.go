@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // The plugins' own types are in their main packages, which cannot be imported.

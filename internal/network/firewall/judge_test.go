@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"raftup.dev/raftup/internal/network/testnet"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 func onHost(port uint16) netip.AddrPort {

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // nftChain is a chain as nft lists it.

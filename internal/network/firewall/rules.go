@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"raftup.dev/raftup/internal/network/tunnel"
-	"raftup.dev/raftup/internal/nodefs"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Node is all that decides a machine's rules.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"raftup.dev/raftup/internal/network/tunnel"
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Dialer opens the far side of a forwarded connection. The network is tcp or udp.

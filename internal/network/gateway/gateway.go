@@ -15,10 +15,10 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sync/errgroup"
 
-	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/network/resolver"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Config says which cluster a gateway serves.

@@ -11,7 +11,7 @@ import (
 	"gvisor.dev/gvisor/pkg/waiter"
 
 	"raftup.dev/raftup/internal/network/forward"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 const (

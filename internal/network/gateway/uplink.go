@@ -14,10 +14,10 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 
-	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/forward"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // uplink turns the packets that leave the hub into socket calls on the host.

@@ -9,7 +9,7 @@ import (
 	"net/netip"
 	"syscall"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // lease holds an address against every cluster on the machine. It is an abstract

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Check fails if one of a cluster's ranges overlaps a route of this machine.

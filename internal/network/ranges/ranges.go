@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // claim is a range in use, and the words that name its user in an error.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"raftup.dev/raftup/internal/network/testnet"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 func TestMain(m *testing.M) { testnet.Main(m) }

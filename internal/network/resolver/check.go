@@ -8,8 +8,8 @@ import (
 
 	"github.com/miekg/dns"
 
-	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // CheckClusterDNS fails unless the kube-dns Service answers in a node's namespace.

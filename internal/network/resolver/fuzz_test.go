@@ -10,7 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/test/fuzz"
 )
 

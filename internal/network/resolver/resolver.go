@@ -14,8 +14,8 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
-	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // HostConfig is the file that names the host's resolvers.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"raftup.dev/raftup/internal/netns"
+	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/bridge"
 	"raftup.dev/raftup/internal/network/testnet"
 )

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"raftup.dev/raftup/internal/netns"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Timeout bounds every wait. It is long because test machines are busy.

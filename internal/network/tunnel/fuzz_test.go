@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/test/fuzz"
 )
 

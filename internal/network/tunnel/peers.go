@@ -3,8 +3,8 @@ package tunnel
 import (
 	"net/netip"
 
-	"raftup.dev/raftup/internal/rpc"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // The calls that the keeper makes to a machine's agent.

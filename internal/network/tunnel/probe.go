@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // A probe is the token and padding, sent to the tunnel's own port so that it

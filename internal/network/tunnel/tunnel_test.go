@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/network/testnet"
-	"raftup.dev/raftup/internal/spec"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 func TestMain(m *testing.M) { testnet.Main(m) }

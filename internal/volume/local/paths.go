@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/textfile"
+	"raftup.dev/raftup/internal/base/textfile"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/store"
 )

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/nodefs"
+	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // The kubelet keeps a pod's block device open by putting a loop device of its

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
-	"raftup.dev/raftup/internal/patience"
+	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/placement"
 )

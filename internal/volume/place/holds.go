@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 const holdsFormat = 1

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	v1 "raftup.dev/raftup/api/v1"
-	"raftup.dev/raftup/internal/textfile"
+	"raftup.dev/raftup/internal/base/textfile"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"raftup.dev/raftup/internal/disk"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 const formatVersion = 1

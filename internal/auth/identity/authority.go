@@ -1,0 +1,74 @@
+// Package identity says who is who in a cluster, and issues and renews their certificates.
+package identity
+
+import (
+	"path/filepath"
+	"time"
+
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/linux/disk"
+)
+
+// Users and groups that RBAC rules and raftup's own servers refer to.
+const (
+	Admin      = "raftup:admin"
+	AdminGroup = "raftup:admins"
+	// AgentPrefix and a node's name make the user of that node's agent.
+	AgentPrefix = "raftup:agent:"
+	AgentGroup  = "raftup:agents"
+	Keeper      = "raftup:keeper"
+	// Signer reads Hosts, to decide whom to sign certificates for.
+	Signer = "raftup:signer"
+	// KubeletClient is the API server, when it fetches logs or runs commands in pods.
+	KubeletClient = "raftup:kubelet-client"
+	// FrontProxy is the API server, when it passes a request to an aggregated API.
+	FrontProxy = "front-proxy-client"
+)
+
+// How long certificates last. Each is replaced when half of that has passed.
+const (
+	LeafLifetime  = 30 * 24 * time.Hour
+	AdminLifetime = 365 * 24 * time.Hour
+)
+
+// AuthorityDir holds the keys that only the keeper and the control plane have.
+type AuthorityDir string
+
+func (d AuthorityDir) file(name string) string { return filepath.Join(string(d), name) }
+
+// ClusterPair is the authority that all components trust, with its key.
+func (d AuthorityDir) ClusterPair() string { return d.file("ca.pem") }
+
+// ClusterCertificate is that authority without its key.
+func (d AuthorityDir) ClusterCertificate() string { return d.file("ca.crt") }
+
+// FrontProxyPair is the authority for FrontProxy, with its key. It is a second
+// one, because whoever it signs for may claim to be any user.
+func (d AuthorityDir) FrontProxyPair() string { return d.file("front-proxy-ca.pem") }
+
+// FrontProxyCertificate is that authority without its key.
+func (d AuthorityDir) FrontProxyCertificate() string { return d.file("front-proxy-ca.crt") }
+
+// TokenKey signs ServiceAccount tokens.
+func (d AuthorityDir) TokenKey() string { return d.file("service-account.key") }
+
+// Cluster loads the authority that all components trust.
+func (d AuthorityDir) Cluster() (*pki.Authority, error) { return pki.LoadAuthority(d.ClusterPair()) }
+
+// Ensure makes whichever keys are missing.
+func (d AuthorityDir) Ensure(now time.Time) error {
+	for _, ca := range []struct{ name, pair, certificate string }{
+		{"raftup", d.ClusterPair(), d.ClusterCertificate()},
+		{"raftup-front-proxy", d.FrontProxyPair(), d.FrontProxyCertificate()},
+	} {
+		authority, err := pki.EnsureAuthority(ca.pair, ca.name, now)
+		if err != nil {
+			return err
+		}
+		if err := disk.WriteFile(ca.certificate, authority.PEM(), 0o644); err != nil {
+			return err
+		}
+	}
+	_, err := pki.EnsureKey(d.TokenKey())
+	return err
+}

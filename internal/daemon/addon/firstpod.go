@@ -1,0 +1,55 @@
+package addon
+
+import (
+	"context"
+	"maps"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubernetes/pkg/controller"
+
+	"raftup.dev/raftup/internal/base/service"
+)
+
+// StartDNS makes CoreDNS's first pod as its controllers would, two seconds
+// before they run. Its ReplicaSet adopts it later, by its labels.
+func StartDNS(ctx context.Context, api kubernetes.Interface, node string, authority []byte) error {
+	const namespace = metav1.NamespaceSystem
+	deployment, err := api.AppsV1().Deployments(namespace).Get(ctx, DNSDeployment, metav1.GetOptions{})
+	if err != nil || deployment.Status.ObservedGeneration > 0 {
+		return err
+	}
+	// Every pod mounts this. Its publisher takes it over.
+	if err := ensure(ctx, api.CoreV1().ConfigMaps(namespace).Create, &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: "kube-root-ca.crt"},
+		Data:       map[string]string{"ca.crt": string(authority)},
+	}); err != nil {
+		return err
+	}
+	pod := firstPod(deployment, node)
+	if err := service.Await(ctx, func(ctx context.Context) bool {
+		_, err := api.SchedulingV1().PriorityClasses().Get(ctx, pod.Spec.PriorityClassName, metav1.GetOptions{})
+		return !apierrors.IsNotFound(err)
+	}); err != nil {
+		return err
+	}
+	return ensure(ctx, api.CoreV1().Pods(namespace).Create, pod)
+}
+
+func firstPod(deployment *appsv1.Deployment, node string) *corev1.Pod {
+	template := deployment.Spec.Template
+	hash := controller.ComputeHash(&template, deployment.Status.CollisionCount)
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: deployment.Name + "-" + hash + "-first", Labels: maps.Clone(template.Labels)},
+		Spec:       template.Spec,
+	}
+	pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
+	// The kubelet would refuse the pod if the Node had not got the selected label yet.
+	pod.Spec.NodeName, pod.Spec.NodeSelector = node, nil
+	// With no other pod to turn to, a probe could only add up to a second of waiting.
+	pod.Spec.Containers[0].ReadinessProbe = nil
+	return pod
+}

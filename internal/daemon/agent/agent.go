@@ -1,0 +1,89 @@
+// Package agent turns the sandbox or machine that it runs in into a node.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"time"
+
+	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/daemon/podstop"
+	"raftup.dev/raftup/internal/linux/machine"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/linux/sandbox"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+type agent struct {
+	node component.Node
+	host machine.Facts
+	// uplink is nil in a sandbox.
+	uplink *uplink
+}
+
+// Run runs the node. When ctx ends, the components and pods run on, for the
+// next agent to adopt. Only sandbox.PowerOff stops the pods.
+func Run(ctx context.Context) error {
+	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
+	defer stop()
+	node, err := component.LoadNode(nodefs.ConfigFile)
+	if err != nil {
+		return fmt.Errorf("read the node's configuration: %w", err)
+	}
+	host, err := machine.Inspect()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.MkdirAll(nodefs.RunDir, 0o711), os.MkdirAll(nodefs.PrivateRunDir, 0o700)); err != nil {
+		return err
+	}
+	a := &agent{node: *node, host: host}
+	if node.Tunnel != nil {
+		if a.uplink, err = connect(ctx, *node); err != nil {
+			return fmt.Errorf("connect to the cluster: %w", err)
+		}
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ended := make(chan error, 1)
+	stopWatching := context.AfterFunc(powerOff, func() {
+		// The services stay up until then, since ending pods still need their runtime and the API.
+		defer cancel()
+		defer sandbox.ProlongShutdown()()
+		ended <- podstop.End(context.WithoutCancel(ctx))
+	})
+	service.Run(ctx, a.services()...)
+	if stopWatching() {
+		return nil
+	}
+	return <-ended
+}
+
+func (a *agent) services() []service.Service {
+	var logs []process.Record
+	for _, name := range nodefs.Programs {
+		logs = append(logs, nodefs.Self.Program(name))
+	}
+	services := append(a.components(),
+		service.RotateLogs(logs...),
+		service.Every(5*time.Second, "certificates", a.renewCertificates),
+		service.Service{Name: "agent API", Run: a.serveAPI},
+		service.Service{Name: "images", Run: service.After(a.syncImages, certified, socketAnswers(nodefs.ContainerdSocket))},
+		service.Service{Name: "volumes", Run: service.After(a.serveVolumes, certified)},
+	)
+	if a.uplink != nil {
+		services = append(services,
+			service.Service{Name: "firewall", Run: a.uplink.keepFirewall},
+			service.Service{Name: "declared ports", Run: service.After(a.uplink.followPorts, certified)})
+	}
+	if a.node.Role == spec.ControlPlane {
+		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin})
+	}
+	return services
+}

@@ -1,0 +1,74 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/auth/revocation"
+	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/state/nodefs"
+)
+
+// serveAPI answers the keeper, and nobody else.
+func (a *agent) serveAPI(ctx context.Context) error {
+	trusted, err := pki.LoadPool(component.Credentials.Authority())
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	a.handleImages(mux)
+	if a.uplink != nil {
+		a.uplink.handle(mux)
+		identity.ReplaceUnnamed.Handle(mux, a.replaceUnnamed)
+	}
+	return a.serveTLS(ctx, nodefs.AgentPort, mux, &tls.Config{
+		ClientAuth: tls.RequireAndVerifyClientCert,
+		ClientCAs:  trusted,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if state.PeerCertificates[0].Subject.CommonName != identity.Keeper {
+				return errors.New("only the keeper may call an agent")
+			}
+			return nil
+		},
+	})
+}
+
+// serveJoin asks for no client certificate, since its callers' may have expired.
+func (a *agent) serveJoin(ctx context.Context) error {
+	authority, err := component.Authority.Cluster()
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", identity.JoinHandler(authority, identity.HostsIn(a.node.REST(identity.ForSigner)), mayRenew))
+	mux.HandleFunc("POST "+revocation.WebhookPath, revocation.Deny)
+	return a.serveTLS(ctx, nodefs.JoinPort, mux, new(tls.Config))
+}
+
+// mayRenew says no while the list cannot be read. The keeper mends it within a minute, and a node has days to renew.
+func mayRenew(holder identity.Holder) bool {
+	list, err := revocation.Load(component.Authority)
+	if err != nil {
+		slog.Error("cannot read the list of revoked nodes", "error", err)
+	}
+	return err == nil && list.MayRenew(holder)
+}
+
+func (a *agent) serveTLS(ctx context.Context, port uint16, handler http.Handler, config *tls.Config) error {
+	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		return pki.LoadPair(component.Credentials.Pair(identity.ForServing))
+	}
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(a.node.Address, port)))
+	if err != nil {
+		return err
+	}
+	return rpc.ServeTLS(ctx, listener, config, handler)
+}

@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+
+	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/network/resolver"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/nodelog"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+const siteFormat = 1
+
+// storedSite lets a site's machines find each other while the hub is away.
+type storedSite struct {
+	FormatVersion int           `json:"formatVersion"`
+	Peers         []tunnel.Peer `json:"peers"`
+}
+
+// uplink is an enrolled machine's way into the cluster. A sandbox has the keeper's bridge instead.
+type uplink struct {
+	node      component.Node
+	namespace *netns.Namespace
+	tunnel    *tunnel.Tunnel
+	// portsChanged wakes keepFirewall.
+	portsChanged chan struct{}
+
+	mu   sync.Mutex
+	site []tunnel.Peer
+}
+
+// connect comes before every service, whose packets would otherwise take the machine's default route.
+func connect(ctx context.Context, node component.Node) (*uplink, error) {
+	key, err := tunnel.LoadKey(nodefs.TunnelKeyFile)
+	if err != nil {
+		return nil, err
+	}
+	u := &uplink{node: node, portsChanged: make(chan struct{}, 1)}
+	if stored, err := disk.ReadJSON[storedSite](nodefs.SiteFile, siteFormat); err == nil {
+		u.site = stored.Peers
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if u.namespace, err = netns.Open("/proc/thread-self/ns/net"); err != nil {
+		return nil, err
+	}
+	if u.tunnel, err = tunnel.Open(tunnel.Config{
+		Namespace: u.namespace, Key: key, Port: spec.TunnelPort, Source: node.Address, MTU: node.Tunnel.Hub.MTU,
+	}); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(tunnel.SetUpMachine(node.Network, node.Node), routePods(ctx, node)); err != nil {
+		return nil, err
+	}
+	return u, u.setPeers(u.site)
+}
+
+func (u *uplink) setPeers(site []tunnel.Peer) error {
+	return u.tunnel.SetPeers(append([]tunnel.Peer{u.node.Tunnel.Hub}, site...))
+}
+
+// routePods has the rules in place before any packet is forwarded.
+func routePods(ctx context.Context, node component.Node) error {
+	if err := firewallOf(node).EnsureTable(ctx); err != nil {
+		return err
+	}
+	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
+}
+
+func (u *uplink) handle(mux *http.ServeMux) {
+	tunnel.SyncSite.Handle(mux, func(_ context.Context, site []tunnel.Peer) (rpc.Nothing, error) {
+		return rpc.Nothing{}, u.syncSite(site)
+	})
+	nodelog.Read.Handle(mux, func(_ context.Context, request nodelog.Request) (nodelog.Piece, error) {
+		return nodelog.Serve(nodefs.Self, request)
+	})
+	tunnel.Echo.Handle(mux, func(_ context.Context, data []byte) ([]byte, error) { return data, nil })
+	tunnel.CheckDNS.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (rpc.Nothing, error) {
+		return rpc.Nothing{}, resolver.CheckClusterDNS(ctx, u.namespace, u.node.Network)
+	})
+}
+
+// syncSite sets the routes each time, which brings back any that something else removed.
+func (u *uplink) syncSite(site []tunnel.Peer) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if err := u.setPeers(site); err != nil || slices.EqualFunc(site, u.site, tunnel.Peer.Equal) {
+		return err
+	}
+	if err := disk.WriteJSON(nodefs.SiteFile, storedSite{siteFormat, site}); err != nil {
+		return err
+	}
+	u.site = site
+	return nil
+}

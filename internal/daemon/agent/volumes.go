@@ -1,0 +1,28 @@
+package agent
+
+import (
+	"context"
+	"slices"
+
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/volume/local"
+	volumenode "raftup.dev/raftup/internal/volume/node"
+)
+
+// localPathDir is where kind keeps the default class's data, and so where its users mount a host folder.
+const localPathDir = "/var/local-path-provisioner"
+
+func (a *agent) serveVolumes(ctx context.Context) error {
+	config := local.Config{Node: a.node.Name, StateDir: nodefs.StateDir}
+	if inSandbox := a.node.Tunnel == nil; inSandbox {
+		config.HoldsDir = nodefs.VolumeHoldsDir
+		if slices.ContainsFunc(a.node.Mounts, func(mount spec.Mount) bool { return mount.NodePath == localPathDir }) {
+			config.PlainDir = localPathDir
+		}
+	}
+	return volumenode.Run(ctx, volumenode.Config{
+		Config: config, KubeletDir: nodefs.KubeletDir, REST: a.node.REST(identity.ForAgent), KubeletREST: a.node.REST(identity.ForKubelet),
+	})
+}

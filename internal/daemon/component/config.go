@@ -1,0 +1,56 @@
+package component
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"raftup.dev/raftup/internal/base/textfile"
+	"raftup.dev/raftup/internal/linux/disk"
+)
+
+// hashFile may lie beside a node's configuration, and then holds its SHA-256.
+func hashFile(config string) string { return config + ".sha256" }
+
+// Save stores the configuration with its hash. The old hash goes first, so a crash leaves no mismatch.
+func (n Node) Save(path string) error {
+	if err := disk.RemoveTree(hashFile(path)); err != nil {
+		return err
+	}
+	if err := disk.WriteJSON(path, n); err != nil {
+		return err
+	}
+	hash, err := hashOf(path)
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(hashFile(path), []byte(hash+"\n"), 0o600)
+}
+
+// LoadNode reads a node's configuration, and checks it if it comes with a hash.
+func LoadNode(path string) (*Node, error) {
+	stored, err := textfile.Read(hashFile(path), 4096)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	// sha256sum puts the file's name after the hash.
+	if words := strings.Fields(string(stored)); len(words) > 0 {
+		hash, err := hashOf(path)
+		if err != nil {
+			return nil, err
+		} else if !strings.EqualFold(hash, words[0]) {
+			return nil, fmt.Errorf("%s does not match its hash: enroll the machine again, or remove %s to keep the change", path, hashFile(path))
+		}
+	}
+	return disk.ReadJSON[Node](path, NodeFormat)
+}
+
+func hashOf(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:]), err
+}

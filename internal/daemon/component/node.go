@@ -1,0 +1,154 @@
+// Package component turns a node's configuration into the arguments and files
+// of each upstream program.
+package component
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+// NodeFormat is the version of the stored form of Node.
+const NodeFormat = 1
+
+// Where a node finds its keys.
+const (
+	Credentials = identity.CredentialsDir(nodefs.CredentialsDir)
+	Authority   = identity.AuthorityDir(nodefs.AuthorityDir)
+)
+
+// Node is all that an agent is told. It is stored at nodefs.ConfigFile.
+type Node struct {
+	FormatVersion int `json:"formatVersion"`
+	spec.Node
+	Network    spec.Network    `json:"network"`
+	Kubernetes spec.Kubernetes `json:"kubernetes"`
+	// ControlPlanes is a list so that the format need not change when there are several.
+	ControlPlanes []netip.Addr `json:"controlPlanes"`
+	// APINames are the names that the API server's certificate holds.
+	APINames []string `json:"apiNames,omitempty"`
+	NoProxy  bool     `json:"noProxy,omitempty"`
+	// Tunnel is set on an enrolled machine, which other programs share with the node.
+	Tunnel *tunnel.Settings `json:"tunnel,omitempty"`
+}
+
+// NodeOf returns the configuration of one of a cluster's nodes.
+func NodeOf(cluster *spec.Cluster, node spec.Node) Node {
+	config := Node{
+		FormatVersion: NodeFormat,
+		Node:          cluster.Effective(node),
+		Network:       cluster.Network,
+		Kubernetes:    cluster.Kubernetes,
+		ControlPlanes: []netip.Addr{cluster.ControlPlane().Address},
+		NoProxy:       !cluster.Enabled(spec.KubeProxy),
+	}
+	if node.Role == spec.ControlPlane {
+		config.APINames = append([]string{
+			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + cluster.Network.Domain,
+			"localhost", "127.0.0.1", cluster.API.Address.String(),
+			node.Name, node.Address.String(), cluster.Network.APIService().String(),
+		}, cluster.API.ExtraNames...)
+	}
+	return config
+}
+
+// Program is how to run one component.
+type Program struct {
+	Name string
+	Args []string
+	// Files are written before it starts.
+	Files []File
+}
+
+// File is a generated configuration file.
+type File struct {
+	Path    string
+	Content []byte
+}
+
+// ControlPlaneURL is the address of a port on the control plane.
+func (n Node) ControlPlaneURL(port uint16) string {
+	return "https://" + netip.AddrPortFrom(n.ControlPlanes[0], port).String()
+}
+
+// REST returns a client configuration that follows the certificate's renewals.
+func (n Node) REST(purpose identity.Purpose) *rest.Config {
+	pair := Credentials.Pair(purpose)
+	return &rest.Config{
+		Host:            n.ControlPlaneURL(nodefs.APIPort),
+		TLSClientConfig: rest.TLSClientConfig{CAFile: Credentials.Authority(), CertFile: pair, KeyFile: pair},
+		// On one machine it saves nothing, and costs both ends CPU and memory.
+		DisableCompression: n.Tunnel == nil,
+		QPS:                clientQPS,
+		Burst:              clientBurst,
+	}
+}
+
+// Upstream's limits of 5 to 50 requests a second suit a shared server. Here they only add waiting.
+const (
+	clientQPS   = 200
+	clientBurst = 400
+)
+
+func (n Node) kubeconfig(purpose identity.Purpose) (File, error) {
+	api := n.REST(purpose)
+	cluster := clientcmdv1.Cluster{Server: api.Host, CertificateAuthority: api.CAFile, DisableCompression: api.DisableCompression}
+	return kubeconfigFile(string(purpose)+".kubeconfig", cluster, clientcmdv1.AuthInfo{ClientCertificate: api.CertFile, ClientKey: api.KeyFile})
+}
+
+func kubeconfigFile(file string, cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) (File, error) {
+	const name = "default"
+	return jsonFile(file, clientcmdv1.Config{
+		APIVersion:     "v1",
+		Kind:           "Config",
+		Clusters:       []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},
+		AuthInfos:      []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: user}},
+		Contexts:       []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name}}},
+		CurrentContext: name,
+	})
+}
+
+func jsonFile[T any](name string, value T) (File, error) {
+	content, err := json.MarshalIndent(value, "", "  ")
+	return File{Path: nodefs.RunDir + "/" + name, Content: content}, err
+}
+
+// switches renders a flag such as --feature-gates, or nothing if there are none.
+func switches(flag string, values map[string]bool) []string {
+	if len(values) == 0 {
+		return nil
+	}
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, fmt.Sprintf("%s=%t", name, values[name]))
+	}
+	return []string{flag + "=" + strings.Join(pairs, ",")}
+}
+
+func (n Node) featureGates() []string { return switches("--feature-gates", n.Kubernetes.FeatureGates) }
+
+// override replaces each of raftup's arguments that the user gives too. Lists
+// that raftup relies on are the exception: upstream adds up their repeats.
+func override(own, users []string) []string {
+	additive := []string{"--enable-admission-plugins", "--feature-gates", "--runtime-config"}
+	flag := func(argument string) string {
+		name, _, _ := strings.Cut(argument, "=")
+		return name
+	}
+	kept := slices.DeleteFunc(slices.Clone(own), func(argument string) bool {
+		return !slices.Contains(additive, flag(argument)) &&
+			slices.ContainsFunc(users, func(other string) bool { return flag(other) == flag(argument) })
+	})
+	return append(kept, users...)
+}

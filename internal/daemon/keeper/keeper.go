@@ -1,0 +1,163 @@
+// Package keeper is the long-lived process of a cluster. It makes the
+// sandboxes, ports and network match the stored description, and keeps them so.
+package keeper
+
+import (
+	"context"
+	"errors"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/linux/cgroup"
+	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/linux/sandbox"
+	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+type keeper struct {
+	folder    home.Cluster
+	authority *pki.Authority
+	cgroup    cgroup.Group
+	// hub is the cluster's network namespace. The keeper itself is in the host's.
+	hub   *netns.Namespace
+	ports *forward.Set
+
+	current     atomic.Pointer[spec.Cluster]
+	revocations revocations
+	// changed wakes the registration of Hosts.
+	changed chan struct{}
+
+	// visit wakes the visits to enrolled machines.
+	visit       chan struct{}
+	hostsClient func() (dynamic.ResourceInterface, error)
+
+	// stopping is set once the whole cluster shuts down.
+	stopping atomic.Bool
+	// applying guards sandboxes and tunnel, which is nil without machines.
+	applying  sync.Mutex
+	sandboxes map[string]*supervision
+	tunnel    *tunnel.Tunnel
+}
+
+// Run keeps a cluster. When ctx ends, the nodes run on, for the next keeper to
+// adopt. Only sandbox.PowerOff stops them.
+func Run(ctx context.Context, folder home.Cluster) error {
+	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
+	defer stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	k, err := open(folder)
+	if err != nil {
+		return err
+	}
+	if err := k.reconcileNodes(ctx); err != nil {
+		return err
+	}
+	go func() {
+		select {
+		case <-ctx.Done():
+		case <-powerOff.Done():
+			// The services stay up until then, since ending pods may still use the network.
+			k.stopAllNodes(ctx)
+			cancel()
+		}
+	}()
+	service.Run(ctx, k.services()...)
+	return nil
+}
+
+func open(folder home.Cluster) (*keeper, error) {
+	cluster, err := folder.Load()
+	if err != nil {
+		return nil, err
+	}
+	k := &keeper{folder: folder, changed: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
+	k.visit, k.hostsClient = make(chan struct{}, 1), sync.OnceValues(k.newHostsClient)
+	k.current.Store(cluster)
+	if k.authority, err = k.keys().Cluster(); err != nil {
+		return nil, err
+	}
+	if k.cgroup, err = cgroup.Load(folder.CgroupFile()); err != nil {
+		return nil, err
+	}
+	if k.hub, err = openHub(folder, cluster); err != nil {
+		return nil, err
+	}
+	k.ports = forward.NewSet(k.hub.Dial)
+	return k, k.openRevocations()
+}
+
+// cluster is the description as last applied. It must not be changed.
+func (k *keeper) cluster() *spec.Cluster { return k.current.Load() }
+
+func (k *keeper) services() []service.Service {
+	return []service.Service{
+		{Name: "ports", Run: func(context.Context) error { return k.openPorts() }},
+		{Name: "control socket", Run: k.serveControl},
+		{Name: "gateway", Run: k.runGateway},
+		{Name: "tunnel", Run: k.openTunnel},
+		{Name: "machines", Run: k.visitMachines},
+		{Name: "registry", Run: k.serveRegistry},
+		{Name: "add-ons", Run: k.installAddons},
+		{Name: "hosts", Run: k.afterAddons(k.registerHosts)},
+		{Name: "nodes", Run: k.afterAddons(k.completeNodes)},
+		{Name: "load balancers", Run: k.afterAddons(k.runLoadBalancers)},
+		{Name: "monitor", Run: k.afterAddons(k.runMonitor)},
+		service.Every(time.Minute, "revocations", func(context.Context) error { return k.updateRevocations() }),
+		service.Every(time.Minute, "kubeconfigs", k.renewKubeconfigs),
+		service.RotateLogs(k.folder.Keeper()),
+	}
+}
+
+// openPorts opens what it can, and is run again for the rest: while the keeper
+// was down, another program may have taken a port, or an address may have gone.
+func (k *keeper) openPorts() error {
+	k.applying.Lock()
+	defer k.applying.Unlock()
+	rules := PortRules(k.cluster())
+	return errors.Join(k.ports.ApplyExcusing(rules, rules))
+}
+
+// apply reads the description again and makes it true. Ports go first, so
+// that a new one that is taken changes nothing. The old ones are left to openPorts.
+func (k *keeper) apply(ctx context.Context) error {
+	// A shutdown holds the lock for as long as its pods take.
+	if !k.stopping.Load() {
+		k.applying.Lock()
+		defer k.applying.Unlock()
+	}
+	if k.stopping.Load() {
+		return errors.New("the cluster is stopping: `raftup stop` waits for that")
+	}
+	cluster, err := k.folder.Load()
+	if err != nil {
+		return err
+	}
+	if _, err := k.ports.ApplyExcusing(PortRules(cluster), PortRules(k.cluster())); err != nil {
+		return err
+	}
+	if err := k.applyTunnel(cluster); err != nil {
+		return err
+	}
+	revoked := k.revoked()
+	k.current.Store(cluster)
+	if err := k.enforceRevocations(ctx, revoked); err != nil {
+		return err
+	}
+	k.visitSoon()
+	select {
+	case k.changed <- struct{}{}:
+	default:
+	}
+	return k.reconcileNodes(ctx)
+}

@@ -1,0 +1,152 @@
+package keeper
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/linux/cgroup"
+	"raftup.dev/raftup/internal/state/home"
+)
+
+// The keeper freezes the nodes on behalf of the CLI, because it outlives it.
+// Each call names a pause by a random word.
+var (
+	// holdPause freezes the nodes until its caller hangs up, or stops renewing the pause.
+	holdPause = rpc.Method[string, rpc.Nothing]{Path: "/v1/pause/hold"}
+	// renewPause reports whether the nodes are frozen, and have been since the pause began.
+	renewPause = rpc.Method[string, bool]{Path: "/v1/pause/renew"}
+)
+
+const (
+	// pauseLease is how long a pause outlasts a caller that is suspended.
+	pauseLease    = 20 * time.Second
+	renewInterval = time.Second
+	freezeLimit   = 30 * time.Second
+)
+
+// WhilePaused runs work while every process of the cluster's sandboxes stands
+// still. It fails if they did not do so from first to last.
+func WhilePaused(ctx context.Context, folder home.Cluster, work func(context.Context) error) error {
+	keeper, id := Connect(folder), rand.Text()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		_, err := holdPause.Call(ctx, keeper, id)
+		cancel(fmt.Errorf("the keeper could not hold the cluster still: %w", err))
+	}()
+	renew := func(ctx context.Context) bool {
+		paused, _ := renewPause.Call(ctx, keeper, id) // The call above tells why.
+		return paused
+	}
+	if err := service.Await(ctx, renew); err != nil {
+		return err
+	}
+	go func() {
+		for ticks := time.Tick(renewInterval); ctx.Err() == nil; <-ticks {
+			renew(ctx)
+		}
+	}()
+	if err := work(ctx); err != nil {
+		return err
+	}
+	if !renew(ctx) {
+		cancel(errors.New("the cluster did not stand still throughout: try again"))
+	}
+	return context.Cause(ctx)
+}
+
+// pause is a freeze that is in force.
+type pause struct {
+	id      string
+	groups  []cgroup.Group
+	renewed chan struct{}
+}
+
+func (k *keeper) handlePauses(mux *http.ServeMux) {
+	k.thaw() // The last keeper may have crashed in a pause.
+	var current atomic.Pointer[pause]
+	holdPause.Handle(mux, func(ctx context.Context, id string) (rpc.Nothing, error) {
+		// No node is started or stopped meanwhile, and pauses take turns.
+		k.applying.Lock()
+		defer k.applying.Unlock()
+		defer k.thaw()
+		groups, err := k.freeze(ctx)
+		if err != nil {
+			return rpc.Nothing{}, err
+		}
+		held := &pause{id: id, groups: groups, renewed: make(chan struct{}, 1)}
+		current.Store(held)
+		defer current.Store(nil)
+		return rpc.Nothing{}, held.awaitEnd(ctx)
+	})
+	renewPause.Handle(mux, func(_ context.Context, id string) (bool, error) {
+		held := current.Load()
+		return held != nil && held.id == id && held.renew(), nil
+	})
+}
+
+// freeze need not stop all nodes at one instant: none can act on what a frozen one has not yet done.
+func (k *keeper) freeze(ctx context.Context) ([]cgroup.Group, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, freezeLimit, errors.New("one of its processes hangs in the kernel, as on a dead network mount"))
+	defer cancel()
+	var groups []cgroup.Group
+	var freezing errgroup.Group
+	for _, node := range k.cluster().Started() {
+		group := k.cgroup.Child(node.Name)
+		groups = append(groups, group)
+		freezing.Go(func() error {
+			if err := group.Freeze(ctx); errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%[1]s is not running: see `raftup status`, or leave it off with `raftup node stop %[1]s`", node.Name)
+			} else if err != nil {
+				return fmt.Errorf("freeze %s: %w", node.Name, err)
+			}
+			return nil
+		})
+	}
+	return groups, freezing.Wait()
+}
+
+func (k *keeper) thaw() {
+	for _, node := range k.cluster().Nodes {
+		if err := k.cgroup.Child(node.Name).Thaw(); err != nil {
+			slog.Error("cannot thaw a node", "node", node.Name, "error", err)
+		}
+	}
+}
+
+func (p *pause) awaitEnd(ctx context.Context) error {
+	for {
+		select {
+		case <-p.renewed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pauseLease):
+			return fmt.Errorf("this command gave no sign of life for %s: try again", pauseLease)
+		}
+	}
+}
+
+// renew looks at the cgroups, since a sandbox that has crashed is made anew, and thawed.
+func (p *pause) renew() bool {
+	select {
+	case p.renewed <- struct{}{}:
+	default:
+	}
+	for _, group := range p.groups {
+		if !group.Frozen() {
+			return false
+		}
+	}
+	return true
+}

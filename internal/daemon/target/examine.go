@@ -1,0 +1,177 @@
+package target
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/linux/systemd"
+	"raftup.dev/raftup/internal/network/firewall"
+	"raftup.dev/raftup/internal/network/ranges"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/nodelog"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/doctor"
+)
+
+const self = "/proc/self/exe"
+
+// ChecksumOf returns a file's SHA-256, as sha256sum prints it.
+func ChecksumOf(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+func (s *session) examine(ctx context.Context, inquiry Inquiry) (facts Facts, err error) {
+	facts = Facts{Systemd: systemd.Running(), Findings: doctor.ExamineMachine(nodefs.StateDir)}
+	if facts.Hostname, err = os.Hostname(); err != nil {
+		return facts, err
+	}
+	if facts.Addresses, err = tunnel.LocalAddresses(); err != nil {
+		return facts, err
+	}
+	if facts.Keys, err = existingKeys(); err != nil {
+		return facts, err
+	}
+	switch record, err := loadRecord(); {
+	case errors.Is(err, fs.ErrNotExist):
+		facts.Findings = append(facts.Findings, checkKubelet(), checkRanges(inquiry.Network))
+	case err != nil:
+		return facts, err
+	case record.ClusterID == inquiry.ClusterID:
+		facts.Installed = true
+	default:
+		facts.Findings = append(facts.Findings, doctor.Judge("other cluster", "",
+			fmt.Errorf("it is a node of another cluster, named %q", record.ClusterName),
+			"unenroll it there; if that cluster is gone, run `sudo "+nodefs.Executable+" machine remove` on the machine"))
+	}
+	facts.Findings = append(facts.Findings, checkFirewall(ctx, inquiry.Firewall, inquiry.Network), checkWireGuard(), s.answerProbes(inquiry.Token))
+	facts.ToHub, err = tunnel.Probe(ctx, inquiry.HubEndpoints, inquiry.HubToken)
+	return facts, err
+}
+
+func (s *session) answerProbes(token tunnel.Token) doctor.Finding {
+	stop, err := tunnel.Answer(spec.TunnelPort, token)
+	if _, missing := net.InterfaceByName(tunnel.Interface); err != nil && missing == nil {
+		stop, err = tunnel.AnswerBeside(spec.TunnelPort, token)
+	}
+	if err == nil {
+		s.stopAnswering = stop
+	}
+	return doctor.Judge("tunnel port", fmt.Sprint("UDP ", spec.TunnelPort), err, "stop the program that has it; a cluster's own machine cannot be enrolled")
+}
+
+func checkKubelet() doctor.Finding {
+	var problem error
+	if listener, err := net.Listen("tcp4", fmt.Sprint(":", nodefs.KubeletPort)); err != nil {
+		problem = fmt.Errorf("another kubelet seems to run: %w", err)
+	} else {
+		listener.Close()
+	}
+	for _, dir := range []string{nodefs.KubeletDir, podLogsDir} {
+		entries, _ := os.ReadDir(dir)
+		if problem == nil && len(entries) > 0 && (len(entries) > 1 || entries[0].Name() != "lost+found") {
+			problem = fmt.Errorf("%s holds another kubelet's files", dir)
+		}
+	}
+	return doctor.Judge("other kubelet", "none", problem, "remove that Kubernetes from the machine, with its files")
+}
+
+func checkRanges(network spec.Network) doctor.Finding {
+	return doctor.Judge("ranges", "the cluster's overlap none of its routes", ranges.Check(network),
+		"remove that route, or create the cluster with other ranges in its --config file")
+}
+
+func checkFirewall(ctx context.Context, mode spec.FirewallMode, network spec.Network) doctor.Finding {
+	finding := doctor.Finding{Check: "firewall", Verdict: doctor.Warning,
+		Fix: fmt.Sprintf("have it forward what comes from the interface %s and from %s, and accept their replies and TCP to the ports %d, %d and %d",
+			tunnel.Interface, network.Pods, nodefs.KubeletPort, nodefs.ProxyHealthPort, nodefs.AgentPort)}
+	closed, err := firewall.Closed(ctx)
+	switch {
+	case err != nil:
+		finding.Detail = "it cannot be read: " + err.Error()
+	case slices.ContainsFunc(closed, func(chain string) bool { return strings.Contains(chain, " firewalld ") }):
+		finding.Detail = "firewalld's zones drop the cluster's traffic before any rule of raftup's"
+		finding.Fix = fmt.Sprintf("run `firewall-cmd --permanent --zone=trusted` with --add-interface=%s, then with --add-source=%s, and reload", tunnel.Interface, network.Pods)
+	case len(closed) == 0:
+		return doctor.Judge("firewall", "no chain drops the cluster's traffic by default", nil, "")
+	case mode == spec.FirewallKeep:
+		finding.Detail = "these chains drop by default: " + strings.Join(closed, ", ")
+	default:
+		return doctor.Judge("firewall", "the node will accept its traffic in "+strings.Join(closed, ", "), nil, "")
+	}
+	return finding
+}
+
+func checkWireGuard() doctor.Finding {
+	if tunnel.InKernel() {
+		return doctor.Judge("WireGuard", "the kernel's", nil, "")
+	}
+	return doctor.Judge("WireGuard", "in user space, since the kernel has none", nil, "")
+}
+
+// existingKeys returns none unless the machine has both.
+func existingKeys() (Keys, error) {
+	// The tunnel's key is made last.
+	if _, err := os.Stat(nodefs.TunnelKeyFile); errors.Is(err, fs.ErrNotExist) {
+		return Keys{}, nil
+	}
+	return makeKeys()
+}
+
+func makeKeys() (Keys, error) {
+	if err := errors.Join(os.MkdirAll(nodefs.StateDir, 0o755), os.MkdirAll(nodefs.CredentialsDir, 0o700)); err != nil {
+		return Keys{}, err
+	}
+	nodeKey, err := component.Credentials.NodeKey()
+	if err != nil {
+		return Keys{}, err
+	}
+	tunnelKey, err := tunnel.EnsureKey(nodefs.TunnelKeyFile)
+	if err != nil {
+		return Keys{}, err
+	}
+	public, err := pki.EncodePublicKey(&nodeKey.PublicKey)
+	return Keys{Node: public, Tunnel: tunnelKey.Public()}, err
+}
+
+// diagnose blames the first program, in the order in which they depend on each other.
+func diagnose(ctx context.Context) Diagnosis {
+	const crashLimit, logLines = 3, 8
+	for _, name := range nodelog.Programs() {
+		program := nodefs.Self.Program(name)
+		if program.Running() {
+			continue
+		}
+		crashes := program.Crashes().InARow
+		if name == nodefs.Agent {
+			crashes = manager().crashes(ctx)
+		}
+		diagnosis := Diagnosis{Problem: name + " is not running", Lasting: crashes >= crashLimit}
+		if diagnosis.Lasting {
+			diagnosis.Problem = name + " keeps failing"
+		} else {
+			program = nodefs.Self.Program(nodefs.Agent) // It knows what the program waits for.
+		}
+		diagnosis.Problem += fmt.Sprintf("; the end of %s:\n    %s", program.LogFile, strings.Join(program.Tail(logLines), "\n    "))
+		return diagnosis
+	}
+	return Diagnosis{}
+}

@@ -1,0 +1,168 @@
+package target
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+
+	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/network/firewall"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+const (
+	recordFile   = nodefs.StateDir + "/enrolment.json"
+	recordFormat = 1
+)
+
+// record says whose node the machine is, and how it was before. It is written first and removed last.
+type record struct {
+	FormatVersion int    `json:"formatVersion"`
+	ClusterID     string `json:"clusterID"`
+	ClusterName   string `json:"clusterName"`
+	// Settings holds the earlier values of the kernel settings that the node changes.
+	Settings map[string]string `json:"settings"`
+	// Absent lists the sharedDirs that were not there.
+	Absent []string `json:"absent"`
+	// OwnKubeletMount is true if the administrator has mounted something at the kubelet's folder.
+	OwnKubeletMount bool `json:"ownKubeletMount"`
+}
+
+func loadRecord() (*record, error) { return disk.ReadJSON[record](recordFile, recordFormat) }
+
+const forwarding = "net.ipv4.ip_forward"
+
+// kernelSettings are set by the agent, for the first, and by the kubelet.
+func kernelSettings() []nodefs.Setting {
+	return append([]nodefs.Setting{{Name: forwarding, Value: "1"}}, nodefs.KubeletSettings()...)
+}
+
+// currentValue is empty if the kernel has no such setting.
+func currentValue(setting nodefs.Setting) string {
+	value, _ := os.ReadFile(setting.Path())
+	return strings.TrimSpace(string(value))
+}
+
+// sharedDirs are where the node's programs put things, and others may too.
+var sharedDirs = []string{
+	"/run/containerd", "/run/netns", "/run/mount", "/var/lib/cni", "/etc/cni",
+	"/usr/libexec/kubernetes", "/usr/libexec/kubernetes/kubelet-plugins", "/var/log/containers",
+}
+
+const podLogsDir = "/var/log/pods"
+
+// change is one thing that a machine lacks. With no apply, the agent sees to it when it starts.
+type change struct {
+	description string
+	apply       func(context.Context) error
+}
+
+// install works from one list for real runs and dry ones, so the two cannot differ.
+func (s *session) install(ctx context.Context, wanted Installation) ([]string, error) {
+	if wanted.Node.Tunnel == nil {
+		return nil, errors.New("the node's configuration has no tunnel")
+	}
+	var made []string
+	for _, change := range plan(ctx, wanted) {
+		if !wanted.DryRun && change.apply != nil {
+			s.stopAnswering()
+			if err := change.apply(ctx); err != nil {
+				return nil, fmt.Errorf("%s: %w", change.description, err)
+			}
+		}
+		made = append(made, change.description)
+	}
+	return made, nil
+}
+
+func plan(ctx context.Context, wanted Installation) (changes []change) {
+	unless := func(done bool, description string, apply func(context.Context) error) {
+		if !done {
+			changes = append(changes, change{description, apply})
+		}
+	}
+	_, err := loadRecord()
+	installed := err == nil
+	unless(installed, "note the machine's present state in "+recordFile, func(context.Context) error { return saveRecord(wanted) })
+	unless(sameFile(self, nodefs.BinDir+"/"+nodefs.Kubelet), "put the executable and its helpers in "+nodefs.BinDir, installExecutable)
+
+	authority, _ := os.ReadFile(component.Credentials.Authority())
+	unless(bytes.Equal(authority, wanted.Authority), "trust the cluster's authority, in "+component.Credentials.Authority(), func(context.Context) error {
+		return disk.WriteFile(component.Credentials.Authority(), wanted.Authority, 0o644)
+	})
+	node, err := component.LoadNode(nodefs.ConfigFile)
+	unless(err == nil && reflect.DeepEqual(*node, wanted.Node), "write the node's configuration to "+nodefs.ConfigFile, func(ctx context.Context) error {
+		// Stopped first, so that after an interruption no agent runs with the old one.
+		if err := manager().stop(ctx); err != nil {
+			return err
+		}
+		return wanted.Node.Save(nodefs.ConfigFile)
+	})
+	unless(len(changes) == 0 && manager().running(), manager().describe(), manager().restart)
+
+	for _, setting := range kernelSettings() {
+		current := currentValue(setting)
+		unless(installed || current == "" || current == setting.Value, fmt.Sprintf("change the kernel setting %s from %s to %s", setting.Name, current, setting.Value), nil)
+	}
+	network := wanted.Node.Network
+	for _, description := range []string{
+		fmt.Sprintf("add the interface %s as %s on UDP port %d, with routes to %s, %s, %s and %s",
+			tunnel.Interface, wanted.Node.Address, spec.TunnelPort, network.Nodes, network.Pods, network.Services, spec.LoadBalancerRange()),
+		"add the nftables tables " + nodefs.FirewallTable + " and kube-proxy, and the cgroup kubepods",
+		"keep state and logs in " + strings.Join([]string{nodefs.StateDir, nodefs.KubeletDir, nodefs.RunDir, nodefs.LogDir, podLogsDir}, ", "),
+	} {
+		unless(installed, description, nil)
+	}
+	if !wanted.Node.Tunnel.KeepFirewall {
+		closed, _ := firewall.Closed(ctx) // The preflight has warned of a failure.
+		for _, chain := range closed {
+			unless(false, "accept the cluster's traffic at the end of the chain "+chain, nil)
+		}
+	}
+	return changes
+}
+
+func saveRecord(wanted Installation) error {
+	before := record{FormatVersion: recordFormat, ClusterID: wanted.ClusterID, ClusterName: wanted.ClusterName, Settings: map[string]string{}}
+	for _, setting := range kernelSettings() {
+		before.Settings[setting.Name] = currentValue(setting)
+	}
+	before.Absent = slices.DeleteFunc(slices.Clone(sharedDirs), exists)
+	before.OwnKubeletMount, _ = mountinfo.Mounted(nodefs.KubeletDir) // It is not, if it is missing.
+	return disk.WriteJSON(recordFile, before)
+}
+
+// installExecutable stops the node first, since pods have the old folder mounted.
+func installExecutable(ctx context.Context) error {
+	if exists(nodefs.BinDir) {
+		if err := stopNode(ctx, manager().remove); err != nil {
+			return err
+		}
+		if err := disk.RemoveTree(nodefs.BinDir); err != nil {
+			return err
+		}
+	}
+	return release.InstallLinked(nodefs.BinDir)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}

@@ -1,0 +1,149 @@
+package home
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+const specName = "cluster.json"
+
+// Cluster is a cluster's folder.
+type Cluster struct {
+	Home Home
+	Name string
+	Dir  string
+}
+
+// SpecFile holds the cluster's description.
+func (c Cluster) SpecFile() string { return filepath.Join(c.Dir, specName) }
+
+// Kubeconfig holds an administrator's credentials, for root's use.
+func (c Cluster) Kubeconfig() string { return filepath.Join(c.Dir, "kubeconfig") }
+
+// AuthorityDir holds the certificate authorities and the token signing key.
+func (c Cluster) AuthorityDir() string { return filepath.Join(c.Dir, "authority") }
+
+// TunnelKey is the hub's WireGuard key, made when the first machine is enrolled.
+func (c Cluster) TunnelKey() string { return filepath.Join(c.Dir, "tunnel-key.json") }
+
+// ImagesDir holds the images that were loaded into the cluster.
+func (c Cluster) ImagesDir() string { return filepath.Join(c.Dir, "images") }
+
+// VolumeHoldsDir is every sandbox's nodefs.VolumeHoldsDir.
+func (c Cluster) VolumeHoldsDir() string { return filepath.Join(c.Dir, "volume-holds") }
+
+// AddonsFile records that the add-ons were installed.
+func (c Cluster) AddonsFile() string { return filepath.Join(c.Dir, "addons.json") }
+
+// ReadableDir holds what the cluster's creator may read without root. It lies
+// outside the cluster's folder, which nobody else can enter.
+func (c Cluster) ReadableDir() string { return filepath.Join(string(c.Home), "readable", c.Name) }
+
+// RunDir holds what is true of one run only. It is emptied at each start.
+func (c Cluster) RunDir() string { return filepath.Join(c.Dir, "run") }
+
+// CgroupFile records the cgroups of the current or last run.
+func (c Cluster) CgroupFile() string { return filepath.Join(c.RunDir(), "cgroup.json") }
+
+// Socket is where the keeper listens.
+func (c Cluster) Socket() string { return filepath.Join(c.RunDir(), "keeper.sock") }
+
+// Init is the cluster's pid 1.
+func (c Cluster) Init() process.Record { return c.record("init", "keeper") }
+
+// Keeper is the cluster's long-lived process.
+func (c Cluster) Keeper() process.Record { return c.record("keeper", "keeper") }
+
+// Sandbox is the pid 1 of a node.
+func (c Cluster) Sandbox(node string) process.Record {
+	record := c.record("sandbox-"+node, "")
+	record.LogFile = c.Node(node).Program(nodefs.Agent).LogFile
+	return record
+}
+
+func (c Cluster) record(name, log string) process.Record {
+	return process.Record{Name: name, RunDir: c.RunDir(), LogFile: filepath.Join(c.Dir, "logs", log+".log")}
+}
+
+// NodesDir holds the root folder of each node.
+func (c Cluster) NodesDir() string { return filepath.Join(c.Dir, "nodes") }
+
+// Node is the root folder of a node, as the host sees it.
+func (c Cluster) Node(name string) nodefs.Root {
+	return nodefs.Root(filepath.Join(c.NodesDir(), name))
+}
+
+// NotFoundError reports a cluster that does not exist.
+type NotFoundError struct{ Name string }
+
+func (e *NotFoundError) Error() string {
+	return fmt.Sprintf("there is no cluster named %q: see `raftup list`, or make it with `raftup create --name %s`", e.Name, e.Name)
+}
+
+// RequireRunning fails unless the cluster's init runs.
+func (c Cluster) RequireRunning() error {
+	if !c.Init().Running() {
+		return fmt.Errorf("cluster %[1]q is stopped: start it with `raftup start --name %[1]s`", c.Name)
+	}
+	return nil
+}
+
+// Load reads the cluster's description.
+func (c Cluster) Load() (*spec.Cluster, error) {
+	cluster, err := disk.ReadJSON[spec.Cluster](c.SpecFile(), spec.FormatVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &NotFoundError{c.Name}
+	}
+	return cluster, err
+}
+
+// Save replaces the cluster's description. The caller holds the cluster's lock.
+func (c Cluster) Save(cluster *spec.Cluster) error { return disk.WriteJSON(c.SpecFile(), cluster) }
+
+// CheckOwned refuses a folder that raftup did not make. The description is
+// written first and removed last, so without it nothing else can be there.
+func (c Cluster) CheckOwned() error {
+	if _, err := os.Lstat(c.SpecFile()); err == nil {
+		return nil
+	}
+	entries, err := os.ReadDir(c.Dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), "."+specName) {
+			return fmt.Errorf("%s has no %s, so it is not raftup's to remove: move it away by hand", c.Dir, specName)
+		}
+	}
+	return nil
+}
+
+// Remove deletes the folder, the description last, so that an interrupted
+// removal still shows in the list of clusters.
+func (c Cluster) Remove() error {
+	if err := disk.RemoveTree(c.ReadableDir()); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(c.Dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Name() == specName {
+			continue
+		}
+		if err := disk.RemoveTree(filepath.Join(c.Dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return disk.RemoveTree(c.Dir)
+}

@@ -1,0 +1,86 @@
+// Package nodefs names the files, ports and programs of a node.
+package nodefs
+
+import (
+	"path/filepath"
+
+	"raftup.dev/raftup/internal/linux/process"
+)
+
+// Paths as the node sees them. They avoid those of a machine's own containerd.
+const (
+	// BinDir holds the executable, its links and its helpers. System pods mount it.
+	BinDir     = "/opt/raftup/bin"
+	Executable = BinDir + "/raftup"
+
+	StateDir   = "/var/lib/raftup-node"
+	ConfigFile = StateDir + "/node.json"
+	// CredentialsDir holds the node's key and certificates.
+	CredentialsDir = StateDir + "/credentials"
+	// AuthorityDir holds the cluster's signing keys, on the control plane only.
+	AuthorityDir = StateDir + "/authority"
+	// RecordsDir says which programs run. It is on disk so that the host can read it.
+	RecordsDir = StateDir + "/records"
+	// VolumeHoldsDir is shared by a cluster's sandboxes, which list in it the host folders that their volumes have.
+	VolumeHoldsDir = StateDir + "/volume-holds"
+	// TunnelKeyFile and SiteFile hold an enrolled machine's WireGuard key, and its last list of peers.
+	TunnelKeyFile = CredentialsDir + "/tunnel-key.json"
+	SiteFile      = StateDir + "/site.json"
+
+	KubeletDir = "/var/lib/kubelet"
+	LogDir     = "/var/log/raftup"
+
+	// RunDir holds sockets and generated configuration, until the node stops.
+	RunDir           = "/run/raftup-node"
+	ContainerdSocket = RunDir + "/containerd.sock"
+	// PrivateRunDir is for root alone. RunDir cannot be, since a pod in a user namespace passes through it.
+	PrivateRunDir = RunDir + "/private"
+	// RegistryHostsDir tells containerd where to pull from.
+	RegistryHostsDir = RunDir + "/hosts.d"
+)
+
+// Ports on a node's address.
+const (
+	APIPort         = 6443
+	KubeletPort     = 10250
+	ProxyHealthPort = 10256
+	// AgentPort serves the keeper's requests.
+	AgentPort = 10270
+	// JoinPort signs certificates, on the control plane only.
+	JoinPort = 10271
+)
+
+// RegistryPort, on the gateway's address, is where nodes pull every image from.
+const RegistryPort = 5000
+
+// FirewallTable is the nftables table that lets an enrolled machine's pods out.
+const FirewallTable = "raftup"
+
+// The programs that run on nodes.
+const (
+	Agent             = "agent"
+	Containerd        = "containerd"
+	Kubelet           = "kubelet"
+	Proxy             = "kube-proxy"
+	Etcd              = "etcd"
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+)
+
+// Programs lists them so that each comes after those that it depends on.
+var Programs = []string{Agent, Etcd, APIServer, ControllerManager, Scheduler, Containerd, Kubelet, Proxy}
+
+// Root is where a node's root folder is seen.
+type Root string
+
+// Self is the root of the node that this process runs on.
+const Self Root = "/"
+
+// Path translates a path inside the node.
+func (r Root) Path(inside string) string { return filepath.Join(string(r), inside) }
+
+// Program locates the log and records of one of Programs.
+func (r Root) Program(name string) process.Record {
+	return process.Record{Name: name, RunDir: r.Path(RecordsDir), LogFile: r.Path(LogDir + "/" + name + ".log")}
+}

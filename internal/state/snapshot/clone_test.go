@@ -1,0 +1,95 @@
+package snapshot
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+func tiedSnapshot(fromFile bool) *Snapshot {
+	origin, everywhere := sampleCluster(), netip.IPv4Unspecified()
+	origin.API = spec.API{Address: everywhere, Port: 6443}
+	origin.Ports = []spec.Port{{Address: everywhere, HostPort: 80, NodePort: 30080, Protocol: spec.TCP}}
+	origin.NodeDefaults.Mounts = []spec.Mount{{HostPath: "/", NodePath: "/mnt/root", ReadOnly: true}}
+	origin.Nodes[1].Mounts = []spec.Mount{{HostPath: "/srv/db", NodePath: "/mnt/db"}}
+	origin.Nodes[1].CPUs = new(resource.MustParse("64"))
+	origin.HostPorts, origin.Registries = []uint16{2375}, []spec.Registry{{Host: "docker.io", SkipVerify: true}}
+	origin.Autostart = true
+	return &Snapshot{Manifest: NewManifest(origin, time.Now()), FromFile: fromFile}
+}
+
+func TestPlanTakesNoTiesFromAFile(t *testing.T) {
+	clone, err := tiedSnapshot(true).Plan(spec.Cluster{Name: "copy"})
+	must(t, err)
+	c := clone.Cluster
+	if len(c.Effective(c.Nodes[1]).Mounts)+len(c.HostPorts)+len(c.Registries)+len(c.Ports) > 0 || c.API.Address.IsValid() || c.API.Port != 0 || c.Autostart || c.Nodes[1].Stopped {
+		t.Errorf("the clone is %+v", c)
+	}
+	if len(clone.Ports) != 1 || !clone.Ports[0].Address.IsLoopback() || clone.Ports[0].HostPort != 0 || len(clone.Warnings) != 4 {
+		t.Errorf("its ports are %+v, and the warnings %q", clone.Ports, clone.Warnings)
+	}
+}
+
+func TestPlanKeepsHarmlessTiesOfAStoredSnapshot(t *testing.T) {
+	clone, err := tiedSnapshot(false).Plan(spec.Cluster{Name: "copy"})
+	must(t, err)
+	c := clone.Cluster
+	if mounts := c.Effective(c.Nodes[1]).Mounts; len(mounts) != 1 || !mounts[0].ReadOnly || len(c.HostPorts) != 1 || len(c.Registries) != 1 || len(clone.Warnings) != 1 {
+		t.Errorf("the clone is %+v, with the warnings %q", c, clone.Warnings)
+	}
+}
+
+func TestPlanWarnsOfFoldersThatAreSharedOrGone(t *testing.T) {
+	tied := tiedSnapshot(false)
+	origin := &tied.Manifest.Cluster
+	origin.NodeDefaults.Mounts[0].HostPath = t.TempDir() + "/gone"
+	clone, err := tied.Plan(spec.Cluster{Name: "copy", NodeDefaults: spec.NodeSettings{Mounts: origin.Nodes[1].Mounts}})
+	must(t, err)
+	warnings := strings.Join(clone.Warnings, "\n")
+	if len(clone.Cluster.NodeDefaults.Mounts) != 1 || !strings.Contains(warnings, `writes to the host's "/srv/db"`) || !strings.Contains(warnings, "/gone") {
+		t.Errorf("the clone is %+v", clone)
+	}
+}
+
+func TestPlanTakesWhatIsAsked(t *testing.T) {
+	asked := spec.Cluster{
+		Name: "copy", HostPorts: []uint16{2375}, Registries: []spec.Registry{{Host: "docker.io"}},
+		Ports: []spec.Port{{Address: netip.IPv4Unspecified(), HostPort: 8080, NodePort: 30080, Protocol: spec.TCP, Node: "control-plane"}},
+		NodeDefaults: spec.NodeSettings{
+			CPUs: new(resource.MustParse("1")), Mounts: []spec.Mount{{HostPath: "/tmp/a", NodePath: "/mnt/db"}, {HostPath: "/tmp/b", NodePath: "/mnt/root"}},
+		},
+	}
+	for _, fromFile := range []bool{false, true} {
+		clone, err := tiedSnapshot(fromFile).Plan(asked)
+		must(t, err)
+		worker := clone.Cluster.Effective(clone.Cluster.Nodes[1])
+		if !slices.Equal(worker.Mounts, asked.NodeDefaults.Mounts) || worker.CPUs.Value() != 1 || len(clone.Ports)+len(clone.Warnings) > 0 || clone.Cluster.Registries[0].SkipVerify {
+			t.Errorf("the clone is %+v", clone)
+		}
+	}
+}
+
+func TestPlanRefusesAnotherShape(t *testing.T) {
+	same := sampleCluster()
+	_, err := tiedSnapshot(true).Plan(same)
+	must(t, err)
+	for want, change := range map[string]func(*spec.Cluster){
+		"nodes":      func(c *spec.Cluster) { c.Nodes = append(c.Nodes, spec.Node{Name: "worker-2", Role: spec.Worker}) },
+		"labels":     func(c *spec.Cluster) { c.NodeDefaults.Labels = map[string]string{"disk": "ssd"} },
+		"ranges":     func(c *spec.Cluster) { c.Network.Pods = netip.MustParsePrefix("10.1.0.0/16") },
+		"add-ons":    func(c *spec.Cluster) { c.Disabled = []spec.Addon{spec.CoreDNS} },
+		"Kubernetes": func(c *spec.Cluster) { c.Kubernetes.APIServerArgs = []string{"--v=4"} },
+	} {
+		asked := sampleCluster()
+		change(&asked)
+		if _, err := tiedSnapshot(true).Plan(asked); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("other %s give %v", want, err)
+		}
+	}
+}

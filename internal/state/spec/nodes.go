@@ -1,0 +1,110 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"raftup.dev/raftup/internal/state/nodefs"
+)
+
+// RoleLabel is the label that marks a role's nodes, and the key of the control plane's taint.
+func RoleLabel(role Role) string { return "node-role.kubernetes.io/" + string(role) }
+
+// TaintControlPlane keeps ordinary pods off the control plane.
+func (c *Cluster) TaintControlPlane() {
+	taint := corev1.Taint{Key: RoleLabel(ControlPlane), Effect: corev1.TaintEffectNoSchedule}
+	node := &c.Nodes[0]
+	if !slices.ContainsFunc(node.Taints, func(own corev1.Taint) bool { return own.MatchTaint(&taint) }) {
+		node.Taints = append(node.Taints, taint)
+	}
+}
+
+// ControlPlane returns the node that runs the API server.
+func (c *Cluster) ControlPlane() Node { return c.Nodes[0] }
+
+// Node finds a node by name.
+func (c *Cluster) Node(name string) (*Node, error) {
+	index := slices.IndexFunc(c.Nodes, func(node Node) bool { return node.Name == name })
+	if machine := c.Machine(name); index < 0 && machine != nil {
+		return nil, fmt.Errorf("%s is an enrolled machine, and this is for sandboxes: `ssh %s` gives a shell, in which `sudo %s machine stop` and `start` "+
+			"act on its node; `raftup unenroll %[1]s` removes it", name, machine.SSH.Destination, nodefs.Executable)
+	} else if index < 0 {
+		return nil, fmt.Errorf("cluster %q has no node %q: its nodes are %s", c.Name, name, strings.Join(Names(c.Nodes), ", "))
+	}
+	return &c.Nodes[index], nil
+}
+
+// Names returns the names of nodes.
+func Names(nodes []Node) []string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = node.Name
+	}
+	return names
+}
+
+// Started returns the nodes that were not stopped on purpose.
+func (c *Cluster) Started() []Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(node Node) bool { return node.Stopped })
+}
+
+// Effective returns a node with the cluster's defaults and its role's label filled in.
+func (c *Cluster) Effective(node Node) Node {
+	defaults := c.NodeDefaults
+	labels := map[string]string{RoleLabel(node.Role): ""}
+	maps.Copy(labels, defaults.Labels)
+	maps.Copy(labels, node.Labels)
+	inherited := slices.DeleteFunc(slices.Clone(defaults.Taints), func(taint corev1.Taint) bool {
+		return slices.ContainsFunc(node.Taints, func(own corev1.Taint) bool { return own.MatchTaint(&taint) })
+	})
+	node.NodeSettings = NodeSettings{
+		CPUs:        cmp.Or(node.CPUs, defaults.CPUs),
+		Memory:      cmp.Or(node.Memory, defaults.Memory),
+		Labels:      labels,
+		Taints:      slices.Concat(inherited, node.Taints),
+		Mounts:      slices.Concat(defaults.Mounts, node.Mounts),
+		KubeletArgs: slices.Concat(defaults.KubeletArgs, node.KubeletArgs),
+	}
+	return node
+}
+
+// AssignAddresses gives each node that has none the lowest free address, and the pod range that goes with it.
+func (c *Cluster) AssignAddresses() error {
+	const firstOffset = 2 // after the range's own address and the gateway
+	taken := map[netip.Addr]bool{}
+	for _, node := range c.Nodes {
+		taken[node.Address] = true
+	}
+	slot := 0
+	for i := range c.Nodes {
+		node := &c.Nodes[i]
+		if node.Address.IsValid() {
+			continue
+		}
+		for taken[Nth(c.Network.Nodes, firstOffset+slot)] || c.machineHas(c.Network.podRange(slot)) {
+			slot++
+		}
+		if slot >= c.Network.podRanges() {
+			return c.Network.errFull()
+		}
+		node.Address = Nth(c.Network.Nodes, firstOffset+slot)
+		node.PodRange = c.Network.podRange(slot)
+		slot++
+	}
+	return nil
+}
+
+// URL is the API server's address for programs on the host.
+func (a API) URL() string {
+	address := a.Address
+	if address.IsUnspecified() {
+		address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return "https://" + netip.AddrPortFrom(address, a.Port).String()
+}

@@ -1,0 +1,161 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/network/ranges"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/snapshot"
+	"raftup.dev/raftup/internal/state/snapshot/filetree"
+	"raftup.dev/raftup/internal/workflow/config"
+)
+
+// Source is the snapshot that a clone is made of.
+type Source struct {
+	// Name is a stored snapshot's, or else a file's path, or "-" for Stdin.
+	Name  string
+	Stdin io.Reader
+}
+
+type cloning struct {
+	*creation
+	source Source
+	// snapshot is open until it has been copied.
+	snapshot *snapshot.Snapshot
+	// machines are the origin's enrolled ones.
+	machines []string
+	// booted parts what the origin did from what the clone does.
+	booted  time.Time
+	syncing errgroup.Group
+}
+
+// Clone is Create for a copy of a snapshot's cluster. It also waits for the workloads.
+func Clone(ctx context.Context, state home.Home, request *config.Request, source Source, report *progress.Reporter) (Created, error) {
+	c := &cloning{creation: newCreation(state, request, report), source: source}
+	defer c.closeSnapshot()
+	return c.run(ctx, c.steps,
+		progress.Step{Run: c.checkName},
+		progress.Step{Title: "Checking the snapshot", Run: c.openSnapshot},
+		progress.Step{Title: "Checking this machine", Run: c.plan},
+	)
+}
+
+func (c *cloning) steps() []progress.Step {
+	steps := []progress.Step{
+		{Title: "Copying the snapshot", Run: c.restore},
+		{Run: c.storeExecutable},
+		{Title: "Starting the control plane", Run: c.boot},
+		{Run: c.releaseLeases},
+		{Run: c.renewEncryptedTokens},
+		{Run: c.dropMachines},
+	}
+	steps = append(steps, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)
+	return append(steps,
+		progress.Step{Title: "Waiting for the workloads", Run: c.awaitWorkloads},
+		progress.Step{Run: func(context.Context) error { return c.syncing.Wait() }},
+		progress.Step{Run: c.installAutostart},
+		progress.Step{Run: c.addToKubeconfig},
+		progress.Step{Run: c.markComplete},
+	)
+}
+
+func (c *cloning) openSnapshot(ctx context.Context) (err error) {
+	snapshots, name := snapshot.Store{Home: c.Folder.Home}, c.source.Name
+	switch {
+	case name == "-":
+		c.snapshot, err = snapshots.Import(ctx, c.source.Stdin, c.accept)
+	case snapshots.Has(name):
+		if c.snapshot, err = snapshots.Open(ctx, name); err == nil {
+			err = c.accept(c.snapshot.Manifest)
+		}
+	default:
+		var file *os.File
+		if file, err = snapshot.OpenFile(name); errors.Is(err, fs.ErrNotExist) && !strings.Contains(name, "/") {
+			return fmt.Errorf("there is no snapshot or file named %q: see `raftup snapshot list`", name)
+		} else if err == nil {
+			defer file.Close()
+			c.snapshot, err = snapshots.Import(ctx, file, c.accept)
+		}
+	}
+	if errors.Is(err, filetree.ErrDamaged) {
+		err = fmt.Errorf("%w: get another copy, or save it anew", err)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use the snapshot %q: %w", name, err)
+	}
+	return nil
+}
+
+// accept refuses a snapshot that this executable cannot run.
+func (c *cloning) accept(manifest snapshot.Manifest) error {
+	if manifest.Architecture != runtime.GOARCH {
+		return fmt.Errorf("its images are for %q, and this machine is %s", manifest.Architecture, runtime.GOARCH)
+	}
+	return release.CheckRuns(manifest.Cluster.KubernetesVersion)
+}
+
+func (c *cloning) closeSnapshot() {
+	if c.snapshot == nil {
+		return
+	}
+	if err := c.snapshot.Close(); err != nil {
+		c.report.Warnf("the unpacked snapshot stays until the next `raftup snapshot save` or `delete`: %v", err)
+	}
+	c.snapshot = nil
+}
+
+func (c *cloning) plan(context.Context) error {
+	clone, err := c.snapshot.Plan(*c.Spec)
+	if err != nil {
+		return err
+	}
+	c.Spec, c.unplacedPorts, c.machines = &clone.Cluster, clone.Ports, c.snapshot.Manifest.Machines
+	c.Spec.KubernetesVersion = release.Version().Kubernetes
+	if c.Spec.Release, err = release.ID(); err != nil {
+		return err
+	}
+	for _, warning := range clone.Warnings {
+		c.report.Warnf("%s", warning)
+	}
+	// Every Service and certificate holds an address, so the ranges cannot move.
+	if _, err := ranges.Choose(c.Spec.Network); err != nil {
+		clash, _, _ := strings.Cut(err.Error(), ": choose")
+		c.report.Warnf("%s, so the clone's pods cannot reach those addresses outside", clash)
+	}
+	return c.fitToMachine()
+}
+
+// restore leaves the disk to be flushed while the cluster starts. Until then the cluster is not marked complete.
+func (c *cloning) restore(ctx context.Context) error {
+	if err := c.snapshot.Restore(ctx, c.Folder.Dir); err != nil {
+		return fmt.Errorf("copy the snapshot: %w", err)
+	}
+	restored := c.snapshot
+	// An unpacked file has given the clone its files, and must not keep second names for them.
+	c.closeSnapshot()
+	if err := keeper.CheckFormats(ctx, c.Folder, c.Spec); err != nil {
+		return fmt.Errorf("this raftup cannot run the snapshot's cluster:\n%w", err)
+	}
+	if err := c.settleClonedVolumes(); err != nil {
+		return err
+	}
+	if err := restored.Rekey(ctx, c.Folder.Dir, c.makeKeys); err != nil {
+		return err
+	}
+	c.syncing.Go(func() error { return snapshot.SyncFilesystem(c.Folder.Dir) })
+	c.booted = time.Now()
+	return nil
+}

@@ -1,0 +1,133 @@
+// Package cluster holds the workflows that make, change and remove clusters.
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/doctor"
+)
+
+// Cluster is a cluster that this process has locked, in order to change it.
+type Cluster struct {
+	Folder home.Cluster
+	Spec   *spec.Cluster
+	report *progress.Reporter
+	unlock func()
+}
+
+// Open locks a cluster that was created completely. The caller closes it.
+func Open(ctx context.Context, folder home.Cluster, report *progress.Reporter) (*Cluster, error) {
+	c, err := lock(ctx, folder, report)
+	if err != nil {
+		return nil, err
+	}
+	if c.Spec, err = folder.Load(); err == nil && !c.Spec.Complete {
+		err = fmt.Errorf("cluster %[1]q was not created or deleted completely: remove it with `raftup delete --name %[1]s`", folder.Name)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func lock(ctx context.Context, folder home.Cluster, report *progress.Reporter) (*Cluster, error) {
+	if err := doctor.RequireRoot(); err != nil {
+		return nil, err
+	}
+	unlock, err := folder.Lock(ctx, func() { report.Printf("Waiting for another raftup command on cluster %q ...", folder.Name) })
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{Folder: folder, report: report, unlock: unlock}, nil
+}
+
+// Close lets other commands change the cluster.
+func (c *Cluster) Close() { c.unlock() }
+
+// Running reports whether the cluster's init runs.
+func (c *Cluster) Running() bool { return c.Folder.Init().Running() }
+
+// update changes the description, and has the keeper, if it runs, make the
+// change true. If that fails, the earlier description holds again.
+func (c *Cluster) update(ctx context.Context, change func(*spec.Cluster) error) error {
+	before := c.Spec
+	after, err := clone(before)
+	if err != nil {
+		return err
+	}
+	if err := change(after); err != nil {
+		return err
+	}
+	if err := c.store(ctx, after); err != nil {
+		// Undoing goes on after Ctrl-C. Its own failure would only repeat the first.
+		_ = c.store(context.WithoutCancel(ctx), before)
+		return err
+	}
+	return nil
+}
+
+func (c *Cluster) store(ctx context.Context, cluster *spec.Cluster) error {
+	if err := c.Folder.Save(cluster); err != nil {
+		return err
+	}
+	c.Spec = cluster
+	if !c.Running() {
+		return nil
+	}
+	return c.applySpec(ctx)
+}
+
+// applySpec rides out a restart of the keeper, but not a refusal.
+func (c *Cluster) applySpec(ctx context.Context) error {
+	return c.await(ctx, "the keeper", c.Folder.Keeper(), func(ctx context.Context) error {
+		_, err := keeper.Apply.Call(ctx, keeper.Connect(c.Folder), rpc.Nothing{})
+		if _, refused := errors.AsType[*rpc.Error](err); refused {
+			return final{err}
+		}
+		return err
+	})
+}
+
+func clone(cluster *spec.Cluster) (*spec.Cluster, error) {
+	data, err := json.Marshal(cluster)
+	if err != nil {
+		return nil, err
+	}
+	copied := new(spec.Cluster)
+	return copied, json.Unmarshal(data, copied)
+}
+
+// restConfig reaches a cluster's API as its administrator.
+func restConfig(folder home.Cluster) (*rest.Config, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", folder.Kubeconfig())
+	if err != nil {
+		return nil, err
+	}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
+	config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	return config, nil
+}
+
+func apiClient(folder home.Cluster) (kubernetes.Interface, error) {
+	config, err := restConfig(folder)
+	if err != nil {
+		return nil, err
+	}
+	return kubernetes.NewForConfig(config)
+}

@@ -1,0 +1,161 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/kubeconfig"
+	"raftup.dev/raftup/internal/base/apply"
+	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/linux/systemd"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/config"
+)
+
+// Created is the outcome of Create.
+type Created struct {
+	Cluster *spec.Cluster
+	// Kubeconfig is the file that got the cluster's context, or empty if that failed.
+	Kubeconfig string
+}
+
+type creation struct {
+	*Cluster
+	request    *config.Request
+	kubeconfig string
+	// unplacedPorts are published on whatever host ports are free.
+	unplacedPorts []spec.Port
+}
+
+func newCreation(state home.Home, request *config.Request, report *progress.Reporter) *creation {
+	return &creation{request: request, Cluster: &Cluster{Folder: state.Cluster(request.Cluster.Name), Spec: &request.Cluster, report: report}}
+}
+
+// Create makes a cluster and waits until it works. If it fails, it removes
+// what it made, unless the request says to retain that.
+func Create(ctx context.Context, state home.Home, request *config.Request, report *progress.Reporter) (Created, error) {
+	c := newCreation(state, request, report)
+	return c.run(ctx, c.steps, progress.Step{Run: c.checkName}, progress.Step{Title: "Checking this machine", Run: c.plan})
+}
+
+// run claims the name between the checks, which change nothing, and the steps.
+func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks ...progress.Step) (Created, error) {
+	if err := c.report.Run(ctx, append(checks, progress.Step{Run: c.claimName})...); err != nil {
+		return Created{}, err
+	}
+	defer c.Close()
+
+	limited, cancel := withTimeout(ctx, c.request.Timeout, len(c.Spec.Nodes))
+	defer cancel()
+	if err := c.report.Run(limited, steps()...); err != nil {
+		return Created{}, c.abandon(context.WithoutCancel(ctx), err)
+	}
+	return Created{Cluster: c.Spec, Kubeconfig: c.kubeconfig}, nil
+}
+
+func (c *creation) steps() []progress.Step {
+	hasNetwork := !c.Spec.Network.CustomCNI || len(c.request.CNIManifests) > 0
+	steps := []progress.Step{
+		{Run: c.storeExecutable},
+		{Run: func(context.Context) error { return identity.AuthorityDir(c.Folder.AuthorityDir()).Ensure(time.Now()) }},
+		{Title: "Starting the control plane", Run: c.boot},
+		{Run: c.installCNI},
+	}
+	steps = append(steps, c.readySteps(c.Spec.Nodes, hasNetwork)...)
+	return append(steps,
+		progress.Step{Run: c.awaitServiceAccount},
+		progress.Step{Run: c.installAutostart},
+		progress.Step{Run: c.addToKubeconfig},
+		progress.Step{Run: c.markComplete},
+	)
+}
+
+func (c *creation) storeExecutable(ctx context.Context) error {
+	unlock, err := c.Folder.Home.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return release.Install(c.Folder.Home.ReleaseDir(c.Spec.Release))
+}
+
+func (c *creation) installCNI(ctx context.Context) error {
+	if len(c.request.CNIManifests) == 0 {
+		return nil
+	}
+	api, err := restConfig(c.Folder)
+	if err != nil {
+		return err
+	}
+	applier, err := apply.New(api)
+	if err != nil {
+		return err
+	}
+	for _, object := range c.request.CNIManifests {
+		began := time.Now()
+		if err := c.await(ctx, "the network plugin's kinds", c.Folder.Keeper(), func(ctx context.Context) error {
+			err := applier.Apply(ctx, &object)
+			// A kind that the same file defines takes a moment to be served.
+			if err == nil || meta.IsNoMatchError(err) && time.Since(began) < 15*time.Second {
+				return err
+			}
+			return final{fmt.Errorf("install the network plugin: %w", err)}
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) autostart() systemd.Autostart {
+	return systemd.Autostart{
+		Cluster:    c.Spec.Name,
+		ID:         c.Spec.ID,
+		Home:       string(c.Folder.Home),
+		Executable: c.Folder.Home.ReleaseDir(c.Spec.Release) + "/" + release.Executable,
+	}
+}
+
+func (c *creation) installAutostart(ctx context.Context) error {
+	if !c.Spec.Autostart {
+		return nil
+	}
+	return c.autostart().Install(ctx)
+}
+
+// addToKubeconfig only warns: a working cluster is worth keeping without it.
+func (c *creation) addToKubeconfig(context.Context) error {
+	file, err := kubeconfig.Target(c.request.Kubeconfig)
+	if err == nil {
+		err = c.mergeKubeconfig(file, true)
+	}
+	if err != nil {
+		c.report.Warnf("the cluster is not in your kubeconfig: %v\nWhen that is mended, run `raftup write-config --name %s`.", err, c.Spec.Name)
+		return nil
+	}
+	c.kubeconfig = file.Path
+	return nil
+}
+
+func (c *creation) markComplete(context.Context) error {
+	c.Spec.Complete = true
+	return c.Folder.Save(c.Spec)
+}
+
+func (c *creation) abandon(ctx context.Context, cause error) error {
+	if c.request.Retain {
+		return fmt.Errorf("%w\nThe cluster was kept. See `raftup status --name %[2]s` and `raftup node logs`, then `raftup delete --name %[2]s`", cause, c.Spec.Name)
+	}
+	undo := progress.Step{Title: "Removing what was made", Run: func(ctx context.Context) error { return c.destroy(ctx, 0) }}
+	if err := c.report.Run(ctx, undo); err != nil {
+		return errors.Join(cause, fmt.Errorf("removing the cluster failed too, so run `raftup delete --name %s`: %w", c.Spec.Name, err))
+	}
+	return cause
+}

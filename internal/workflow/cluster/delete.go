@@ -1,0 +1,67 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/home"
+)
+
+// Confirm is asked before volumes are lost, and refuses with an error.
+type Confirm func(volumes []string) error
+
+// Delete removes a cluster in any state, and reports whether there was one.
+func Delete(ctx context.Context, folder home.Cluster, timeout time.Duration, report *progress.Reporter, confirm Confirm) (existed bool, err error) {
+	c, err := lock(ctx, folder, report)
+	if _, missing := errors.AsType[*home.NotFoundError](err); missing {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer c.Close()
+	if err := folder.CheckOwned(); err != nil {
+		return true, err
+	}
+	// A damaged description must not make a cluster impossible to delete.
+	c.Spec, err = folder.Load()
+	if _, newer := errors.AsType[*disk.NewerFormatError](err); newer {
+		return true, err
+	}
+	if volumes := c.storedVolumes(); len(volumes) > 0 {
+		if err := confirm(volumes); err != nil {
+			return true, err
+		}
+	}
+	return true, c.destroy(ctx, timeout)
+}
+
+func (c *Cluster) destroy(ctx context.Context, timeout time.Duration) error {
+	return c.report.Run(ctx,
+		progress.Step{Run: c.thaw},
+		progress.Step{Run: func(ctx context.Context) error {
+			ctx, cancel := withTimeout(ctx, timeout, 0)
+			defer cancel()
+			return c.halt(ctx, syscall.SIGKILL)
+		}},
+		progress.Step{Run: c.keepForeignData},
+		progress.Step{Run: c.withdraw},
+		progress.Step{Run: func(context.Context) error { return c.Folder.Remove() }},
+		progress.Step{Run: func(ctx context.Context) error { return pruneReleases(ctx, c.Folder.Home) }},
+	)
+}
+
+// withdraw removes what the cluster put outside its folder, and keeps it from being started again.
+func (c *Cluster) withdraw(ctx context.Context) error {
+	if c.Spec == nil {
+		return nil
+	}
+	c.Spec.Complete = false
+	_ = c.Folder.Save(c.Spec) // Deleting has to work on a full disk.
+	c.removeFromKubeconfigs()
+	c.warnOfMachines()
+	return c.autostart().Remove(ctx)
+}

@@ -1,0 +1,213 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/docker/go-units"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/image"
+	"raftup.dev/raftup/internal/image/blob"
+	"raftup.dev/raftup/internal/image/cache"
+	"raftup.dev/raftup/internal/image/login"
+	"raftup.dev/raftup/internal/image/source"
+	"raftup.dev/raftup/internal/image/store"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+// LoadOptions say what LoadImages loads, and where.
+type LoadOptions struct {
+	// Sources are files, folders, image names or source.Stdin.
+	Sources []string
+	Stdin   io.Reader
+	From    source.Origin
+	// Platform is nil for the machine's own.
+	Platform *ocispec.Platform
+	Tag      string
+	// Nodes is empty for all, those added later too.
+	Nodes []string
+	// Timeout is 0 for none: a node shows no progress while it unpacks, however long that takes.
+	Timeout time.Duration
+}
+
+// LoadImages reads and checks all the images before it changes the cluster,
+// and returns when every running node among the chosen has them.
+func LoadImages(ctx context.Context, folder home.Cluster, options LoadOptions, report *progress.Reporter) ([]LoadedImage, error) {
+	if options.Timeout != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = withTimeout(ctx, options.Timeout, 0)
+		defer cancel()
+	}
+	// The cluster is not locked, so that a long download holds up no other command.
+	cluster, err := loadAsRoot(folder)
+	if err != nil {
+		return nil, err
+	}
+	options.Nodes = slices.Compact(slices.Sorted(slices.Values(options.Nodes)))
+	if err := options.check(cluster); err != nil {
+		return nil, err
+	}
+	if err := folder.RequireRunning(); err != nil {
+		return nil, err
+	}
+	l := &load{folder: folder, cluster: cluster, options: options, report: report, store: store.Store(folder.ImagesDir())}
+	staging, discard, err := l.store.Stage(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer discard()
+	l.staging = staging
+	if err := report.Run(ctx, l.readSteps()...); err != nil {
+		return nil, err
+	}
+	if err := report.Run(ctx, progress.Step{Title: "Unpacking on the nodes", Run: l.install}); err != nil {
+		return nil, err
+	}
+	return describeImages(l.staged), nil
+}
+
+func (o LoadOptions) check(cluster *spec.Cluster) error {
+	for _, name := range o.Nodes {
+		if _, err := cluster.Member(name); err != nil {
+			return err
+		}
+	}
+	if first := slices.Index(o.Sources, source.Stdin); first >= 0 && slices.Contains(o.Sources[first+1:], source.Stdin) {
+		return errors.New("standard input can be read only once")
+	}
+	if o.Tag == "" {
+		return nil
+	}
+	if len(o.Sources) > 1 {
+		return errors.New("--tag names one image, and several are given")
+	}
+	_, err := image.ParseName(o.Tag)
+	return err
+}
+
+// load is one run of LoadImages.
+type load struct {
+	folder  home.Cluster
+	cluster *spec.Cluster
+	options LoadOptions
+	report  *progress.Reporter
+	store   store.Store
+	staging blob.Dir
+	staged  store.Catalog
+}
+
+func (l *load) readSteps() []progress.Step {
+	var read atomic.Int64
+	reader := source.Reader{
+		Staging: l.staging,
+		Cache:   cache.New(cache.Config{Dir: l.folder.Home.CacheDir(), Registries: l.cluster.Registries, Login: new(login.Keychain).Lookup}),
+		Stdin:   l.options.Stdin, From: l.options.From, Platform: l.options.Platform, Tag: l.options.Tag,
+		Found: func(origin source.Origin) { l.report.Printf("  found in: %s", origin) },
+		Progress: func(bytes int) {
+			// Once for each MiB, since a terminal is slower than a disk.
+			if total := read.Add(int64(bytes)); total>>20 != (total-int64(bytes))>>20 {
+				l.report.Detail("%s", units.BytesSize(float64(total)))
+			}
+		},
+	}
+	var steps []progress.Step
+	for _, argument := range l.options.Sources {
+		what := fmt.Sprintf("%q", argument)
+		if argument == source.Stdin {
+			what = "standard input"
+		}
+		steps = append(steps, progress.Step{Title: "Reading " + what, Run: func(ctx context.Context) error {
+			read.Store(0)
+			images, err := reader.Read(ctx, argument)
+			if err != nil {
+				return fmt.Errorf("load %s: %w", what, err)
+			}
+			return l.add(images)
+		}})
+	}
+	return steps
+}
+
+func (l *load) add(images []store.Image) error {
+	for _, staged := range images {
+		if slices.ContainsFunc(l.staged, func(other store.Image) bool { return other.Name == staged.Name && other.ID != staged.ID }) {
+			return fmt.Errorf("two different images are named %s: load only one of them", staged.Name)
+		}
+		staged.Nodes, staged.Loaded = l.options.Nodes, time.Now().UTC().Truncate(time.Second)
+		l.staged = l.staged.With(staged)
+	}
+	return nil
+}
+
+func (l *load) install(ctx context.Context) (err error) {
+	unlock, err := l.store.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	defer func() { err = errors.Join(err, l.store.Collect()) }()
+	before, err := l.store.Catalog()
+	if err != nil {
+		return err
+	}
+	if err := l.store.Import(l.staging, l.staged); err != nil {
+		return err
+	}
+	if err := l.store.Save(before.With(l.staged...)); err != nil {
+		return err
+	}
+	results, err := syncNodes(ctx, l.folder, l.options.Nodes, l.report)
+	if err != nil {
+		return err
+	}
+	taken, failures := l.judge(results)
+	if len(taken) < len(l.staged) {
+		// It would fail on every later node too, and has pushed out an image that worked.
+		if err := l.store.Save(before.With(taken...)); err != nil {
+			return err
+		}
+		failures = append(failures, "an image that no node took was withdrawn")
+	}
+	if len(failures) > 0 {
+		return fmt.Errorf("not every node has the images (see `raftup node logs`, and load them again):\n  %s", strings.Join(failures, "\n  "))
+	}
+	return nil
+}
+
+// judge returns the images that at least one node took, and a line for each failure.
+func (l *load) judge(results []nodeImages) (taken store.Catalog, failures []string) {
+	for _, result := range results {
+		if result.err != nil {
+			failures = append(failures, fmt.Sprintf("%s: %v", result.node, result.err))
+		}
+	}
+	for _, staged := range l.staged {
+		// With every chosen node stopped, the image waits for them.
+		held := len(results) == 0
+		for _, result := range results {
+			i := slices.IndexFunc(result.outcomes, func(outcome image.Outcome) bool { return outcome.Pin == staged.Pin })
+			switch {
+			case result.err != nil:
+			case i < 0:
+				failures = append(failures, fmt.Sprintf("%s: %s is not there", result.node, staged.Name))
+			case result.outcomes[i].Error != "":
+				failures = append(failures, fmt.Sprintf("%s: %s: %q", result.node, staged.Name, result.outcomes[i].Error))
+			default:
+				held = true
+			}
+		}
+		if held {
+			taken = append(taken, staged)
+		}
+	}
+	return taken, failures
+}

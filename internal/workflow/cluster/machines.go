@@ -1,0 +1,201 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
+
+	raftupv1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/base/patience"
+	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+// This file is the cluster's side of enrolment. Package enroll has the machine's, and the order of steps.
+
+// RequireControlPlane fails unless the cluster and its control plane run.
+func (c *Cluster) RequireControlPlane() error { return c.requireControlPlane() }
+
+// Draft returns a copy of the description, for SaveDraft.
+func (c *Cluster) Draft() (*spec.Cluster, error) { return clone(c.Spec) }
+
+// SaveDraft makes a changed description true, or else leaves the earlier one.
+func (c *Cluster) SaveDraft(ctx context.Context, draft *spec.Cluster) error {
+	return c.update(ctx, func(cluster *spec.Cluster) error {
+		*cluster = *draft
+		return nil
+	})
+}
+
+// HostOf returns the Host of a machine.
+func HostOf(machine spec.Machine) *raftupv1.Host {
+	return &raftupv1.Host{
+		TypeMeta:   metav1.TypeMeta{APIVersion: raftupv1.GroupVersion.String(), Kind: "Host"},
+		ObjectMeta: metav1.ObjectMeta{Name: machine.Name},
+		Spec: raftupv1.HostSpec{
+			PublicKey: machine.PublicKey, TunnelKey: machine.TunnelKey, Pool: machine.Pool, Site: machine.Site,
+			Address: machine.Address.String(), LANAddress: machine.LANAddress.String(), PodRange: machine.PodRange.String(),
+		},
+	}
+}
+
+// RegisterMachine records a machine's Host, without which it gets no certificates.
+// A Node that is there already gets the machine's labels and taints.
+func (c *Cluster) RegisterMachine(ctx context.Context, machine spec.Machine) error {
+	config, err := restConfig(c.Folder)
+	if err != nil {
+		return err
+	}
+	api, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	host, err := json.Marshal(HostOf(machine))
+	if err != nil {
+		return err
+	}
+	if _, err := api.Resource(raftupv1.GroupVersion.WithResource("hosts")).
+		Patch(ctx, machine.Name, types.ApplyPatchType, host, metav1.PatchOptions{FieldManager: "raftup", Force: new(true)}); err != nil {
+		return fmt.Errorf("record its Host: %w", err)
+	}
+	return c.markNode(ctx, machine.Effective())
+}
+
+func (c *Cluster) markNode(ctx context.Context, wanted spec.Node) error {
+	api, err := apiClient(c.Folder)
+	if err != nil {
+		return err
+	}
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		node, err := api.CoreV1().Nodes().Get(ctx, wanted.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		node.Labels = maps.Collect(maps.All(node.Labels)) // Never nil.
+		maps.Copy(node.Labels, wanted.Labels)
+		for _, taint := range wanted.Taints {
+			if i := slices.IndexFunc(node.Spec.Taints, func(own corev1.Taint) bool { return own.MatchTaint(&taint) }); i >= 0 {
+				node.Spec.Taints[i].Value = taint.Value
+			} else {
+				node.Spec.Taints = append(node.Spec.Taints, taint)
+			}
+		}
+		_, err = api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+// CheckMachine fails unless large packets reach a machine's agent and come back.
+func (c *Cluster) CheckMachine(ctx context.Context, name string) error {
+	_, err := keeper.CheckMachine.Call(ctx, keeper.Connect(c.Folder), name)
+	return err
+}
+
+// AwaitMachine waits until a machine is Ready, traffic flows both ways, and it
+// reaches a Service. It gives up as soon as giveUp returns an error.
+func (c *Cluster) AwaitMachine(ctx context.Context, machine spec.Machine, giveUp func() error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	watched := make(chan struct{})
+	defer func() {
+		cancel(nil)
+		<-watched
+	}()
+	go func() {
+		defer close(watched)
+		for ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case <-time.After(500 * time.Millisecond):
+				if err := giveUp(); err != nil {
+					cancel(err)
+				}
+			}
+		}
+	}()
+	noLog := c.Folder.Node(machine.Name).Program(nodefs.Agent)
+	hasNetwork := !c.Spec.Network.CustomCNI
+	if err := c.awaitAPI(ctx, "the node "+machine.Name, noLog, func(ctx context.Context, api kubernetes.Interface) error {
+		node, err := api.CoreV1().Nodes().Get(ctx, machine.Name, metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		patience.Reached(ctx, "%s is registered: %t", machine.Name, err == nil)
+		return checkMachineNode(node, hasNetwork)
+	}); err != nil {
+		return err
+	}
+	if err := c.await(ctx, "traffic through the tunnel", noLog, func(ctx context.Context) error { return c.CheckMachine(ctx, machine.Name) }); err != nil || !hasNetwork {
+		return err
+	}
+	return c.awaitDNS(ctx, []spec.Node{machine.Node})
+}
+
+func checkMachineNode(node *corev1.Node, mustBeReady bool) error {
+	switch {
+	case node == nil || node.Spec.PodCIDR == "":
+		return errors.New("it is not registered")
+	case !mustBeReady:
+		return nil
+	}
+	return checkReady(node)
+}
+
+// WithTimeout bounds a workflow on a number of nodes. With a timeout of 0, it goes on while there is progress.
+func WithTimeout(ctx context.Context, timeout time.Duration, nodes int) (context.Context, context.CancelFunc) {
+	return withTimeout(ctx, timeout, nodes)
+}
+
+// RevokeMachine closes a machine's tunnel and revokes its certificates, and then deletes its Host and Node, which it can no longer bring back.
+func (c *Cluster) RevokeMachine(ctx context.Context, name string) error {
+	if err := c.update(ctx, func(cluster *spec.Cluster) error {
+		cluster.Machine(name).Stopped = true
+		return nil
+	}); err != nil {
+		return err
+	}
+	c.warnOfLivingCertificates(name)
+	return c.unregister(ctx, name)
+}
+
+// ForgetMachine frees a revoked machine's name and addresses.
+func (c *Cluster) ForgetMachine(ctx context.Context, name string) error {
+	return c.update(ctx, func(cluster *spec.Cluster) error {
+		cluster.Machines = slices.DeleteFunc(cluster.Machines, func(machine spec.Machine) bool { return machine.Name == name })
+		return nil
+	})
+}
+
+func inspectMachine(machine spec.Machine, registered *corev1.Node) NodeStatus {
+	status := NodeStatus{Name: machine.Name, Role: machine.Role, State: NodeNotReady, Address: machine.Address, PodRange: machine.PodRange, Enrolled: true}
+	switch {
+	case machine.Stopped:
+		status.State = NodeStopped
+	case registered == nil:
+		status.State = NodeUnknown
+	case checkMachineNode(registered, true) == nil:
+		status.State = NodeReady
+	}
+	return status
+}
+
+// warnOfMachines says what deleting the cluster leaves behind.
+func (c *Cluster) warnOfMachines() {
+	for _, machine := range c.Spec.Machines {
+		c.report.Warnf("%s is still enrolled: on it, run `sudo %s machine remove`", machine.Name, nodefs.Executable)
+	}
+}

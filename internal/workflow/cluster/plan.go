@@ -1,0 +1,212 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/linux/machine"
+	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/network/ranges"
+	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/doctor"
+)
+
+// Ports are chosen below the kernel's ephemeral range, where an outgoing
+// connection could hold one just when a stopped cluster starts again.
+const (
+	firstFreePort = 26443
+	lastFreePort  = 29999
+)
+
+func (c *creation) checkName(context.Context) error {
+	if err := doctor.RequireRoot(); err != nil {
+		return err
+	}
+	if _, err := os.Stat(c.Folder.Dir); err == nil && !c.leftOver() {
+		return c.nameInUse()
+	}
+	return nil
+}
+
+// plan fills in what the request leaves open, and checks it against this machine. It changes nothing.
+func (c *creation) plan(context.Context) (err error) {
+	cluster := c.Spec
+	cluster.Network.Domain = cmp.Or(cluster.Network.Domain, spec.DefaultDomain)
+	cluster.KubernetesVersion = release.Version().Kubernetes
+	if cluster.Release, err = release.ID(); err != nil {
+		return err
+	}
+	if cluster.Network, err = ranges.Choose(cluster.Network); err != nil {
+		return err
+	}
+	if len(cluster.Nodes) > 1 && !c.request.ScheduleOnControlPlane {
+		cluster.TaintControlPlane()
+	}
+	if err := cluster.AssignAddresses(); err != nil {
+		return err
+	}
+	return c.fitToMachine()
+}
+
+// fitToMachine is the part of the plan that a clone needs too.
+func (c *creation) fitToMachine() error {
+	cluster := c.Spec
+	if err := errors.Join(c.checkNodes(cluster.Nodes), c.examine(len(cluster.Nodes))); err != nil {
+		return err
+	}
+	cluster.FormatVersion = spec.FormatVersion
+	cluster.ID = strings.ToLower(rand.Text()[:10])
+	cluster.Created = time.Now().UTC().Truncate(time.Second)
+	cluster.API.Address = cmp.Or(cluster.API.Address, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	if cluster.Autostart {
+		if err := c.autostart().Check(); err != nil {
+			return err
+		}
+	}
+	return c.checkPorts()
+}
+
+func (c *Cluster) examine(nodes int) error {
+	findings := doctor.Examine(doctor.Needs{StateDir: string(c.Folder.Home), Nodes: nodes})
+	for _, finding := range findings {
+		if finding.Verdict == doctor.Warning {
+			c.report.Warnf("%s: %s: %s", finding.Check, finding.Detail, finding.Fix)
+		}
+	}
+	return doctor.Err(findings)
+}
+
+// checkNodes refuses a node that is larger than the machine, or lacks a folder to mount.
+func (c *Cluster) checkNodes(nodes []spec.Node) error {
+	host, err := machine.Inspect()
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes {
+		node = c.Spec.Effective(node)
+		if node.CPUs != nil && node.CPUs.MilliValue() > host.MilliCPUs {
+			return fmt.Errorf("%s cannot have %s CPUs, since this machine has %d: give fewer with --cpus", node.Name, node.CPUs, host.MilliCPUs/1000)
+		}
+		if node.Memory != nil && node.Memory.Value() > host.Memory {
+			return fmt.Errorf("%s cannot have %s of memory, since this machine has %dMi: give less with --memory", node.Name, node.Memory, host.Memory>>20)
+		}
+		for _, mount := range node.Mounts {
+			if _, err := os.Stat(mount.HostPath); err != nil {
+				return fmt.Errorf("%s mounts a path that must exist on the host: %w", node.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) checkPorts() error {
+	for _, rule := range keeper.PortRules(c.Spec) {
+		if err := forward.CheckFree(rule); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *creation) nameInUse() error {
+	return fmt.Errorf("a cluster named %[1]q exists already: choose another --name, or remove it with `raftup delete --name %[1]s`", c.Spec.Name)
+}
+
+// leftOver reports a cluster of this name that was made with --rm and has stopped unasked, as at a reboot.
+func (c *creation) leftOver() bool {
+	old, err := c.Folder.Load()
+	return err == nil && old.RemoveOnStop && old.Complete && !c.Running()
+}
+
+func (c *creation) removeLeftOver(ctx context.Context) error {
+	if !c.leftOver() {
+		return nil
+	}
+	old, err := Open(ctx, c.Folder, c.report)
+	if err != nil {
+		return err
+	}
+	defer old.Close()
+	// Whoever held the lock may have started it.
+	if !c.leftOver() {
+		return c.nameInUse()
+	}
+	return old.destroy(ctx, 0)
+}
+
+// claimName makes and locks the cluster's folder, and stores the description.
+func (c *creation) claimName(ctx context.Context) error {
+	if err := c.removeLeftOver(ctx); err != nil {
+		return err
+	}
+	unlock, err := c.Folder.Home.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := c.placePorts(); err != nil {
+		return err
+	}
+	if err := os.Mkdir(c.Folder.Dir, 0o700); errors.Is(err, fs.ErrExist) {
+		return c.nameInUse()
+	} else if err != nil {
+		return err
+	}
+	if c.unlock, err = c.Folder.Lock(context.WithoutCancel(ctx), func() {}); err != nil {
+		return err
+	}
+	if err := c.Folder.Save(c.Spec); err != nil {
+		defer c.Close()
+		return errors.Join(err, c.Folder.Remove())
+	}
+	return nil
+}
+
+func (c *creation) placePorts() (err error) {
+	if api := &c.Spec.API; api.Port == 0 {
+		if api.Port, err = c.freePort(spec.TCP, api.Address); err != nil {
+			return err
+		}
+	}
+	for _, port := range c.unplacedPorts {
+		if port.HostPort, err = c.freePort(port.Protocol, port.Address); err != nil {
+			return err
+		}
+		c.Spec.Ports = append(c.Spec.Ports, port)
+	}
+	return nil
+}
+
+// freePort also passes over the ports of clusters that are stopped, or about to start.
+func (c *creation) freePort(protocol spec.Protocol, address netip.Addr) (uint16, error) {
+	folders, err := c.Folder.Home.Clusters()
+	if err != nil {
+		return 0, err
+	}
+	rules := keeper.PortRules(c.Spec)
+	for _, folder := range folders {
+		if other, err := folder.Load(); err == nil {
+			rules = append(rules, keeper.PortRules(other)...)
+		}
+	}
+	promised := map[uint16]bool{}
+	for _, rule := range rules {
+		promised[rule.Listen.Port()] = true
+	}
+	for port := uint16(firstFreePort); port <= lastFreePort; port++ {
+		if !promised[port] && forward.CheckFree(forward.Rule{Protocol: protocol, Listen: netip.AddrPortFrom(address, port)}) == nil {
+			return port, nil
+		}
+	}
+	return 0, fmt.Errorf("no port from %d to %d is free on %s", firstFreePort, lastFreePort, address)
+}

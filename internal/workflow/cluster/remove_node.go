@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubectl/pkg/drain"
+
+	"raftup.dev/raftup/internal/base/patience"
+	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/daemon/podstop"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+// RemoveNodes drains workers and removes them. Without force, it refuses to
+// lose volumes, and respects disruption budgets.
+func (c *Cluster) RemoveNodes(ctx context.Context, names []string, force bool, timeout time.Duration) error {
+	if err := c.requireControlPlane(); err != nil {
+		return err
+	}
+	limit, cancel := withTimeout(ctx, timeout, len(names))
+	defer cancel()
+	// Every node is checked before any is touched.
+	var checks, removals []progress.Step
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		node, err := c.Spec.Node(name)
+		if err != nil {
+			return err
+		} else if node.Role == spec.ControlPlane {
+			return fmt.Errorf("the control plane cannot be removed: `raftup delete --name %s` removes the whole cluster", c.Spec.Name)
+		}
+		checks = append(checks, progress.Step{Run: func(context.Context) error { return c.checkVolumes(name, force) }})
+		removals = append(removals,
+			progress.Step{Title: "Draining " + name, Run: func(context.Context) error { return c.drain(limit, *node, force) }},
+			progress.Step{Title: "Removing " + name, Run: func(ctx context.Context) error {
+				// A pod that was moved off another node may have made a volume here since.
+				if !force {
+					if err := c.checkVolumes(name, force); err != nil {
+						return err
+					}
+				}
+				if err := c.stopNodes(limit, []string{name}); err != nil {
+					return err
+				}
+				return c.dropNodes(ctx, []string{name})
+			}},
+		)
+	}
+	ctx, cancel = patience.Overtime(limit)
+	defer cancel()
+	return c.report.Run(ctx, append(checks, removals...)...)
+}
+
+func (c *Cluster) checkVolumes(node string, force bool) error {
+	volumes, err := c.volumesOn(node)
+	if err != nil || len(volumes) == 0 {
+		return err
+	}
+	list := "\n  " + strings.Join(volumes, "\n  ")
+	if !force {
+		return fmt.Errorf("%s holds volumes, which would be lost:%s\nDelete them first, or add --force", node, list)
+	}
+	c.report.Warnf("these volumes are lost with %s; release each with `raftup volume delete --force`:%s", node, list)
+	return nil
+}
+
+// DrainMachine moves a machine's pods away. Those of a dead one are deleted at once.
+func (c *Cluster) DrainMachine(ctx context.Context, machine spec.Machine, dead, force bool) error {
+	machine.Stopped = machine.Stopped || dead
+	return c.drain(ctx, machine.Node, force)
+}
+
+// drain leaves the node schedulable again if its pods cannot be moved.
+func (c *Cluster) drain(ctx context.Context, node spec.Node, force bool) error {
+	api, err := apiClient(c.Folder)
+	if err != nil {
+		return err
+	}
+	registered, err := api.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	helper := &drain.Helper{
+		Ctx: ctx, Client: api, Out: io.Discard, ErrOut: io.Discard,
+		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, DisableEviction: force,
+		GracePeriodSeconds:              -1,
+		EvictErrorRetryDelay:            time.Second,
+		OnPodDeletionOrEvictionFinished: func(pod *corev1.Pod, _ bool, _ error) { patience.Reached(ctx, "pod %s is gone", pod.UID) },
+	}
+	if node.Stopped {
+		// No kubelet is there to confirm that a pod has ended.
+		helper.GracePeriodSeconds, helper.DisableEviction = 0, true
+	}
+	wasCordoned := registered.Spec.Unschedulable
+	if err := drain.RunCordonOrUncordon(helper, registered, true); err != nil {
+		return err
+	}
+	defer podstop.Watch(ctx, c.report, func() []podstop.Pod { return evictedPods(ctx, api, node.Name) })()
+	if err := drain.RunNodeDrain(helper, node.Name); err != nil {
+		cause := fmt.Errorf("%s stays, since its pods could not be evicted (--force overrides disruption budgets): %w", node.Name, errors.Join(context.Cause(ctx), err))
+		helper.Ctx = context.WithoutCancel(ctx)
+		cordoned := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: corev1.NodeSpec{Unschedulable: true}}
+		return errors.Join(cause, drain.RunCordonOrUncordon(helper, cordoned, wasCordoned))
+	}
+	return nil
+}
+
+// evictedPods only serves to show progress, so it passes over a failure.
+func evictedPods(ctx context.Context, api kubernetes.Interface, node string) (evicted []podstop.Pod) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	pods, err := api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+	if err != nil {
+		return nil
+	}
+	for _, pod := range pods.Items {
+		if pod.DeletionTimestamp != nil {
+			evicted = append(evicted, podstop.Pod{Name: pod.Namespace + "/" + pod.Name, Until: pod.DeletionTimestamp.Time})
+		}
+	}
+	return evicted
+}
+
+// dropNodes takes the nodes out of the description last, so that it can be run again after a crash.
+func (c *Cluster) dropNodes(ctx context.Context, names []string) error {
+	if err := c.setStopped(ctx, names, true); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := c.revokeSandbox(ctx, name); err != nil {
+			return err
+		}
+		if err := c.releaseVolumesOf(name); err != nil {
+			return err
+		}
+		if err := disk.RemoveTree(string(c.Folder.Node(name))); err != nil {
+			return err
+		}
+	}
+	return c.update(ctx, func(cluster *spec.Cluster) error {
+		cluster.Nodes = slices.DeleteFunc(cluster.Nodes, func(node spec.Node) bool { return slices.Contains(names, node.Name) })
+		cluster.Ports = slices.DeleteFunc(cluster.Ports, func(port spec.Port) bool { return slices.Contains(names, port.Node) })
+		return nil
+	})
+}

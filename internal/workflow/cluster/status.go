@@ -1,0 +1,201 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/netip"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+// State is what a cluster is doing.
+type State string
+
+// The states of a cluster.
+const (
+	Running State = "running"
+	Stopped State = "stopped"
+	// Incomplete clusters are being created or deleted, or that was cut short.
+	Incomplete State = "incomplete"
+	// Unreadable clusters have a damaged description, or a newer release's.
+	Unreadable State = "unreadable"
+)
+
+// NodeState is what a node is doing.
+type NodeState string
+
+// The states of a node. It is unknown while the API server does not answer.
+const (
+	NodeReady    NodeState = "Ready"
+	NodeNotReady NodeState = "NotReady"
+	NodeStopped  NodeState = "Stopped"
+	NodeUnknown  NodeState = "Unknown"
+)
+
+// Summary is a cluster's line in the list.
+type Summary struct {
+	Name      string    `json:"name"`
+	State     State     `json:"state"`
+	Problem   string    `json:"problem,omitempty"`
+	NodeCount int       `json:"nodeCount"`
+	Server    string    `json:"server,omitempty"`
+	Created   time.Time `json:"created,omitzero"`
+}
+
+// Status is all that is known of a cluster.
+type Status struct {
+	Summary
+	Folder            string          `json:"folder"`
+	Release           ReleaseStatus   `json:"release"`
+	Network           spec.Network    `json:"network"`
+	Ports             []spec.Port     `json:"ports,omitempty"`
+	KubeconfigExpires time.Time       `json:"kubeconfigExpires,omitzero"`
+	Processes         []ProcessStatus `json:"processes,omitempty"`
+	Nodes             []NodeStatus    `json:"nodes"`
+}
+
+// NodeStatus is one node's part of a Status.
+type NodeStatus struct {
+	Name               string             `json:"name"`
+	Role               spec.Role          `json:"role"`
+	Enrolled           bool               `json:"enrolled,omitempty"`
+	State              NodeState          `json:"state"`
+	Address            netip.Addr         `json:"address"`
+	PodRange           netip.Prefix       `json:"podRange"`
+	CPUs               *resource.Quantity `json:"cpus,omitempty"`
+	Memory             *resource.Quantity `json:"memory,omitempty"`
+	CertificatesExpire time.Time          `json:"certificatesExpire,omitzero"`
+	Processes          []ProcessStatus    `json:"processes,omitempty"`
+}
+
+// ProcessStatus describes a program that has been started. Its PID is 0 while it is down.
+type ProcessStatus struct {
+	Name     string `json:"name"`
+	PID      int    `json:"pid"`
+	Restarts int    `json:"restarts"`
+	LastExit string `json:"lastExit,omitempty"`
+}
+
+// List describes every cluster, from its folder alone.
+func List(state home.Home) ([]Summary, error) {
+	folders, err := state.Clusters()
+	if err != nil {
+		return nil, err
+	}
+	summaries := []Summary{}
+	for _, folder := range folders {
+		cluster, err := folder.Load()
+		_, missing := errors.AsType[*home.NotFoundError](err)
+		switch {
+		case errors.Is(err, fs.ErrPermission):
+			return nil, err
+		case missing:
+			summaries = append(summaries, Summary{Name: folder.Name, State: Incomplete})
+		case err != nil:
+			summaries = append(summaries, Summary{Name: folder.Name, State: Unreadable, Problem: err.Error()})
+		default:
+			summaries = append(summaries, summarize(folder, cluster))
+		}
+	}
+	return summaries, nil
+}
+
+func summarize(folder home.Cluster, cluster *spec.Cluster) Summary {
+	summary := Summary{Name: folder.Name, State: Stopped, NodeCount: len(cluster.Nodes) + len(cluster.Machines), Server: cluster.API.URL(), Created: cluster.Created}
+	if !cluster.Complete {
+		summary.State = Incomplete
+	} else if folder.Init().Running() {
+		summary.State = Running
+	}
+	return summary
+}
+
+// Inspect describes one cluster. It takes no lock, and needs neither the keeper nor the API server.
+func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
+	cluster, err := folder.Load()
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Summary: summarize(folder, cluster), Folder: folder.Dir, Network: cluster.Network, Ports: Ports(cluster)}
+	status.Release = inspectRelease(ctx, folder, cluster)
+	if admin := keeper.AdminCertificate(folder); admin != nil {
+		status.KubeconfigExpires = admin.NotAfter
+	}
+	var registered []corev1.Node
+	if folder.Init().Running() {
+		status.Processes = processes(folder.Init(), folder.Keeper())
+		if registered, err = listNodes(ctx, folder); err != nil {
+			status.Problem = "the API server does not answer: " + err.Error()
+		}
+	}
+	for _, node := range cluster.Nodes {
+		status.Nodes = append(status.Nodes, inspectNode(folder, cluster.Effective(node), findNode(registered, node.Name)))
+	}
+	for _, machine := range cluster.Machines {
+		status.Nodes = append(status.Nodes, inspectMachine(machine, findNode(registered, machine.Name)))
+	}
+	return status, nil
+}
+
+func listNodes(ctx context.Context, folder home.Cluster) ([]corev1.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	api, err := apiClient(folder)
+	if err != nil {
+		return nil, err
+	}
+	var list corev1.NodeList
+	err = api.CoreV1().RESTClient().Get().Resource("nodes").MaxRetries(0).Do(ctx).Into(&list)
+	return list.Items, err
+}
+
+func inspectNode(folder home.Cluster, node spec.Node, registered *corev1.Node) NodeStatus {
+	root := folder.Node(node.Name)
+	status := NodeStatus{
+		Name: node.Name, Role: node.Role, State: NodeStopped,
+		Address: node.Address, PodRange: node.PodRange, CPUs: node.CPUs, Memory: node.Memory,
+	}
+	_, status.CertificatesExpire = identity.CredentialsDir(root.Path(nodefs.CredentialsDir)).Check(identity.NodePurposes, time.Now())
+	if node.Stopped || !folder.Init().Running() {
+		return status
+	}
+	init := folder.Sandbox(node.Name)
+	programs := []process.Record{init}
+	for _, name := range nodefs.Programs {
+		programs = append(programs, root.Program(name))
+	}
+	status.Processes = processes(programs...)
+	if len(status.Processes) > 0 && status.Processes[0].Name == init.Name {
+		status.Processes[0].Name = "init"
+	}
+	switch {
+	case registered == nil:
+		status.State = NodeUnknown
+	case checkNode(registered, root.Program(nodefs.Kubelet), true) == nil:
+		status.State = NodeReady
+	default:
+		status.State = NodeNotReady
+	}
+	return status
+}
+
+func processes(programs ...process.Record) []ProcessStatus {
+	var statuses []ProcessStatus
+	for _, program := range programs {
+		if crashes := program.Crashes(); crashes.Total > 0 || !program.Started().IsZero() {
+			pid, _ := program.PID()
+			statuses = append(statuses, ProcessStatus{Name: program.Name, PID: pid, Restarts: crashes.Total, LastExit: crashes.Cause})
+		}
+	}
+	return statuses
+}

@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+
+	raftupv1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/revocation"
+	"raftup.dev/raftup/internal/state/nodefs"
+)
+
+// revokeSandbox takes a stopped sandbox's key, at which the keeper revokes it. Only then
+// are its Host and Node deleted, so that no copy of its certificates brings them back.
+func (c *Cluster) revokeSandbox(ctx context.Context, name string) error {
+	// Behind a link it has no key of its own, and it is revoked when it leaves the description.
+	if root := c.Folder.Node(name); root.RefuseLinks(nodefs.CredentialsDir) == nil {
+		if err := os.Remove(identity.CredentialsDir(root.Path(nodefs.CredentialsDir)).NodeKeyFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	if err := c.applySpec(ctx); err != nil {
+		return err
+	}
+	c.warnOfLivingCertificates(name)
+	return c.unregister(ctx, name)
+}
+
+// warnOfLivingCertificates speaks only where daemons of an earlier release keep a revocation from being whole.
+func (c *Cluster) warnOfLivingCertificates(name string) {
+	list, err := revocation.Load(identity.AuthorityDir(c.Folder.AuthorityDir()))
+	if errors.Is(err, fs.ErrNotExist) {
+		c.report.Warnf("the cluster runs a raftup that cannot revoke, so the certificates of %s count until they expire or the cluster is upgraded", name)
+	} else if unnamed := list.Unnamed(); len(unnamed) > 0 {
+		c.report.Warnf("kube-proxy's certificates from an earlier raftup name no node, so any that %s had count until you enroll these again: %s",
+			name, strings.Join(unnamed, ", "))
+	}
+}
+
+// unregister deletes a node's Host, its Node and its pods.
+func (c *Cluster) unregister(ctx context.Context, name string) error {
+	config, err := restConfig(c.Folder)
+	if err != nil {
+		return err
+	}
+	config.Timeout = time.Minute
+	api, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	for _, kind := range []dynamic.ResourceInterface{
+		api.Resource(raftupv1.GroupVersion.WithResource("hosts")),
+		api.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
+	} {
+		if err := kind.Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	typed, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	// If the Node were still there, new pods would be put on it.
+	return deletePodsOn(ctx, typed, name)
+}
+
+// deletePodsOn ends the tokens that the node got for its pods. Kubernetes would
+// do so a minute later, and not at all if another node has the name by then.
+func deletePodsOn(ctx context.Context, api kubernetes.Interface, node string) error {
+	pods, err := api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods.Items {
+		failure := api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
+		if !apierrors.IsNotFound(failure) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"raftup.dev/raftup/internal/base/textfile"
+	"raftup.dev/raftup/internal/linux/caller"
+)
+
+// hostPath makes a path absolute, starting at dir, or at the caller's home for
+// a leading tilde. An empty path stays empty.
+func hostPath(dir, path string) string {
+	if path == "" {
+		return ""
+	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		if home := caller.Current().Home; home != "" {
+			return filepath.Join(home, path[1:])
+		}
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}
+
+func (r *Request) checkMountSources() error {
+	for _, settings := range r.allSettings() {
+		for _, mount := range settings.Mounts {
+			_, err := os.Stat(mount.HostPath)
+			// The defaults' mounts come from flags, not from kind's file.
+			if errors.Is(err, fs.ErrNotExist) && r.makeMountSources && settings != &r.Cluster.NodeDefaults {
+				err = caller.Current().Do(func() error { return os.MkdirAll(mount.HostPath, 0o755) })
+				r.warn(fmt.Errorf("%q did not exist, and is now an empty folder", mount.HostPath))
+			}
+			if err != nil {
+				return fmt.Errorf("cannot mount %q: %w; make it first, or correct the path", mount.HostPath, errors.Unwrap(err))
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Request) checkCAFiles() error {
+	for _, registry := range r.Cluster.Registries {
+		if registry.CAFile == "" {
+			continue
+		}
+		text, err := textfile.Read(registry.CAFile, maxFileSize)
+		if err != nil {
+			return fmt.Errorf("the CA of registry %s: %w", registry.Host, err)
+		}
+		if !x509.NewCertPool().AppendCertsFromPEM(text) {
+			return fmt.Errorf("the CA of registry %s: %s holds no PEM certificate", registry.Host, registry.CAFile)
+		}
+	}
+	return nil
+}

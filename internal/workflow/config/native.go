@@ -1,0 +1,149 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+// readNative reads raftup's own format. Its relative paths start at dir.
+func (r *Request) readNative(root value, dir string) error {
+	f, err := decode[file](root)
+	if err != nil {
+		return err
+	}
+	r.Retain, r.Timeout = f.Retain, time.Duration(f.Timeout)
+	r.Kubeconfig = hostPath(dir, f.Kubeconfig)
+	r.cni = cniPath(dir, f.Network.CNI)
+	r.Cluster = spec.Cluster{
+		Name: f.Name,
+		API:  spec.API{Address: f.API.Address.address, Port: uint16(f.API.Port), ExtraNames: f.API.ExtraNames},
+		Network: spec.Network{
+			Nodes: f.Network.Nodes.prefix, Pods: f.Network.Pods.prefix, Services: f.Network.Services.prefix,
+			Domain: f.Network.Domain, DNSSearch: f.Network.DNSSearch,
+		},
+		HostPorts:    convert(f.HostPorts, func(p portNumber) uint16 { return uint16(p) }),
+		Disabled:     convert(f.Disable, func(a addonName) spec.Addon { return spec.Addon(a) }),
+		Kubernetes:   f.Kubernetes.spec(),
+		Autostart:    f.Autostart,
+		RemoveOnStop: f.RemoveOnStop,
+		Monitor:      f.Monitor,
+	}
+	r.ScheduleOnControlPlane = f.ScheduleOnControlPlane
+	r.addPorts(f.Ports, "")
+	if r.Cluster.NodeDefaults, err = f.NodeDefaults.spec(root.get("nodeDefaults"), dir); err != nil {
+		return err
+	}
+	if err := r.readNativeNodes(f, root, dir); err != nil {
+		return err
+	}
+	for _, host := range slices.Sorted(maps.Keys(f.Registries)) {
+		section := f.Registries[host]
+		registry := spec.Registry{
+			Host: host, Mirrors: section.Mirrors, CAFile: hostPath(dir, section.CAFile),
+			PlainHTTP: section.PlainHTTP, SkipVerify: section.SkipVerify,
+		}
+		if err := registry.Validate(); err != nil {
+			return root.get("registries", host).errorf("%w", err)
+		}
+		r.Cluster.Registries = append(r.Cluster.Registries, registry)
+	}
+	return nil
+}
+
+func (r *Request) readNativeNodes(f file, root value, dir string) error {
+	r.setWorkers(0)
+	if f.Workers != nil {
+		if err := spec.ValidateWorkers(*f.Workers); err != nil {
+			return root.get("workers").errorf("%w", err)
+		}
+		r.setWorkers(*f.Workers)
+	}
+	for _, entry := range root.get("nodes").children {
+		index, err := nodeIndex(entry)
+		if err != nil {
+			return err
+		}
+		if index >= len(r.Cluster.Nodes) {
+			if f.Workers != nil {
+				return entry.errorf("there is no such node, since workers is %d", *f.Workers)
+			}
+			r.setWorkers(index)
+		}
+		section, node := f.Nodes[entry.key], &r.Cluster.Nodes[index]
+		if node.NodeSettings, err = section.spec(entry, dir); err != nil {
+			return err
+		}
+		r.addPorts(section.Ports, portTarget(*node))
+	}
+	return nil
+}
+
+// nodeIndex gives the place in Cluster.Nodes of the node that a key names.
+func nodeIndex(entry value) (int, error) {
+	if entry.key == string(spec.ControlPlane) {
+		return 0, nil
+	}
+	number, _ := strconv.Atoi(entry.key[len(strings.TrimRight(entry.key, "0123456789")):])
+	name := spec.WorkerName(min(max(number, 1), spec.MaxWorkers))
+	if entry.key != name {
+		best, _ := nearest(entry.key, []string{name, string(spec.ControlPlane)})
+		return 0, entry.errorf("nodes are named control-plane and worker-1 to worker-%d; did you mean %q?", spec.MaxWorkers, best)
+	}
+	return number, nil
+}
+
+func (r *Request) addPorts(ports []portText, node string) {
+	for _, port := range ports {
+		port.Node = node
+		r.Cluster.Ports = append(r.Cluster.Ports, spec.Port(port))
+	}
+}
+
+func (s nodeSettings) spec(place value, dir string) (spec.NodeSettings, error) {
+	settings := spec.NodeSettings{
+		CPUs:   s.CPUs.quantity,
+		Memory: s.Memory.quantity,
+		Labels: s.Labels,
+		Taints: convert(s.Taints, func(t taintText) corev1.Taint { return corev1.Taint(t) }),
+		Mounts: convert(s.Mounts, func(m mountText) spec.Mount {
+			m.HostPath = hostPath(dir, m.HostPath)
+			return spec.Mount(m)
+		}),
+		KubeletArgs: arguments(s.KubeletArgs),
+	}
+	if err := settings.Validate(); err != nil {
+		return settings, place.errorf("%w", err)
+	}
+	return settings, nil
+}
+
+func (k kubernetesSection) spec() spec.Kubernetes {
+	return spec.Kubernetes{
+		FeatureGates:          k.FeatureGates,
+		RuntimeConfig:         k.RuntimeConfig,
+		EtcdArgs:              arguments(k.EtcdArgs),
+		APIServerArgs:         arguments(k.APIServerArgs),
+		ControllerManagerArgs: arguments(k.ControllerManagerArgs),
+		SchedulerArgs:         arguments(k.SchedulerArgs),
+		ProxyArgs:             arguments(k.ProxyArgs),
+	}
+}
+
+func arguments(args []argText) []string {
+	return convert(args, func(arg argText) string { return string(arg) })
+}
+
+func convert[From, To any](items []From, change func(From) To) []To {
+	var result []To
+	for _, item := range items {
+		result = append(result, change(item))
+	}
+	return result
+}

@@ -1,0 +1,154 @@
+// Package config turns the flags of create and its configuration file, in
+// raftup's format or kind's, into a checked description of a cluster.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"raftup.dev/raftup/internal/base/textfile"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+const maxFileSize = 1 * textfile.MiB
+
+// Request is everything that a user asked of create.
+type Request struct {
+	// Cluster has no addresses, ranges or API port but those that were given.
+	Cluster spec.Cluster
+	// Kubeconfig is empty for kubectl's own choice of file.
+	Kubeconfig   string
+	Retain       bool
+	CNIManifests []unstructured.Unstructured
+	// Timeout is zero for the default.
+	Timeout time.Duration
+	// Warnings name what was asked for and will not be done.
+	Warnings []string
+	// ScheduleOnControlPlane leaves the control plane untainted even beside workers.
+	ScheduleOnControlPlane bool
+
+	// cni is a manifest's path, noCNI, or empty for the built-in network.
+	cni string
+	// makeMountSources is set for kind's files, since Docker makes missing folders.
+	makeMountSources bool
+	read             extent
+}
+
+// Load reads the file that the flags name, if any, lays the flags over it, and checks the result.
+func Load(flags Flags) (*Request, error) {
+	r := &Request{}
+	r.setWorkers(0)
+	if flags.Config != "" {
+		if err := r.readFile(flags.Config, flags.Stdin); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.override(flags); err != nil {
+		return nil, err
+	}
+	if err := r.Cluster.Validate(); err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{r.loadCNI, r.checkCAFiles, r.checkMountSources} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+func (r *Request) readFile(path string, stdin io.Reader) (err error) {
+	var text []byte
+	dir := filepath.Dir(path)
+	if path == "-" {
+		path = "standard input"
+		text, err = textfile.ReadFrom(stdin, path, maxFileSize)
+	} else {
+		text, err = textfile.Read(hostPath(".", path), maxFileSize)
+	}
+	if err != nil {
+		return err
+	}
+	// A pipe, as from <(command), has no folder to speak of.
+	if dir == "/dev" || dir == "/dev/fd" || strings.HasPrefix(dir, "/proc/") {
+		dir = "."
+	}
+	documents, err := r.parseDocuments(value{file: path}, text)
+	switch {
+	case err != nil:
+		return err
+	case len(documents) == 0:
+		return fmt.Errorf("%s is empty: %s", path, headerAdvice)
+	case len(documents) > 1:
+		return documents[1].errorf("a second YAML document starts here, and a configuration is only one")
+	}
+	return r.readDocument(documents[0], hostPath(".", dir))
+}
+
+const headerAdvice = "a configuration starts with `apiVersion: " + APIVersion + "` and `kind: Cluster`"
+
+func (r *Request) readDocument(root value, dir string) error {
+	for _, key := range []string{"apiVersion", "kind"} {
+		if !root.get(key).isEmpty() {
+			continue
+		}
+		for _, child := range root.children {
+			if _, near := nearest(child.key, []string{key}); near && child.key != key {
+				return unknownKey(child, []string{key})
+			}
+		}
+		return root.errorf("%s is missing: %s", key, headerAdvice)
+	}
+	version, kind := root.get("apiVersion"), root.get("kind")
+	switch {
+	case version.text != APIVersion && strings.HasPrefix(version.text, "raftup.dev/"):
+		return version.errorf("this raftup reads %s, not %q: correct it, or use a newer raftup", APIVersion, version.text)
+	case version.text != APIVersion && version.text != kindAPIVersion:
+		return version.errorf("raftup reads %s and %s, not %q", APIVersion, kindAPIVersion, version.text)
+	case kind.text != "Cluster":
+		return kind.errorf("expected Cluster, not %q", kind.text)
+	}
+	if name := root.get("name"); name.text != "" {
+		if err := spec.ValidateName(name.text); err != nil {
+			return name.errorf("%w", err)
+		}
+	}
+	if version.text == kindAPIVersion {
+		return r.readKind(root)
+	}
+	return r.readNative(root, dir)
+}
+
+// setWorkers adds or drops workers at the end of the list of nodes.
+func (r *Request) setWorkers(count int) {
+	c := &r.Cluster
+	if len(c.Nodes) == 0 {
+		c.Nodes = []spec.Node{{Name: string(spec.ControlPlane), Role: spec.ControlPlane}}
+	}
+	for len(c.Nodes) <= count {
+		c.Nodes = append(c.Nodes, spec.Node{Name: spec.WorkerName(len(c.Nodes)), Role: spec.Worker})
+	}
+	for _, node := range c.Nodes[count+1:] {
+		if !reflect.ValueOf(node.NodeSettings).IsZero() {
+			r.warn(errors.New("--workers leaves out " + node.Name + ", so the file's settings for it do not apply"))
+		}
+	}
+	c.Nodes = c.Nodes[:count+1]
+}
+
+func (r *Request) warn(problem error) { r.Warnings = append(r.Warnings, problem.Error()) }
+
+// portTarget is how spec.Port names a node.
+func portTarget(node spec.Node) string {
+	if node.Role == spec.ControlPlane {
+		return ""
+	}
+	return node.Name
+}

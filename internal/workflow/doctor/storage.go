@@ -1,0 +1,87 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/state/home"
+)
+
+const (
+	mebibyte = 1 << 20
+	// The executable, and etcd with its two preallocated logs.
+	diskPerCluster = 512 * mebibyte
+	diskPerNode    = 16 * mebibyte
+
+	moveState = "set " + home.Variable + " to a folder on ext4, XFS or btrfs, as in `sudo " + home.Variable + "=/data/raftup raftup create`"
+)
+
+// statNearest looks at the folder, or at the nearest one above it that exists.
+func statNearest(dir string) (info unix.Statfs_t, err error) {
+	for {
+		err = unix.Statfs(dir+"/", &info)
+		if !errors.Is(err, fs.ErrNotExist) || dir == "/" {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", dir, err)
+	}
+	return info, err
+}
+
+func checkFilesystem(needs Needs) Finding {
+	info, err := statNearest(needs.StateDir)
+	if err != nil {
+		return failed(err, moveState)
+	}
+	if finding := judgeFilesystem(needs.StateDir, info); finding.Verdict != OK || os.Geteuid() != 0 {
+		return finding
+	}
+	// Asking for the filesystem loads its module.
+	overlay, err := unix.Fsopen("overlay", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return failed(fmt.Errorf("the kernel has no overlay filesystem: %w", err), "run `sudo modprobe overlay`"+afterUpgrade)
+	}
+	unix.Close(overlay)
+	return ok("%s can hold containers", needs.StateDir)
+}
+
+func judgeFilesystem(dir string, info unix.Statfs_t) Finding {
+	const ntfs3, zfs = 0x7366746e, 0x2fc12fc1
+	// None of these can be the upper layer of an overlay.
+	unfit := map[uint32]string{
+		unix.OVERLAYFS_SUPER_MAGIC: "overlayfs", unix.NFS_SUPER_MAGIC: "NFS", unix.FUSE_SUPER_MAGIC: "FUSE",
+		unix.V9FS_MAGIC: "9p", unix.CIFS_SUPER_MAGIC: "CIFS", unix.SMB2_SUPER_MAGIC: "SMB", unix.MSDOS_SUPER_MAGIC: "FAT",
+		unix.EXFAT_SUPER_MAGIC: "exFAT", unix.ECRYPTFS_SUPER_MAGIC: "eCryptfs", ntfs3: "NTFS",
+	}
+	switch name := unfit[uint32(info.Type)]; {
+	case name != "":
+		return failed(fmt.Errorf("%s is on %s, which cannot hold containers' files", dir, name), moveState)
+	case info.Flags&unix.ST_RDONLY != 0:
+		return failed(fmt.Errorf("%s is on a read-only filesystem", dir), moveState)
+	case info.Flags&unix.ST_NOEXEC != 0:
+		return failed(fmt.Errorf("%s is on a filesystem mounted noexec", dir), moveState)
+	case info.Type == zfs:
+		return Finding{Verdict: Warning, Detail: dir + " is on ZFS, which holds containers only from version 2.2", Fix: "if pods do not start, " + moveState}
+	}
+	return ok("%s", dir)
+}
+
+func checkDisk(needs Needs) Finding {
+	info, err := statNearest(needs.StateDir)
+	if err != nil {
+		return failed(err, moveState)
+	}
+	free := int64(info.Bavail) * info.Bsize
+	if needed := int64(diskPerCluster + needs.Nodes*diskPerNode); free < needed {
+		return failed(fmt.Errorf("%s has %d MiB free, and %d MiB are needed", needs.StateDir, free/mebibyte, needed/mebibyte), "free some space, or "+moveState)
+	}
+	return ok("%d MiB free", free/mebibyte)
+}

@@ -1,0 +1,109 @@
+package enroll
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/doctor"
+)
+
+func readInventory(t *testing.T, text string, defaults Request) ([]Request, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "machines")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	requests, err := ReadInventory(caller.User{UID: os.Geteuid()}, path, defaults)
+	if err == nil {
+		err = validateAll(requests)
+	}
+	return requests, err
+}
+
+func TestInventoryReadsAlikeHoweverItIsSaved(t *testing.T) {
+	const text = "# GPUs\nadmin@gpu-01 pool=gpu label=a=b\tssh-port=2222 # new\n\ngpu-02 node-name=two address=10.0.0.2 mtu=1400\n"
+	defaults := Request{Pool: "cpu", Labels: map[string]string{"x": "y"}}
+	want := []Request{
+		{SSH: spec.SSH{Destination: "admin@gpu-01", Port: 2222}, Pool: "gpu", Labels: map[string]string{"x": "y", "a": "b"}},
+		{SSH: spec.SSH{Destination: "gpu-02"}, Pool: "cpu", Labels: map[string]string{"x": "y"}, NodeName: "two", Address: netip.MustParseAddr("10.0.0.2"), MTU: 1400},
+	}
+	for _, saved := range []string{
+		text, "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"), strings.TrimSpace(text),
+		strings.ReplaceAll(text, " ", "\u00a0"), "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00",
+	} {
+		if got, err := readInventory(t, saved, defaults); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v, %v", saved, got, err)
+		}
+	}
+}
+
+func TestBadInventory(t *testing.T) {
+	var many strings.Builder
+	for i := range spec.MaxMachines + 1 {
+		fmt.Fprintln(&many, fmt.Sprint("host", i))
+	}
+	for text, want := range map[string]string{
+		"# nothing\n":                     "lists no machine",
+		"a\nb colour=red":                 `machines:2: "colour=red": write KEY=VALUE`,
+		"a b":                             "write KEY=VALUE",
+		`a site="two words"`:              "without spaces or quotes",
+		"a pool=x pool=y":                 "pool is given twice",
+		"a\na":                            "a is given twice",
+		"a node-name=n\nb node-name=n":    "same node name",
+		"a ssh-port=0":                    "from 1 to 65535",
+		"a address=::1":                   "IPv4",
+		"a firewall=off":                  "use open or keep",
+		"a mtu=500":                       "from 1000",
+		"a taint=x":                       "EFFECT",
+		"-oProxyCommand":                  "[USER@]HOST",
+		"$(reboot)":                       "[USER@]HOST",
+		"[gpus]\na":                       "INI or YAML",
+		"hosts:\n- a":                     "INI or YAML",
+		many.String():                     "at most 250",
+		strings.Repeat("#", 1<<20) + "\n": "larger than the limit",
+	} {
+		if _, err := readInventory(t, text, Request{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestJudgeSkew(t *testing.T) {
+	for skew, want := range map[time.Duration]doctor.Verdict{time.Second: doctor.OK, 30 * time.Second: doctor.Warning, -20 * time.Minute: doctor.Failed} {
+		if finding := judgeSkew(skew); finding.Verdict != want || strings.Contains(finding.Detail, "behind") != (skew < 0) {
+			t.Errorf("%s: %+v", skew, finding)
+		}
+	}
+}
+
+func TestBinaryGoesOnlyToItsOwnArchitecture(t *testing.T) {
+	own, other := &executable{architecture: "x86_64"}, &executable{architecture: "aarch64"}
+	r := &run{own: own, binary: other}
+	for architecture, want := range map[string]*executable{"x86_64": own, "aarch64": other} {
+		if got := r.executableFor(&job{session: &session{architecture: architecture}}); got != want {
+			t.Errorf("a machine with %s gets the executable for %s", architecture, got.architecture)
+		}
+	}
+}
+
+func TestAnotherArchitectureIsRefusedBeforeTheUpload(t *testing.T) {
+	program, err := openExecutable("/proc/self/exe")
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = (&session{architecture: "sparc64"}).serveExactly(t.Context(), program, nil)
+	if err == nil || !strings.Contains(err.Error(), "sparc64") {
+		t.Errorf("error = %v", err)
+	}
+	if _, err := openExecutable("enroll.go"); err == nil || !strings.Contains(err.Error(), "not a Linux executable") {
+		t.Errorf("error = %v", err)
+	}
+}

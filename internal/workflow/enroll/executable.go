@@ -1,0 +1,73 @@
+package enroll
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"raftup.dev/raftup/internal/daemon/target"
+	"raftup.dev/raftup/internal/state/release"
+)
+
+// executable is a raftup to upload. It is read and packed once, however many machines get it.
+type executable struct {
+	architecture string
+	size         int64
+	checksum     func() (string, error)
+	// packed is by the program that unpacks it.
+	packed map[string]func() ([]byte, error)
+}
+
+// unpackers are in order of preference. Each copies stdin to stdout.
+var unpackers = []struct{ program, command string }{{"zstd", "zstd -dcq"}, {"gzip", "gzip -dc"}, {"cat", "cat"}}
+
+func openExecutable(path string) (*executable, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a file", path)
+	}
+	architecture, err := release.ArchitectureOf(path)
+	if err != nil {
+		return nil, err
+	}
+	pack := func(wrap func(io.Writer) (io.WriteCloser, error)) func() ([]byte, error) {
+		return sync.OnceValues(func() ([]byte, error) { return compress(path, info.Size(), wrap) })
+	}
+	return &executable{
+		architecture: architecture.Uname,
+		size:         info.Size(),
+		checksum:     sync.OnceValues(func() (string, error) { return target.ChecksumOf(path) }),
+		packed: map[string]func() ([]byte, error){
+			"zstd": pack(func(w io.Writer) (io.WriteCloser, error) {
+				return zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest))
+			}),
+			"gzip": pack(func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriterLevel(w, gzip.BestSpeed) }),
+			"cat":  sync.OnceValues(func() ([]byte, error) { return os.ReadFile(path) }),
+		},
+	}, nil
+}
+
+func compress(path string, size int64, wrap func(io.Writer) (io.WriteCloser, error)) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	packed := bytes.NewBuffer(make([]byte, 0, size/2))
+	packer, err := wrap(packed)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.Copy(packer, file); err != nil {
+		return nil, err
+	}
+	err = packer.Close()
+	return packed.Bytes(), err
+}

@@ -1,0 +1,179 @@
+package enroll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/base/patience"
+	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/daemon/target"
+	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/cluster"
+	"raftup.dev/raftup/internal/workflow/doctor"
+	"raftup.dev/raftup/internal/workflow/enroll/openssh"
+)
+
+// makeKeys is the first change to a machine. One that was revoked starts afresh, so that its old keys stay useless.
+func (r *run) makeKeys(_ context.Context, j *job) (err error) {
+	for _, finding := range j.Findings {
+		if finding.Verdict == doctor.Warning && !r.DryRun {
+			j.say(openssh.Printable(fmt.Sprintf("warning: %s: %s; %s", finding.Check, finding.Detail, finding.Fix)))
+		}
+	}
+	if j.known {
+		return nil
+	}
+	if j.facts.Installed {
+		if r.PrintHost {
+			return errors.New("it holds a revoked node, whose keys will not be used again: enroll it, or run `" + nodefs.Executable + " machine remove` on it")
+		}
+		j.Changes = append(j.Changes, "remove the revoked node that it holds, but for its volumes")
+	}
+	j.Changes = append(j.Changes, "make its keys in "+nodefs.CredentialsDir)
+	if r.DryRun {
+		return nil
+	}
+	if j.facts.Installed {
+		if _, err := call(j.session, target.Uninstall, target.Removal{KeepExecutable: true}); err != nil {
+			return err
+		}
+	}
+	keys, err := call(j.session, target.MakeKeys, rpc.Nothing{})
+	if err != nil {
+		return fmt.Errorf("make its keys: %w", err)
+	}
+	j.machine.PublicKey, j.machine.TunnelKey = keys.Node, keys.Tunnel
+	_, err = pki.ParsePublicKey(keys.Node)
+	return errors.Join(err, tunnel.ValidateKey(keys.Tunnel))
+}
+
+// admit gives the machines their addresses, and opens the hub's end of the tunnel to them.
+func (r *run) admit(ctx context.Context) (err error) {
+	if r.draft, err = r.cluster.Draft(); err != nil {
+		return err
+	}
+	var admitted []*job
+	for _, j := range r.jobs {
+		if j.Outcome == Failed {
+			continue
+		}
+		if j.note(r.place(j, admitted)); j.Outcome != Failed {
+			admitted = append(admitted, j)
+		}
+	}
+	if r.DryRun || r.PrintHost || reflect.DeepEqual(r.draft.Machines, r.cluster.Spec.Machines) {
+		return nil
+	}
+	for _, j := range admitted {
+		// Its old Node would pass for Ready, and lists pods that are gone.
+		if j.replaces {
+			if err := r.cluster.RevokeMachine(ctx, j.machine.Name); err != nil {
+				return err
+			}
+		}
+	}
+	r.draft.TunnelPort = r.hubPort
+	return r.cluster.SaveDraft(ctx, r.draft)
+}
+
+func (r *run) place(j *job, admitted []*job) (err error) {
+	for _, other := range admitted {
+		if other.machine.Name == j.machine.Name {
+			return fmt.Errorf("%s and %s would both be the node %s: give one another name with --node-name", other.Machine, j.Machine, j.machine.Name)
+		} else if key := j.machine.TunnelKey; key != "" && key == other.machine.TunnelKey {
+			return fmt.Errorf("it has the same keys as %s, and so is the same machine or a copy of it", other.Machine)
+		}
+	}
+	var before spec.Machine
+	if known := r.draft.Machine(j.machine.Name); known != nil {
+		before = *known
+	}
+	if j.machine, err = r.draft.PutMachine(j.machine); err != nil {
+		return err
+	}
+	j.Node, j.Address = j.machine.Name, j.machine.Address
+	if !reflect.DeepEqual(before, j.machine) {
+		j.Changes = append(j.Changes, fmt.Sprintf("record the Host %s, with the address %s and the pod range %s", j.Node, j.Address, j.machine.PodRange))
+	}
+	return nil
+}
+
+func (r *run) install(ctx context.Context, j *job) error {
+	if r.PrintHost {
+		j.Outcome, j.Host = Planned, cluster.HostOf(j.machine)
+		return nil
+	}
+	installation, err := r.installation(j)
+	if err != nil {
+		return err
+	}
+	if !r.DryRun {
+		j.say("installing")
+		if err := errors.Join(r.storePrograms(j), r.cluster.RegisterMachine(ctx, j.machine)); err != nil {
+			return resumable(j, err)
+		}
+	}
+	changes, err := call(j.session, target.Install, installation)
+	if j.Changes = slices.Concat(j.Changes, changes); r.DryRun {
+		j.Outcome = Planned
+		return err
+	} else if err != nil {
+		return resumable(j, err)
+	}
+	j.say("waiting for the node")
+	if err := r.await(ctx, j); err != nil {
+		return resumable(j, err)
+	}
+	j.say("Ready")
+	if j.Outcome = Enrolled; len(j.Changes) == 0 {
+		j.Outcome = Unchanged
+	}
+	return nil
+}
+
+func resumable(j *job, err error) error {
+	return fmt.Errorf("%w\n  Run the command again to go on, or `raftup unenroll %s` to undo it", err, j.Node)
+}
+
+func (r *run) installation(j *job) (target.Installation, error) {
+	folder := r.cluster.Folder
+	var hubKey string
+	// Before the first machine there is none, and a dry run makes none.
+	if key, err := tunnel.LoadKey(folder.TunnelKey()); err == nil {
+		hubKey = key.Public()
+	} else if !r.DryRun {
+		return target.Installation{}, fmt.Errorf("the cluster's keeper has not opened a tunnel; it may be of a raftup without enroll: %w", err)
+	}
+	authority, err := os.ReadFile(identity.AuthorityDir(folder.AuthorityDir()).ClusterCertificate())
+	return target.Installation{
+		ClusterID: r.draft.ID, ClusterName: r.draft.Name, Authority: authority, DryRun: r.DryRun,
+		Node: component.MachineOf(r.draft, j.machine, hubKey, j.facts.ToHub.To),
+	}, err
+}
+
+func (r *run) await(ctx context.Context, j *job) error {
+	var last target.Diagnosis
+	err := r.cluster.AwaitMachine(ctx, j.machine, func() (err error) {
+		if last, err = call(j.session, target.Trouble, rpc.Nothing{}); last.Lasting {
+			return errors.New(last.Problem)
+		}
+		// It begins with the program that is yet to start.
+		awaited, _, _ := strings.Cut(last.Problem, " ")
+		patience.Reached(ctx, "%s has got to %s", j.Node, awaited)
+		return err
+	})
+	if err != nil && !last.Lasting && last.Problem != "" {
+		return fmt.Errorf("%w\n  On the machine, %s", err, last.Problem)
+	}
+	return err
+}
