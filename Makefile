@@ -67,7 +67,7 @@ test: test-unit test-e2e
 test-unit:
 	@scripts/need run test
 	cd api && go test ./...
-	$(GO_TEST) $$(go list ./... | grep -v /test/)
+	$(GO_TEST) $$(go list ./... | grep -v /test/) ./test/layout
 
 test-e2e: bin/raftup bin/helm
 	@scripts/need run test

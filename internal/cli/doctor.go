@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/doctor"
 )
@@ -31,7 +32,7 @@ func newDoctorCommand(app *app) *cobra.Command {
 		}); err != nil {
 			return err
 		}
-		if doctor.Err(findings) != nil {
+		if checkup.Err(findings) != nil {
 			return exitCode(1)
 		}
 		return nil

@@ -11,7 +11,7 @@ import (
 	"raftup.dev/raftup/internal/image/cache"
 	"raftup.dev/raftup/internal/image/login"
 	"raftup.dev/raftup/internal/monitor/sink"
-	"raftup.dev/raftup/internal/workflow/cluster"
+	"raftup.dev/raftup/internal/workflow/images"
 )
 
 func newImageCommand(app *app) *cobra.Command {
@@ -23,7 +23,7 @@ func newImageListCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the images that were loaded into the cluster", Args: noArgs}
 	format := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		loaded, err := cluster.ListImages(app.folder())
+		loaded, err := images.List(app.folder())
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func newImageRemoveCommand(app *app) *cobra.Command {
 		Short:   "Remove loaded images, so that their names are pulled from their registries again",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			return cluster.RemoveImages(cmd.Context(), app.folder(), names, reporter(cmd))
+			return images.Remove(cmd.Context(), app.folder(), names, reporter(cmd))
 		},
 	}
 }
@@ -82,10 +82,10 @@ func newImageLoginCommand() *cobra.Command {
 	}
 }
 
-func printImages(cmd *cobra.Command, format *outputFormat, images []cluster.LoadedImage) error {
-	return printResult(cmd, format, images, func(t *table) {
+func printImages(cmd *cobra.Command, format *outputFormat, loaded []images.Loaded) error {
+	return printResult(cmd, format, loaded, func(t *table) {
 		t.row("IMAGE", "ID", "PLATFORM", "SIZE", "NODES")
-		for _, loaded := range images {
+		for _, loaded := range loaded {
 			t.row(loaded.Name, fmt.Sprintf("%.12s", loaded.ID.Encoded()), loaded.Platform,
 				units.BytesSize(float64(loaded.Size)), cmp.Or(strings.Join(loaded.Nodes, ","), "all"))
 		}

@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"raftup.dev/raftup/internal/image/source"
-	"raftup.dev/raftup/internal/workflow/cluster"
+	"raftup.dev/raftup/internal/workflow/images"
 )
 
 func newLoadImageCommand(app *app) *cobra.Command {
-	var options cluster.LoadOptions
+	var options images.LoadOptions
 	var from, platform string
 	cmd := &cobra.Command{
 		Use:   "load-image REF|FILE...",
@@ -59,7 +59,7 @@ pull policy, reaches nodes added later, and replaces an earlier one of its name.
 			return errors.New("--node needs a node's name")
 		}
 		options.Sources, options.From, options.Stdin = args, source.Origin(from), cmd.InOrStdin()
-		loaded, err := cluster.LoadImages(cmd.Context(), app.folder(), options, reporter(cmd))
+		loaded, err := images.Load(cmd.Context(), app.folder(), options, reporter(cmd))
 		if err != nil {
 			return err
 		}

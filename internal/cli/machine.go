@@ -5,9 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/daemon/podstop"
 	"raftup.dev/raftup/internal/daemon/target"
+	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/protocol/podwatch"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 func newMachineCommand() *cobra.Command {
@@ -33,7 +35,7 @@ func newMachineCommand() *cobra.Command {
 		Args:   cobra.NoArgs,
 		RunE:   func(cmd *cobra.Command, _ []string) error { return target.Shutdown(cmd.Context()) },
 	}
-	var removal target.Removal
+	var removal machineapi.Removal
 	remove := &cobra.Command{
 		Use:   "remove",
 		Short: "Remove the node from this machine, when its cluster can no longer unenroll it",
@@ -54,7 +56,7 @@ func newMachineCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return target.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
+			return target.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), doctor.ExamineMachine)
 		},
 	}
 	supervise := &cobra.Command{
@@ -69,8 +71,8 @@ func newMachineCommand() *cobra.Command {
 
 // watchOwnPods names the pods of this machine that are being waited for.
 func watchOwnPods(cmd *cobra.Command) (stop func()) {
-	return podstop.Watch(cmd.Context(), reporter(cmd), func() []podstop.Pod {
-		pods, _ := podstop.Left(nodefs.Self)
+	return podwatch.Watch(cmd.Context(), reporter(cmd), func() []podwatch.Pod {
+		pods, _ := podwatch.Left(nodefs.Self)
 		return pods
 	})
 }

@@ -1,20 +1,15 @@
 package cli
 
 import (
-	"bufio"
-	"context"
 	"fmt"
-	"io"
 	"math"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
-	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/state/nodefs"
-	"raftup.dev/raftup/internal/workflow/cluster"
+	"raftup.dev/raftup/internal/workflow/logs"
 )
 
 func newNodeLogsCommand(app *app) *cobra.Command {
@@ -30,49 +25,45 @@ each line begins with its program's name. The programs are:
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing new lines")
 	tail := cmd.Flags().Int("tail", -1, "print only the last `N` lines of each log")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		logs, err := cluster.Logs(cmd.Context(), app.folder(), args[0], args[1:])
+		found, err := logs.Find(app.folder(), args[0], args[1:])
 		if err != nil {
 			return err
 		}
 		if *tail < 0 {
 			*tail = math.MaxInt
 		}
-		var printing sync.Mutex
-		print := func(log cluster.Log, line string) {
-			printing.Lock()
-			defer printing.Unlock()
-			if len(logs) > 1 {
-				line = log.Name + " | " + line
+		if err := printLogs(cmd, found, *tail); err != nil || !*follow {
+			return err
+		}
+		for {
+			select {
+			case <-cmd.Context().Done():
+				return nil
+			case <-time.After(followInterval):
 			}
-			fmt.Fprintln(cmd.OutOrStdout(), line)
-		}
-		for _, log := range logs {
-			for _, line := range log.Tail(*tail) {
-				print(log, line)
+			if err := printLogs(cmd, found, math.MaxInt); err != nil && cmd.Context().Err() == nil {
+				return err
 			}
 		}
-		if !*follow {
-			return nil
-		}
-		return followLogs(cmd.Context(), logs, print)
 	}
 	return cmd
 }
 
-func followLogs(ctx context.Context, logs []cluster.Log, print func(cluster.Log, string)) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, log := range logs {
-		reader, writer := io.Pipe()
-		go func() { writer.CloseWithError(log.Follow(ctx, writer)) }()
-		group.Go(func() error {
-			defer reader.Close()
-			lines := bufio.NewScanner(reader)
-			lines.Buffer(nil, process.MaxLogSize)
-			for lines.Scan() {
-				print(log, lines.Text())
+const followInterval = 300 * time.Millisecond
+
+// printLogs prints up to count of each log's new lines.
+func printLogs(cmd *cobra.Command, found []*logs.Log, count int) error {
+	for _, log := range found {
+		piece, err := log.Next(cmd.Context())
+		if err != nil {
+			return err
+		}
+		for _, line := range piece.Lines(count) {
+			if len(found) > 1 {
+				line = log.Name + " | " + line
 			}
-			return lines.Err()
-		})
+			fmt.Fprintln(cmd.OutOrStdout(), line)
+		}
 	}
-	return group.Wait()
+	return nil
 }

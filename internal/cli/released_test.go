@@ -8,31 +8,30 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/api/v1alpha1"
 	"raftup.dev/raftup/internal/auth/revocation"
-	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/image/cache"
 	imagestore "raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/monitor/row"
 	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/why"
-	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/snapshot"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/volume"
 	volumestore "raftup.dev/raftup/internal/volume/store"
 	"raftup.dev/raftup/internal/workflow/cluster"
-	"raftup.dev/raftup/internal/workflow/doctor"
 	"raftup.dev/raftup/internal/workflow/enroll"
+	"raftup.dev/raftup/internal/workflow/images"
 	"raftup.dev/raftup/test/released"
-
-	v1 "raftup.dev/raftup/api/v1"
-	"raftup.dev/raftup/api/v1alpha1"
 )
 
 func TestReleasedCommands(t *testing.T) { released.Lines(t, "commands", spellings(NewCommand())) }
 
-// spellings includes the hidden commands, which older clusters and units call.
+// spellings includes the hidden commands, which units call.
 func spellings(cmd *cobra.Command) (lines []string) {
 	path := cmd.CommandPath()
 	for _, name := range append([]string{cmd.Name()}, cmd.Aliases...) {
@@ -52,9 +51,9 @@ func spellings(cmd *cobra.Command) (lines []string) {
 
 func TestReleasedOutput(t *testing.T) {
 	released.Lines(t, "output", slices.Concat(
-		released.Fields[[]doctor.Finding]("doctor"),
+		released.Fields[[]checkup.Finding]("doctor"),
 		released.Fields[[]enroll.Result]("enroll"),
-		released.Fields[[]cluster.LoadedImage]("image-list"),
+		released.Fields[[]images.Loaded]("image-list"),
 		released.Fields[cache.Pruned]("image-prune"),
 		released.Fields[[]cluster.Summary]("list"),
 		released.Fields[row.Payload]("monitor"),
@@ -78,11 +77,11 @@ func TestReleasedAPI(t *testing.T) {
 func TestReleasedFormats(t *testing.T) {
 	released.Lines(t, "formats", slices.Concat(
 		released.Fields[spec.Cluster]("cluster"),
-		released.Fields[component.Node]("node"),
+		released.Fields[nodeconfig.Config]("node"),
 		released.Fields[revocation.List]("revoked"),
 		released.Fields[imagestore.Catalog]("images"),
 		released.Fields[snapshot.Manifest]("snapshot"),
-		released.Fields[[]tunnel.Peer]("site"),
+		released.Fields[[]spec.Peer]("site"),
 		released.Fields[volumestore.Record]("volume"),
 		released.Fields[volume.Report]("volume-report"),
 		released.Fields[state.Pod]("history-pod"),

@@ -41,12 +41,17 @@ func (a *app) folder() home.Cluster { return a.home.Cluster(a.name) }
 func NewCommand() *cobra.Command {
 	app := new(app)
 	root := &cobra.Command{
-		Use:               "raftup",
-		Short:             "Run real, multi-node Kubernetes on one Linux machine",
-		Version:           release.Version().Raftup,
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return app.resolve(cmd) },
+		Use:           "raftup",
+		Short:         "Run real, multi-node Kubernetes on one Linux machine",
+		Version:       release.Version().Raftup,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := app.resolve(cmd); err != nil {
+				return err
+			}
+			return app.handOver(cmd)
+		},
 	}
 	root.PersistentFlags().StringVar(&app.name, "name", "", "the cluster (default $"+nameVariable+", or "+defaultName+")")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
@@ -48,7 +47,7 @@ func newStatusCommand(app *app) *cobra.Command {
 func statusTable(t *table, status cluster.Status) {
 	t.row("Cluster:", status.Name)
 	t.row("State:", string(status.State))
-	t.row("Release:", releaseOf(status.Release))
+	t.row("Release:", cmp.Or(status.Release, "unknown: its executable is gone, and this raftup takes over at the next start"))
 	t.row("Server:", status.Server)
 	t.row("Ranges:", fmt.Sprintf("nodes %s, pods %s, Services %s", status.Network.Nodes, status.Network.Pods, status.Network.Services))
 	t.row("Kubeconfig:", "valid until "+dayOf(status.KubeconfigExpires))
@@ -63,19 +62,6 @@ func statusTable(t *table, status cluster.Status) {
 		t.row(node.Name, string(node.Role), string(node.State), node.Address.String(),
 			sizeOf(node.CPUs), sizeOf(node.Memory), dayOf(node.CertificatesExpire), health(node.Processes))
 	}
-}
-
-func releaseOf(running cluster.ReleaseStatus) string {
-	own := release.Version().Raftup
-	switch {
-	case running.Current:
-		return own
-	case running.Version == "":
-		return "unknown: its executable does not answer or is gone"
-	case running.Version == own:
-		return "another build of " + own + ", whose daemons it runs until it is upgraded"
-	}
-	return fmt.Sprintf("%s, whose daemons it runs until it is upgraded (this raftup is %s)", running.Version, own)
 }
 
 // health names the programs that are down or have crashed.

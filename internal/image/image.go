@@ -16,7 +16,6 @@ import (
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 
-	"raftup.dev/raftup/internal/base/rpc"
 )
 
 // BuiltInHost is the registry of the built-in images. It is never looked up.
@@ -32,9 +31,6 @@ const (
 
 // PinsPath is where the registry endpoint lists the calling node's Pins.
 const PinsPath = "/raftup/v1/pins"
-
-// SyncNode is the agent's call that makes its node hold exactly its Pins.
-var SyncNode = rpc.Method[rpc.Nothing, []Outcome]{Path: "/v1/images/sync"}
 
 // Pin is an image that a node must hold.
 type Pin struct {

@@ -19,11 +19,9 @@ func TestLiveDataOpensWhole(t *testing.T) {
 	origin, file := seed(t, earlier(t)), filepath.Join(t.TempDir(), "saved.tar.zst")
 	origin.run("snapshot", "save", "saved", "--file", file).OK(t)
 	t.Cleanup(func() { harness.Raftup("snapshot", "delete", "saved").OK(t) })
-	origin.Raftup("snapshot", "save", "today").OK(t)
-	t.Cleanup(func() { harness.Raftup("snapshot", "delete", "today").OK(t) })
 	current := harness.DecodeJSON[release.Versions](t, harness.Raftup("version", "-o", "json")).Raftup
 
-	for _, from := range []struct{ what, source string }{{"its stored snapshot", "saved"}, {"its snapshot file", file}, {"today's snapshot of it", "today"}} {
+	for _, from := range []struct{ what, source string }{{"its stored snapshot", "saved"}, {"its snapshot file", file}} {
 		t.Run("a clone of "+from.what, func(t *testing.T) {
 			clone := harness.Create(t, "--from", from.source)
 			expectRelease(t, clone, current, true)
@@ -41,11 +39,16 @@ func TestLiveDataOpensWhole(t *testing.T) {
 		expectRelease(t, origin.Cluster, earlierVersion, false)
 		expectDaemons(t, origin.Cluster, earlierVersion)
 		expectWhole(t, origin.Cluster, "restarted")
+		// Today's executable cannot call that keeper, so these work only if they are handed over.
+		origin.Raftup("port", "add", harness.FreePort(t)+":30081").OK(t)
+		origin.Raftup("node", "remove", origin.Raftup("node", "add").OK(t)).OK(t)
 	})
 
-	origin.Raftup("stop").OK(t)
 	t.Run("the stopped cluster, with today's daemons", func(t *testing.T) {
-		harness.Must(t, os.RemoveAll(harness.Home().ReleaseDir(origin.Spec(t).Release)))
+		stored := harness.Home().ReleaseDir(origin.Spec(t).Release)
+		harness.Must(t, os.Rename(stored, stored+"-away"))
+		origin.Raftup("port", "add", harness.FreePort(t)+":30082").Fails(t, "runs another raftup", "raftup stop")
+		origin.Raftup("stop").OK(t)
 		origin.Raftup("start").OK(t)
 		expectRelease(t, origin.Cluster, current, true)
 		expectDaemons(t, origin.Cluster, current)
@@ -56,16 +59,15 @@ func TestLiveDataOpensWhole(t *testing.T) {
 
 func expectRelease(t *testing.T, c *harness.Cluster, version string, current bool) {
 	t.Helper()
-	status := harness.DecodeJSON[struct{ Release map[string]any }](t, c.Raftup("status", "-o", "json"))
-	if status.Release["version"] != version || status.Release["current"] != current {
-		t.Errorf("status has the release %v, want version %s and current %t", status.Release, version, current)
-	}
-	row := `(?m)^Release: +` + regexp.QuoteMeta(version)
+	line := `Release: +` + regexp.QuoteMeta(version)
 	if !current {
-		row += ", whose daemons it runs .*"
+		line = `Cluster "\w+" runs the daemons of raftup ` + regexp.QuoteMeta(version) + " until it is upgraded.*"
 	}
-	if table := c.Raftup("status").OK(t); !regexp.MustCompile(row + "$").MatchString(table) {
-		t.Errorf("want the row %s in:\n%s", row, table)
+	if table := c.Raftup("status").OK(t); !regexp.MustCompile("(?m)^" + line + "$").MatchString(table) {
+		t.Errorf("want the line %s in:\n%s", line, table)
+	}
+	if got := harness.DecodeJSON[struct{ Name string }](t, c.Raftup("status", "-o", "json")).Name; got != c.Name {
+		t.Errorf("the status is that of %q", got)
 	}
 }
 

@@ -13,9 +13,10 @@ import (
 	"testing"
 
 	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
 
-	"raftup.dev/raftup/internal/daemon/component"
-	"raftup.dev/raftup/internal/daemon/keeper"
+	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/api/v1alpha1"
 	"raftup.dev/raftup/internal/image/cache"
 	imagestore "raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/linux/cgroup"
@@ -23,16 +24,13 @@ import (
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/operator/certificate"
 	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/snapshot"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/volume"
 	volumestore "raftup.dev/raftup/internal/volume/store"
 	"raftup.dev/raftup/test/harness"
-
-	corev1 "k8s.io/api/core/v1"
-
-	v1 "raftup.dev/raftup/api/v1"
-	"raftup.dev/raftup/api/v1alpha1"
 )
 
 // object is any JSON object.
@@ -108,16 +106,14 @@ func TestClusterFolderIsRead(t *testing.T) {
 	}
 
 	place(t, "addons.json", folder.AddonsFile())
-	if !keeper.AddonsInstalled(folder) {
-		t.Error("the add-ons count as missing")
-	}
-	harness.Must(t, keeper.CheckFormats(t.Context(), folder, cluster))
+	release, err := folder.AddonsRelease()
+	expectAllRead(t, "addons.json", object{"release": release}, err)
 }
 
 func TestNodeFolderIsRead(t *testing.T) {
 	root := nodefs.Root(t.TempDir())
 	for _, name := range []string{"node.json", "machine-node.json"} {
-		node, err := component.LoadNode(place(t, name, root.Path(nodefs.ConfigFile)))
+		node, err := nodeconfig.Load(place(t, name, root.Path(nodefs.ConfigFile)))
 		expectAllRead(t, name, node, err)
 	}
 	for _, volume := range seededVolumes {
@@ -130,7 +126,7 @@ func TestNodeFolderIsRead(t *testing.T) {
 	program := process.Record{Name: "kube-proxy", RunDir: t.TempDir()}
 	place(t, "kube-proxy.crashes", filepath.Join(program.RunDir, "kube-proxy.crashes"))
 	expectAllRead(t, "kube-proxy.crashes", program.Crashes(), nil)
-	expectAllRead(t, "site.json", object{"peers": decode[struct{ Peers []tunnel.Peer }](t, recorded(t, "site.json")).Peers}, nil)
+	expectAllRead(t, "site.json", object{"peers": decode[struct{ Peers []spec.Peer }](t, recorded(t, "site.json")).Peers}, nil)
 }
 
 func TestObjectsAreRead(t *testing.T) {

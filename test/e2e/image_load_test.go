@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/image/imagetest"
-	"raftup.dev/raftup/internal/workflow/cluster"
+	"raftup.dev/raftup/internal/workflow/images"
 	"raftup.dev/raftup/test/harness"
 )
 
@@ -62,7 +62,7 @@ func TestLoadImageTakesWhatRealToolsWrite(t *testing.T) {
 	piped, err := os.ReadFile(at("podman-oci.tar.gz"))
 	harness.Must(t, err)
 	load.Env, load.Stdin = append(load.Env, podmanEnv...), bytes.NewReader(piped)
-	if loaded := harness.DecodeJSON[[]cluster.LoadedImage](t, harness.Run(load)); len(loaded) != len(uses) {
+	if loaded := harness.DecodeJSON[[]images.Loaded](t, harness.Run(load)); len(loaded) != len(uses) {
 		t.Errorf("want %d images, got %v", len(uses), loaded)
 	}
 	namespace := c.Namespace(t)
@@ -78,7 +78,7 @@ func TestLoadedImageIsReplacedAndRemoved(t *testing.T) {
 		return podUsing(namespace, node,
 			imageUse{"rebuilt", corev1.PullNever, mark}, imageUse{"rebuilt", corev1.PullIfNotPresent, mark}, imageUse{"rebuilt", corev1.PullAlways, mark})
 	}
-	first := harness.DecodeJSON[[]cluster.LoadedImage](t, c.Raftup("load-image", "-o", "json", markedArchive(t, "rebuilt:latest", "first")))[0]
+	first := harness.DecodeJSON[[]images.Loaded](t, c.Raftup("load-image", "-o", "json", markedArchive(t, "rebuilt:latest", "first")))[0]
 	expectImages(t, c, underEveryPolicy("control-plane", "first"), underEveryPolicy("worker-1", "first"),
 		podUsing(namespace, "worker-2", imageUse{"rebuilt@" + first.Digest.String(), corev1.PullNever, "first"}))
 	running := harness.Pod(namespace, "running", "worker-1", harness.Idle)
@@ -106,8 +106,8 @@ func TestFailedLoadChangesNothing(t *testing.T) {
 	c := harness.Shared(t)
 	c.Raftup("load-image", markedArchive(t, "kept:1", "good")).OK(t)
 	mine := func() string {
-		loaded := harness.DecodeJSON[[]cluster.LoadedImage](t, c.Raftup("image", "list", "-o", "json"))
-		return fmt.Sprint(slices.DeleteFunc(loaded, func(i cluster.LoadedImage) bool { return !strings.Contains(i.Name, "/kept:") }))
+		loaded := harness.DecodeJSON[[]images.Loaded](t, c.Raftup("image", "list", "-o", "json"))
+		return fmt.Sprint(slices.DeleteFunc(loaded, func(i images.Loaded) bool { return !strings.Contains(i.Name, "/kept:") }))
 	}
 	before := mine()
 	whole := imagetest.DockerLayout(markedImage(t, "bad").Named("kept:1")).Tar()

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"raftup.dev/raftup/internal/daemon/keeper"
 	"raftup.dev/raftup/internal/linux/cgroup"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/test/harness"
 )
 
@@ -48,7 +48,7 @@ func testFailedSaves(t *testing.T, c *harness.Cluster) {
 	_ = save.Stop(syscall.SIGKILL) // It reports the signal.
 	expectRunning()
 
-	if err := keeper.WhilePaused(t.Context(), c.Folder, func(context.Context) error {
+	if err := keeperapi.WhilePaused(t.Context(), c.Folder, func(context.Context) error {
 		harness.Kill(t, c.Folder.Keeper())
 		return nil
 	}); err == nil {

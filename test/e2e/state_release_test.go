@@ -16,8 +16,8 @@ import (
 func TestNewClusterRunsTheCurrentRelease(t *testing.T) {
 	t.Parallel()
 	c, version := harness.Shared(t), harness.DecodeJSON[release.Versions](t, harness.Raftup("version", "-o", "json")).Raftup
-	if got := stateOf(t, c).Release; !got.Current || got.Version != version {
-		t.Errorf("status has the release %+v, want %s and current", got, version)
+	if got := stateOf(t, c).Release; got != version {
+		t.Errorf("status has the release %q, want %s", got, version)
 	}
 	if table := c.Raftup("status").OK(t); !regexp.MustCompile(`(?m)^Release: +` + regexp.QuoteMeta(version) + `$`).MatchString(table) {
 		t.Errorf("want %s alone in the row Release:\n%s", version, table)

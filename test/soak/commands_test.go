@@ -22,7 +22,7 @@ import (
 
 	"raftup.dev/raftup/internal/image/imagetest"
 	"raftup.dev/raftup/internal/state/spec"
-	"raftup.dev/raftup/internal/workflow/cluster"
+	"raftup.dev/raftup/internal/workflow/images"
 	"raftup.dev/raftup/test/harness"
 )
 
@@ -142,8 +142,8 @@ func TestKilledLoadImage(t *testing.T) {
 	killer.repeat(t, func() {
 		newVersion()
 		killer.run(t, c.Command("load-image", archive))
-		if images := harness.DecodeJSON[[]cluster.LoadedImage](t, c.Raftup("image", "list", "-o", "json")); len(images) != 2 {
-			t.Fatalf("want busybox and the old or new image, got %+v", images)
+		if loaded := harness.DecodeJSON[[]images.Loaded](t, c.Raftup("image", "list", "-o", "json")); len(images) != 2 {
+			t.Fatalf("want busybox and the old or new image, got %+v", loaded)
 		}
 		c.Raftup("load-image", archive).OK(t)
 		for _, node := range spec.Names(c.Spec(t).Nodes) {

@@ -1,10 +1,16 @@
 package identity
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
 
 	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -19,4 +25,37 @@ func (d AuthorityDir) AdminEntry(cluster *spec.Cluster, now time.Time) (kubeconf
 		return kubeconfig.Entry{}, err
 	}
 	return kubeconfig.Entry{Cluster: cluster.Name, Server: cluster.API.URL(), CA: authority.PEM(), Cert: pair.Certificate, Key: pair.Key}, nil
+}
+
+// AdminCertificate returns the certificate in the cluster's own kubeconfig, or nil if it cannot be read.
+func AdminCertificate(folder home.Cluster) *x509.Certificate {
+	config, err := clientcmd.LoadFromFile(folder.Kubeconfig())
+	if err != nil {
+		return nil
+	}
+	for _, user := range config.AuthInfos {
+		if pair, err := tls.X509KeyPair(user.ClientCertificateData, user.ClientKeyData); err == nil {
+			return pair.Leaf
+		}
+	}
+	return nil
+}
+
+// RenewKubeconfigs puts new credentials into the cluster's own kubeconfig and
+// into the users' files that hold the cluster. Trouble with those goes to warn.
+func RenewKubeconfigs(folder home.Cluster, cluster *spec.Cluster, warn func(error)) error {
+	entry, err := AuthorityDir(folder.AuthorityDir()).AdminEntry(cluster, time.Now())
+	if err != nil {
+		return err
+	}
+	for _, file := range cluster.Kubeconfigs {
+		if err := kubeconfig.Refresh(file, entry); err != nil {
+			warn(err)
+		}
+	}
+	encoded, err := kubeconfig.Encode(entry)
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(folder.Kubeconfig(), encoded, 0o600)
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"raftup.dev/raftup/internal/auth/pki"
-	"raftup.dev/raftup/internal/base/rpc"
 )
 
 const (
@@ -55,6 +54,3 @@ func (d CredentialsDir) Named() bool {
 		return err != nil || !slices.ContainsFunc(pair.Leaf.Subject.Organization, IsHolderGroup)
 	})
 }
-
-// ReplaceUnnamed has a machine's agent give up any certificates that do not name their Holder.
-var ReplaceUnnamed = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/v1/certificates/replace-unnamed"}

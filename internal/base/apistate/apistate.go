@@ -1,4 +1,4 @@
-// Package apistate asks an API server how far it has started.
+// Package apistate asks an API server how far it and its nodes have started.
 package apistate
 
 import (

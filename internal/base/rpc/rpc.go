@@ -18,7 +18,7 @@ import (
 )
 
 // MaxMessageSize bounds a request or a reply.
-const MaxMessageSize = 4 << 20
+const MaxMessageSize = 16 << 20
 
 // maxConnections is what ServeTLS holds at once. Further callers wait.
 const maxConnections = 4096
@@ -26,7 +26,7 @@ const maxConnections = 4096
 // Nothing is the request or reply of a call that has none.
 type Nothing struct{}
 
-// Method is a call that both sides share. Its path begins with the protocol's version.
+// Method is a call that both sides share.
 type Method[Request, Reply any] struct{ Path string }
 
 // Error is a refusal with an HTTP status.
@@ -57,10 +57,17 @@ func (m Method[Request, Reply]) Handle(mux *http.ServeMux, serve func(context.Co
 	})
 }
 
+// HandleOrder is Handle for a method whose whole answer is that it worked.
+func (m Method[Request, Reply]) HandleOrder(mux *http.ServeMux, serve func(context.Context, Request) error) {
+	m.Handle(mux, func(ctx context.Context, request Request) (empty Reply, err error) { return empty, serve(ctx, request) })
+}
+
 // Peer is a server to call.
 type Peer struct {
 	Client *http.Client
 	URL    string
+	// Unknown, if set, explains a call that the server does not know.
+	Unknown string
 }
 
 // Call calls the method. What the server refuses comes back as an *Error.
@@ -82,7 +89,9 @@ func (m Method[Request, Reply]) Call(ctx context.Context, peer Peer, request Req
 	if err != nil {
 		return reply, err
 	}
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode == http.StatusNotFound && peer.Unknown != "" {
+		return reply, &Error{response.StatusCode, peer.Unknown}
+	} else if response.StatusCode != http.StatusOK {
 		return reply, &Error{response.StatusCode, strings.TrimSpace(string(data))}
 	}
 	if err := json.Unmarshal(data, &reply); err != nil {

@@ -6,8 +6,6 @@ import (
 	"log/slog"
 	"sync"
 	"time"
-
-	"raftup.dev/raftup/internal/linux/process"
 )
 
 const (
@@ -67,7 +65,7 @@ func Every(interval time.Duration, name string, work func(context.Context) error
 }
 
 // RotateLogs returns a service that keeps the programs' logs small.
-func RotateLogs(programs ...process.Record) Service {
+func RotateLogs[Program interface{ RotateLog() error }](programs ...Program) Service {
 	return Every(5*time.Second, "log rotation", func(context.Context) error {
 		for _, program := range programs {
 			if err := program.RotateLog(); err != nil {

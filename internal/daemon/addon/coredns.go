@@ -17,8 +17,7 @@ import (
 
 // The names that other tools look for.
 const (
-	DNSDeployment = "coredns"
-	dnsService    = "kube-dns"
+	dnsService = "kube-dns"
 )
 
 const corefile = `.:53 {
@@ -44,7 +43,7 @@ const corefile = `.:53 {
 
 func coreDNS(cluster *spec.Cluster) ([]runtime.Object, error) {
 	labels := map[string]string{"k8s-app": dnsService}
-	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: DNSDeployment, Labels: labels}
+	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: spec.DNSDeployment, Labels: labels}
 	ports := []corev1.ServicePort{
 		{Name: "dns", Port: 53, Protocol: corev1.ProtocolUDP},
 		{Name: "dns-tcp", Port: 53, Protocol: corev1.ProtocolTCP},
@@ -76,7 +75,7 @@ func coreDNSPod(cluster *spec.Cluster, ports []corev1.ServicePort) corev1.PodSpe
 		return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(port)}}
 	}
 	container := corev1.Container{
-		Name:    DNSDeployment,
+		Name:    spec.DNSDeployment,
 		Command: []string{nodefs.BinDir + "/coredns"},
 		Args:    []string{"-conf", "/etc/coredns/Corefile"},
 		// Straight to the API server, since kube-proxy may not have started yet.
@@ -92,8 +91,8 @@ func coreDNSPod(cluster *spec.Cluster, ports []corev1.ServicePort) corev1.PodSpe
 	for _, port := range ports {
 		container.Ports = append(container.Ports, corev1.ContainerPort{Name: port.Name, ContainerPort: port.Port, Protocol: port.Protocol})
 	}
-	pod := systemPod(DNSDeployment, container, corev1.Volume{Name: "config-volume", VolumeSource: corev1.VolumeSource{
-		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: DNSDeployment}},
+	pod := systemPod(spec.DNSDeployment, container, corev1.Volume{Name: "config-volume", VolumeSource: corev1.VolumeSource{
+		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: spec.DNSDeployment}},
 	}})
 	pod.DNSPolicy = corev1.DNSDefault
 	return pod

@@ -12,13 +12,14 @@ import (
 	"k8s.io/kubernetes/pkg/controller"
 
 	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // StartDNS makes CoreDNS's first pod as its controllers would, two seconds
 // before they run. Its ReplicaSet adopts it later, by its labels.
 func StartDNS(ctx context.Context, api kubernetes.Interface, node string, authority []byte) error {
 	const namespace = metav1.NamespaceSystem
-	deployment, err := api.AppsV1().Deployments(namespace).Get(ctx, DNSDeployment, metav1.GetOptions{})
+	deployment, err := api.AppsV1().Deployments(namespace).Get(ctx, spec.DNSDeployment, metav1.GetOptions{})
 	if err != nil || deployment.Status.ObservedGeneration > 0 {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/linux/sandbox"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -31,7 +32,7 @@ type agent struct {
 func Run(ctx context.Context) error {
 	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
 	defer stop()
-	node, err := component.LoadNode(nodefs.ConfigFile)
+	node, err := component.Self()
 	if err != nil {
 		return fmt.Errorf("read the node's configuration: %w", err)
 	}
@@ -42,9 +43,9 @@ func Run(ctx context.Context) error {
 	if err := errors.Join(os.MkdirAll(nodefs.RunDir, 0o711), os.MkdirAll(nodefs.PrivateRunDir, 0o700)); err != nil {
 		return err
 	}
-	a := &agent{node: *node, host: host}
-	if node.Tunnel != nil {
-		if a.uplink, err = connect(ctx, *node); err != nil {
+	a := &agent{node: node, host: host}
+	if node.Kind == nodeconfig.Machine {
+		if a.uplink, err = connect(ctx, node); err != nil {
 			return fmt.Errorf("connect to the cluster: %w", err)
 		}
 	}

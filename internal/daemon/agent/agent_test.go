@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/network/firewall"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -68,5 +69,11 @@ func TestASocketThatIsOnlyAFileDoesNotAnswer(t *testing.T) {
 	listener.Close()
 	if socketAnswers(socket)(t.Context()) {
 		t.Error("the socket of a program that has ended answers")
+	}
+}
+
+func TestOnlyTheNodesOwnLogsAreRead(t *testing.T) {
+	if _, err := readLog(t.Context(), agentapi.LogRequest{Program: "../auth"}); err == nil {
+		t.Error("it reads another program's log")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/image"
 	imagenode "raftup.dev/raftup/internal/image/node"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -27,7 +28,7 @@ func (a *agent) imageConfig() imagenode.Config {
 func (a *agent) syncImages(ctx context.Context) error { return imagenode.Sync(ctx, a.imageConfig()) }
 
 func (a *agent) handleImages(mux *http.ServeMux) {
-	image.SyncNode.Handle(mux, func(ctx context.Context, _ rpc.Nothing) ([]image.Outcome, error) {
+	agentapi.SyncImages.Handle(mux, func(ctx context.Context, _ rpc.Nothing) ([]image.Outcome, error) {
 		return imagenode.Reconcile(ctx, a.imageConfig())
 	})
 }

@@ -4,16 +4,21 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -27,7 +32,7 @@ func (a *agent) serveAPI(ctx context.Context) error {
 	a.handleImages(mux)
 	if a.uplink != nil {
 		a.uplink.handle(mux)
-		identity.ReplaceUnnamed.Handle(mux, a.replaceUnnamed)
+		agentapi.ReplaceUnnamed.Handle(mux, a.replaceUnnamed)
 	}
 	return a.serveTLS(ctx, nodefs.AgentPort, mux, &tls.Config{
 		ClientAuth: tls.RequireAndVerifyClientCert,
@@ -71,4 +76,11 @@ func (a *agent) serveTLS(ctx context.Context, port uint16, handler http.Handler,
 		return err
 	}
 	return rpc.ServeTLS(ctx, listener, config, handler)
+}
+
+func readLog(_ context.Context, request agentapi.LogRequest) (process.Piece, error) {
+	if !slices.Contains(nodefs.WorkerPrograms, request.Program) {
+		return process.Piece{}, fmt.Errorf("there is no log of %q, but of %s", request.Program, strings.Join(nodefs.WorkerPrograms, ", "))
+	}
+	return nodefs.Self.Program(request.Program).ReadLog(request.Offset, agentapi.MaxLogPiece)
 }

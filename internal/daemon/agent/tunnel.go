@@ -15,7 +15,7 @@ import (
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/resolver"
 	"raftup.dev/raftup/internal/network/tunnel"
-	"raftup.dev/raftup/internal/protocol/nodelog"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -24,8 +24,8 @@ const siteFormat = 1
 
 // storedSite lets a site's machines find each other while the hub is away.
 type storedSite struct {
-	FormatVersion int           `json:"formatVersion"`
-	Peers         []tunnel.Peer `json:"peers"`
+	FormatVersion int         `json:"formatVersion"`
+	Peers         []spec.Peer `json:"peers"`
 }
 
 // uplink is an enrolled machine's way into the cluster. A sandbox has the keeper's bridge instead.
@@ -37,7 +37,7 @@ type uplink struct {
 	portsChanged chan struct{}
 
 	mu   sync.Mutex
-	site []tunnel.Peer
+	site []spec.Peer
 }
 
 // connect comes before every service, whose packets would otherwise take the machine's default route.
@@ -66,8 +66,8 @@ func connect(ctx context.Context, node component.Node) (*uplink, error) {
 	return u, u.setPeers(u.site)
 }
 
-func (u *uplink) setPeers(site []tunnel.Peer) error {
-	return u.tunnel.SetPeers(append([]tunnel.Peer{u.node.Tunnel.Hub}, site...))
+func (u *uplink) setPeers(site []spec.Peer) error {
+	return u.tunnel.SetPeers(append([]spec.Peer{u.node.Tunnel.Hub}, site...))
 }
 
 // routePods has the rules in place before any packet is forwarded.
@@ -79,23 +79,21 @@ func routePods(ctx context.Context, node component.Node) error {
 }
 
 func (u *uplink) handle(mux *http.ServeMux) {
-	tunnel.SyncSite.Handle(mux, func(_ context.Context, site []tunnel.Peer) (rpc.Nothing, error) {
+	agentapi.SyncSite.Handle(mux, func(_ context.Context, site []spec.Peer) (rpc.Nothing, error) {
 		return rpc.Nothing{}, u.syncSite(site)
 	})
-	nodelog.Read.Handle(mux, func(_ context.Context, request nodelog.Request) (nodelog.Piece, error) {
-		return nodelog.Serve(nodefs.Self, request)
-	})
-	tunnel.Echo.Handle(mux, func(_ context.Context, data []byte) ([]byte, error) { return data, nil })
-	tunnel.CheckDNS.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (rpc.Nothing, error) {
+	agentapi.ReadLog.Handle(mux, readLog)
+	agentapi.Echo.Handle(mux, func(_ context.Context, data []byte) ([]byte, error) { return data, nil })
+	agentapi.CheckDNS.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (rpc.Nothing, error) {
 		return rpc.Nothing{}, resolver.CheckClusterDNS(ctx, u.namespace, u.node.Network)
 	})
 }
 
 // syncSite sets the routes each time, which brings back any that something else removed.
-func (u *uplink) syncSite(site []tunnel.Peer) error {
+func (u *uplink) syncSite(site []spec.Peer) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if err := u.setPeers(site); err != nil || slices.EqualFunc(site, u.site, tunnel.Peer.Equal) {
+	if err := u.setPeers(site); err != nil || slices.EqualFunc(site, u.site, spec.Peer.Equal) {
 		return err
 	}
 	if err := disk.WriteJSON(nodefs.SiteFile, storedSite{siteFormat, site}); err != nil {

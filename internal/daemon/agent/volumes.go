@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/volume/local"
@@ -16,7 +17,7 @@ const localPathDir = "/var/local-path-provisioner"
 
 func (a *agent) serveVolumes(ctx context.Context) error {
 	config := local.Config{Node: a.node.Name, StateDir: nodefs.StateDir}
-	if inSandbox := a.node.Tunnel == nil; inSandbox {
+	if a.node.Kind == nodeconfig.Sandbox {
 		config.HoldsDir = nodefs.VolumeHoldsDir
 		if slices.ContainsFunc(a.node.Mounts, func(mount spec.Mount) bool { return mount.NodePath == localPathDir }) {
 			config.PlainDir = localPathDir

@@ -6,6 +6,7 @@ import (
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/network/cni"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -77,7 +78,7 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 		// Otherwise it would run on without the kubelet's interface, and hide the cause.
 		RequiredPlugins: []string{"io.containerd.grpc.v1.cri"},
 	}
-	if n.Tunnel != nil {
+	if n.Kind == nodeconfig.Machine {
 		// Its socket has a fixed path, which the machine's own containerd may be using.
 		config.DisabledPlugins = append(config.DisabledPlugins, "io.containerd.nri.v1.nri")
 	}
@@ -93,7 +94,7 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 	runc := criHandler{Type: "io.containerd.runc.v2"}
 	runc.Options.BinaryName = nodefs.BinDir + "/raftup-runc"
 	plugins.Runtime.Containerd.Runtimes = map[string]criHandler{"runc": runc}
-	plugins.Runtime.OwnNetnsDir = n.Tunnel != nil
+	plugins.Runtime.OwnNetnsDir = n.Kind == nodeconfig.Machine
 	plugins.Runtime.CNI.InternalLoopback = true
 	plugins.Runtime.CNI.BinDirs = []string{"/opt/cni/bin", nodefs.BinDir}
 	plugins.Runtime.CNI.ConfDir = "/etc/cni/net.d"

@@ -4,25 +4,14 @@ import (
 	"fmt"
 	"net/netip"
 
-	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
-	"raftup.dev/raftup/internal/state/spec"
 )
-
-// MachineOf returns the configuration of an enrolled machine.
-func MachineOf(cluster *spec.Cluster, machine spec.Machine, hubKey string, hubEndpoint netip.AddrPort) Node {
-	config := NodeOf(cluster, machine.Node)
-	config.Node = machine.Effective()
-	config.Tunnel = &tunnel.Settings{
-		Hub: tunnel.HubPeer(cluster.Network, hubKey, hubEndpoint, machine.MTU), KeepFirewall: machine.Firewall == spec.FirewallKeep,
-	}
-	return config
-}
 
 // fitKubeletToMachine keeps the kubelet off the LAN, and gives pods the resolver
 // that they have in a sandbox. The machine's own is often on its loopback.
 func (n Node) fitKubeletToMachine(kubelet Program) Program {
-	if n.Tunnel == nil {
+	if n.Kind == nodeconfig.Sandbox {
 		return kubelet
 	}
 	resolver := File{nodefs.RunDir + "/resolv.conf", fmt.Appendf(nil, "nameserver %s\n", n.Network.Gateway())}
@@ -33,7 +22,7 @@ func (n Node) fitKubeletToMachine(kubelet Program) Program {
 
 // machineProxyArgs serve NodePorts and nothing else on the LAN, and leave the machine's connection tracking alone.
 func (n Node) machineProxyArgs() []string {
-	if n.Tunnel == nil {
+	if n.Kind == nodeconfig.Sandbox {
 		return nil
 	}
 	return []string{

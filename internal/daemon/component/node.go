@@ -14,13 +14,10 @@ import (
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 
 	"raftup.dev/raftup/internal/auth/identity"
-	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
-
-// NodeFormat is the version of the stored form of Node.
-const NodeFormat = 1
 
 // Where a node finds its keys.
 const (
@@ -28,39 +25,18 @@ const (
 	Authority   = identity.AuthorityDir(nodefs.AuthorityDir)
 )
 
-// Node is all that an agent is told. It is stored at nodefs.ConfigFile.
-type Node struct {
-	FormatVersion int `json:"formatVersion"`
-	spec.Node
-	Network    spec.Network    `json:"network"`
-	Kubernetes spec.Kubernetes `json:"kubernetes"`
-	// ControlPlanes is a list so that the format need not change when there are several.
-	ControlPlanes []netip.Addr `json:"controlPlanes"`
-	// APINames are the names that the API server's certificate holds.
-	APINames []string `json:"apiNames,omitempty"`
-	NoProxy  bool     `json:"noProxy,omitempty"`
-	// Tunnel is set on an enrolled machine, which other programs share with the node.
-	Tunnel *tunnel.Settings `json:"tunnel,omitempty"`
+// Node is a node's configuration, with all that follows from it.
+type Node struct{ nodeconfig.Config }
+
+// NodeOf returns one of a cluster's sandboxes.
+func NodeOf(cluster *spec.Cluster, node spec.Node) Node {
+	return Node{nodeconfig.OfSandbox(cluster, node)}
 }
 
-// NodeOf returns the configuration of one of a cluster's nodes.
-func NodeOf(cluster *spec.Cluster, node spec.Node) Node {
-	config := Node{
-		FormatVersion: NodeFormat,
-		Node:          cluster.Effective(node),
-		Network:       cluster.Network,
-		Kubernetes:    cluster.Kubernetes,
-		ControlPlanes: []netip.Addr{cluster.ControlPlane().Address},
-		NoProxy:       !cluster.Enabled(spec.KubeProxy),
-	}
-	if node.Role == spec.ControlPlane {
-		config.APINames = append([]string{
-			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + cluster.Network.Domain,
-			"localhost", "127.0.0.1", cluster.API.Address.String(),
-			node.Name, node.Address.String(), cluster.Network.APIService().String(),
-		}, cluster.API.ExtraNames...)
-	}
-	return config
+// Self returns the node that this process runs on.
+func Self() (Node, error) {
+	config, err := nodeconfig.Load(nodefs.ConfigFile)
+	return Node{config}, err
 }
 
 // Program is how to run one component.
@@ -89,7 +65,7 @@ func (n Node) REST(purpose identity.Purpose) *rest.Config {
 		Host:            n.ControlPlaneURL(nodefs.APIPort),
 		TLSClientConfig: rest.TLSClientConfig{CAFile: Credentials.Authority(), CertFile: pair, KeyFile: pair},
 		// On one machine it saves nothing, and costs both ends CPU and memory.
-		DisableCompression: n.Tunnel == nil,
+		DisableCompression: n.Kind == nodeconfig.Sandbox,
 		QPS:                clientQPS,
 		Burst:              clientBurst,
 	}

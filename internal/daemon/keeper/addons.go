@@ -19,39 +19,21 @@ import (
 	"raftup.dev/raftup/internal/base/apply"
 	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/addon"
-	"raftup.dev/raftup/internal/linux/disk"
-	"raftup.dev/raftup/internal/state/home"
-	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
 // apiPatience is how long one question to a starting API server may take.
 const apiPatience = 10 * time.Second
 
-// installed says which release put the add-ons in.
-type installed struct {
-	FormatVersion int    `json:"formatVersion"`
-	Release       string `json:"release"`
-}
-
-// AddonsInstalled reports whether a cluster has the add-ons of the release that it runs.
-func AddonsInstalled(folder home.Cluster) bool {
-	record, err := disk.ReadJSON[installed](folder.AddonsFile(), addonsFormat)
-	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist)
-	}
-	cluster, err := folder.Load()
-	if err != nil || record.Release == cluster.Release {
-		return true
-	}
-	// Whether another release's keeper updates them is not known here.
-	own, err := release.ID()
-	return err != nil || own != cluster.Release
+// addonsInstalled takes a damaged record for a yes, since installing them again would undo users' edits.
+func (k *keeper) addonsInstalled(context.Context) bool {
+	release, err := k.folder.AddonsRelease()
+	return release == k.cluster().Release || err != nil && !errors.Is(err, fs.ErrNotExist)
 }
 
 // installAddons does so once for each release that a cluster runs, so that users' later edits stay.
 func (k *keeper) installAddons(ctx context.Context) error {
-	if AddonsInstalled(k.folder) {
+	if k.addonsInstalled(ctx) {
 		return nil
 	}
 	// No role is bound yet, so only this group can do anything.
@@ -96,7 +78,7 @@ func (k *keeper) installAddons(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return disk.WriteJSON(k.folder.AddonsFile(), installed{FormatVersion: addonsFormat, Release: k.cluster().Release})
+	return k.folder.SaveAddonsRelease(k.cluster().Release)
 }
 
 // createAddons also does some of upstream's work, if it is early enough to save time.
@@ -152,7 +134,7 @@ func awaitAnswer(ctx context.Context, ask func(context.Context) error) error {
 
 // afterAddons delays a service until the roles and kinds that it needs exist.
 func (k *keeper) afterAddons(run func(context.Context) error) func(context.Context) error {
-	return service.After(run, func(context.Context) bool { return AddonsInstalled(k.folder) })
+	return service.After(run, k.addonsInstalled)
 }
 
 // awaitAPI is restConfig, once the API server is ready.

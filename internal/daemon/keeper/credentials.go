@@ -3,7 +3,6 @@ package keeper
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,14 +11,10 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"raftup.dev/raftup/internal/auth/identity"
-	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/linux/disk"
-	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -79,45 +74,12 @@ func (k *keeper) certificate(subject pki.Subject) (tls.Certificate, error) {
 }
 
 func (k *keeper) renewKubeconfigs(context.Context) error {
-	if admin := AdminCertificate(k.folder); admin != nil && !pki.Due(admin, time.Now()) {
+	if admin := identity.AdminCertificate(k.folder); admin != nil && !pki.Due(admin, time.Now()) {
 		return nil
 	}
 	cluster, err := k.folder.Load()
 	if err != nil {
 		return err
 	}
-	return RenewKubeconfigs(k.folder, cluster, func(err error) { slog.Warn("cannot renew a kubeconfig", "error", err) })
-}
-
-// AdminCertificate returns the certificate in the cluster's own kubeconfig, or nil if it cannot be read.
-func AdminCertificate(folder home.Cluster) *x509.Certificate {
-	config, err := clientcmd.LoadFromFile(folder.Kubeconfig())
-	if err != nil {
-		return nil
-	}
-	for _, user := range config.AuthInfos {
-		if pair, err := tls.X509KeyPair(user.ClientCertificateData, user.ClientKeyData); err == nil {
-			return pair.Leaf
-		}
-	}
-	return nil
-}
-
-// RenewKubeconfigs puts new credentials into the cluster's own kubeconfig and
-// into the users' files that hold the cluster. Trouble with those goes to warn.
-func RenewKubeconfigs(folder home.Cluster, cluster *spec.Cluster, warn func(error)) error {
-	entry, err := identity.AuthorityDir(folder.AuthorityDir()).AdminEntry(cluster, time.Now())
-	if err != nil {
-		return err
-	}
-	for _, file := range cluster.Kubeconfigs {
-		if err := kubeconfig.Refresh(file, entry); err != nil {
-			warn(err)
-		}
-	}
-	encoded, err := kubeconfig.Encode(entry)
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(folder.Kubeconfig(), encoded, 0o600)
+	return identity.RenewKubeconfigs(k.folder, cluster, func(err error) { slog.Warn("cannot renew a kubeconfig", "error", err) })
 }

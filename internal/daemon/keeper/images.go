@@ -1,25 +1,20 @@
 package keeper
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/netip"
 	"strings"
-	"time"
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/registry"
-	"raftup.dev/raftup/internal/linux/process"
-	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -68,53 +63,16 @@ func (k *keeper) refuseRevoked(next http.Handler) http.Handler {
 	})
 }
 
-// syncImages passes image.SyncNode on to the named node.
-var syncImages = rpc.Method[string, []image.Outcome]{Path: "/v1/images/sync"}
-
-// restartPatience is how long a keeper or agent may be away before a call to it fails.
-const restartPatience = 30 * time.Second
-
-// SyncImages makes a node hold the cluster's loaded images, and returns how each fared.
-func SyncImages(ctx context.Context, folder home.Cluster, node string) ([]image.Outcome, error) {
-	return acrossRestarts(ctx, "the keeper", folder.Init(), func() ([]image.Outcome, error) {
-		return syncImages.Call(ctx, Connect(folder), node)
+func (k *keeper) syncImages(ctx context.Context, name string) ([]image.Outcome, error) {
+	node, err := k.cluster().Member(name)
+	if err != nil {
+		return nil, err
+	}
+	agent, err := k.agent(node)
+	if err != nil {
+		return nil, err
+	}
+	return rpc.Persist(ctx, "its agent", func() bool { return !k.stopping.Load() }, func() ([]image.Outcome, error) {
+		return agentapi.SyncImages.Call(ctx, agent, rpc.Nothing{})
 	})
-}
-
-func (k *keeper) handleImages(mux *http.ServeMux) {
-	syncImages.Handle(mux, func(ctx context.Context, name string) ([]image.Outcome, error) {
-		// From disk, since the keeper may not yet have applied a node that is being added.
-		cluster, err := k.folder.Load()
-		if err != nil {
-			return nil, err
-		}
-		node, err := cluster.Member(name)
-		if err != nil {
-			return nil, err
-		}
-		agent, err := k.agent(node)
-		if err != nil {
-			return nil, err
-		}
-		return acrossRestarts(ctx, "its agent", k.folder.Init(), func() ([]image.Outcome, error) {
-			return image.SyncNode.Call(ctx, agent, rpc.Nothing{})
-		})
-	})
-}
-
-// acrossRestarts repeats a call that got no answer, for as long as the cluster runs.
-func acrossRestarts(ctx context.Context, callee string, init process.Record, call func() ([]image.Outcome, error)) (outcomes []image.Outcome, err error) {
-	var firstFailure time.Time
-	waitErr := service.Await(ctx, func(context.Context) bool {
-		outcomes, err = call()
-		if _, refused := errors.AsType[*rpc.Error](err); refused || err == nil {
-			return true
-		}
-		err = fmt.Errorf("%s does not answer: %w", callee, err)
-		if firstFailure.IsZero() {
-			firstFailure = time.Now()
-		}
-		return time.Since(firstFailure) > restartPatience || !init.Running()
-	})
-	return outcomes, cmp.Or(waitErr, err)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/service"
@@ -39,6 +40,7 @@ type keeper struct {
 	// visit wakes the visits to enrolled machines.
 	visit       chan struct{}
 	hostsClient func() (dynamic.ResourceInterface, error)
+	nodesClient func() (*corev1client.CoreV1Client, error)
 
 	// stopping is set once the whole cluster shuts down.
 	stopping atomic.Bool
@@ -82,7 +84,7 @@ func open(folder home.Cluster) (*keeper, error) {
 		return nil, err
 	}
 	k := &keeper{folder: folder, changed: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
-	k.visit, k.hostsClient = make(chan struct{}, 1), sync.OnceValues(k.newHostsClient)
+	k.visit, k.hostsClient, k.nodesClient = make(chan struct{}, 1), sync.OnceValues(k.newHostsClient), sync.OnceValues(k.newNodesClient)
 	k.current.Store(cluster)
 	if k.authority, err = k.keys().Cluster(); err != nil {
 		return nil, err
@@ -124,40 +126,6 @@ func (k *keeper) services() []service.Service {
 func (k *keeper) openPorts() error {
 	k.applying.Lock()
 	defer k.applying.Unlock()
-	rules := PortRules(k.cluster())
+	rules := forward.RulesOf(k.cluster())
 	return errors.Join(k.ports.ApplyExcusing(rules, rules))
-}
-
-// apply reads the description again and makes it true. Ports go first, so
-// that a new one that is taken changes nothing. The old ones are left to openPorts.
-func (k *keeper) apply(ctx context.Context) error {
-	// A shutdown holds the lock for as long as its pods take.
-	if !k.stopping.Load() {
-		k.applying.Lock()
-		defer k.applying.Unlock()
-	}
-	if k.stopping.Load() {
-		return errors.New("the cluster is stopping: `raftup stop` waits for that")
-	}
-	cluster, err := k.folder.Load()
-	if err != nil {
-		return err
-	}
-	if _, err := k.ports.ApplyExcusing(PortRules(cluster), PortRules(k.cluster())); err != nil {
-		return err
-	}
-	if err := k.applyTunnel(cluster); err != nil {
-		return err
-	}
-	revoked := k.revoked()
-	k.current.Store(cluster)
-	if err := k.enforceRevocations(ctx, revoked); err != nil {
-		return err
-	}
-	k.visitSoon()
-	select {
-	case k.changed <- struct{}{}:
-	default:
-	}
-	return k.reconcileNodes(ctx)
 }

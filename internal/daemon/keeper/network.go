@@ -3,7 +3,6 @@ package keeper
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 
@@ -11,10 +10,8 @@ import (
 
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/bridge"
-	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/network/gateway"
 	"raftup.dev/raftup/internal/state/home"
-	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -49,25 +46,4 @@ func mountNewNamespace(path string) error {
 
 func (k *keeper) runGateway(ctx context.Context) error {
 	return gateway.Run(ctx, k.hub, gateway.Config{Network: k.cluster().Network, HostPorts: k.cluster().HostPorts})
-}
-
-// PortRules lists what the keeper listens on for a cluster: the API, and the published ports.
-func PortRules(cluster *spec.Cluster) []forward.Rule {
-	rules := []forward.Rule{{
-		Protocol: spec.TCP,
-		Listen:   netip.AddrPortFrom(cluster.API.Address, cluster.API.Port),
-		Target:   netip.AddrPortFrom(cluster.ControlPlane().Address, nodefs.APIPort),
-	}}
-	for _, port := range cluster.Ports {
-		target := cluster.ControlPlane()
-		if node, err := cluster.Node(port.Node); err == nil {
-			target = *node
-		}
-		rules = append(rules, forward.Rule{
-			Protocol: port.Protocol,
-			Listen:   netip.AddrPortFrom(port.Address, port.HostPort),
-			Target:   netip.AddrPortFrom(target.Address, port.NodePort),
-		})
-	}
-	return rules
 }

@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,57 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/linux/cgroup"
-	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 )
 
-// The keeper freezes the nodes on behalf of the CLI, because it outlives it.
-// Each call names a pause by a random word.
-var (
-	// holdPause freezes the nodes until its caller hangs up, or stops renewing the pause.
-	holdPause = rpc.Method[string, rpc.Nothing]{Path: "/v1/pause/hold"}
-	// renewPause reports whether the nodes are frozen, and have been since the pause began.
-	renewPause = rpc.Method[string, bool]{Path: "/v1/pause/renew"}
-)
-
-const (
-	// pauseLease is how long a pause outlasts a caller that is suspended.
-	pauseLease    = 20 * time.Second
-	renewInterval = time.Second
-	freezeLimit   = 30 * time.Second
-)
-
-// WhilePaused runs work while every process of the cluster's sandboxes stands
-// still. It fails if they did not do so from first to last.
-func WhilePaused(ctx context.Context, folder home.Cluster, work func(context.Context) error) error {
-	keeper, id := Connect(folder), rand.Text()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() {
-		_, err := holdPause.Call(ctx, keeper, id)
-		cancel(fmt.Errorf("the keeper could not hold the cluster still: %w", err))
-	}()
-	renew := func(ctx context.Context) bool {
-		paused, _ := renewPause.Call(ctx, keeper, id) // The call above tells why.
-		return paused
-	}
-	if err := service.Await(ctx, renew); err != nil {
-		return err
-	}
-	go func() {
-		for ticks := time.Tick(renewInterval); ctx.Err() == nil; <-ticks {
-			renew(ctx)
-		}
-	}()
-	if err := work(ctx); err != nil {
-		return err
-	}
-	if !renew(ctx) {
-		cancel(errors.New("the cluster did not stand still throughout: try again"))
-	}
-	return context.Cause(ctx)
-}
+const freezeLimit = 30 * time.Second
 
 // pause is a freeze that is in force.
 type pause struct {
@@ -76,7 +29,7 @@ type pause struct {
 func (k *keeper) handlePauses(mux *http.ServeMux) {
 	k.thaw() // The last keeper may have crashed in a pause.
 	var current atomic.Pointer[pause]
-	holdPause.Handle(mux, func(ctx context.Context, id string) (rpc.Nothing, error) {
+	keeperapi.HoldPause.Handle(mux, func(ctx context.Context, id string) (rpc.Nothing, error) {
 		// No node is started or stopped meanwhile, and pauses take turns.
 		k.applying.Lock()
 		defer k.applying.Unlock()
@@ -90,7 +43,7 @@ func (k *keeper) handlePauses(mux *http.ServeMux) {
 		defer current.Store(nil)
 		return rpc.Nothing{}, held.awaitEnd(ctx)
 	})
-	renewPause.Handle(mux, func(_ context.Context, id string) (bool, error) {
+	keeperapi.RenewPause.Handle(mux, func(_ context.Context, id string) (bool, error) {
 		held := current.Load()
 		return held != nil && held.id == id && held.renew(), nil
 	})
@@ -131,8 +84,8 @@ func (p *pause) awaitEnd(ctx context.Context) error {
 		case <-p.renewed:
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(pauseLease):
-			return fmt.Errorf("this command gave no sign of life for %s: try again", pauseLease)
+		case <-time.After(keeperapi.PauseLease):
+			return fmt.Errorf("this command gave no sign of life for %s: try again", keeperapi.PauseLease)
 		}
 	}
 }

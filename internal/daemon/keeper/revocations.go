@@ -131,6 +131,23 @@ func (k *keeper) admitSandbox(node spec.Node) error {
 	return k.updateRevocations()
 }
 
+// revokeSandbox takes a stopped sandbox's key, without which it is no member.
+func (k *keeper) revokeSandbox(ctx context.Context, name string) error {
+	unlock, err := k.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	earlier := k.revoked()
+	// Behind a link it has no key of its own, and it is revoked when it leaves the description.
+	if credentials, err := k.credentials(name); err == nil {
+		if err := os.Remove(credentials.NodeKeyFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return k.enforceRevocations(ctx, earlier)
+}
+
 // machineHolders leaves out a machine whose key cannot be read, which could not join either.
 func machineHolders(cluster *spec.Cluster) (holders []identity.Holder) {
 	for _, machine := range cluster.Enrolled() {

@@ -145,7 +145,7 @@ func (k *keeper) boot(ctx context.Context, node spec.Node) (*exec.Cmd, error) {
 		return nil, err
 	}
 	init := exec.Command(filepath.Join(k.releaseDir(), release.Init), k.folder.Name, node.Name)
-	init.Env = NodeEnvironment()
+	init.Env = nodefs.Environment()
 	place := func(pid int) error {
 		if err := group.Join(pid); err != nil || node.Role != spec.ControlPlane {
 			return err
@@ -176,16 +176,4 @@ func (k *keeper) plan(config component.Node) sandbox.Plan {
 		node.MilliCPUs = config.CPUs.MilliValue()
 	}
 	return sandbox.Plan{Node: node, Child: nodefs.Self.Program(nodefs.Agent), Command: []string{nodefs.Executable, "agent"}}
-}
-
-// NodeEnvironment is the whole environment of a process in a node. Nothing of the user's gets in.
-func NodeEnvironment() []string {
-	path := nodefs.BinDir + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-	// On NixOS and the like, the tools are in none of those.
-	for _, tool := range []string{"nft", "mount"} {
-		if found, err := sandbox.FindTool(tool); err == nil && !slices.Contains(filepath.SplitList(path), filepath.Dir(found)) {
-			path += ":" + filepath.Dir(found)
-		}
-	}
-	return []string{"PATH=" + path, "HOME=/root", "container=raftup"}
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -19,13 +18,11 @@ import (
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/network/tunnel"
-	"raftup.dev/raftup/internal/protocol/nodelog"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/spec"
 )
-
-// CheckMachine fails unless full-sized packets reach the named machine's agent and come back.
-var CheckMachine = rpc.Method[string, rpc.Nothing]{Path: "/v1/machines/check"}
 
 const (
 	visitInterval   = 10 * time.Second
@@ -65,19 +62,18 @@ func (k *keeper) applyTunnel(cluster *spec.Cluster) error {
 	return k.tunnel.SetPeers(tunnel.MachinePeers(cluster))
 }
 
-func (k *keeper) handleMachines(mux *http.ServeMux) {
-	CheckMachine.Handle(mux, func(ctx context.Context, name string) (rpc.Nothing, error) {
-		defer k.visitSoon()
-		sent := make([]byte, 32<<10)
-		echoed, err := callMachine(ctx, k, name, tunnel.Echo, sent)
-		if err == nil && !bytes.Equal(sent, echoed) {
-			err = errors.New("its agent's answer is damaged")
-		}
-		return rpc.Nothing{}, err
-	})
-	nodelog.Read.Handle(mux, func(ctx context.Context, request nodelog.Request) (nodelog.Piece, error) {
-		return callMachineWithin(ctx, time.Minute, k, request.Node, nodelog.Read, request)
-	})
+func (k *keeper) checkMachine(ctx context.Context, name string) error {
+	defer k.visitSoon()
+	sent := make([]byte, 32<<10)
+	echoed, err := callMachine(ctx, k, name, agentapi.Echo, sent)
+	if err == nil && !bytes.Equal(sent, echoed) {
+		err = errors.New("its agent's answer is damaged")
+	}
+	return err
+}
+
+func (k *keeper) readLog(ctx context.Context, request agentapi.LogRequest) (process.Piece, error) {
+	return callMachineWithin(ctx, time.Minute, k, request.Node, agentapi.ReadLog, request)
 }
 
 func callMachine[Request, Reply any](ctx context.Context, k *keeper, name string, method rpc.Method[Request, Reply], request Request) (Reply, error) {
@@ -135,7 +131,7 @@ func (k *keeper) visitAll(ctx context.Context, machines []spec.Machine) error {
 	for _, machine := range machines {
 		group.Go(func() {
 			status := raftupv1.HostStatus{Tunnel: raftupv1.TunnelConnected}
-			if _, err := callMachine(ctx, k, machine.Name, tunnel.SyncSite, tunnel.SitePeers(k.cluster(), machine)); err != nil {
+			if _, err := callMachine(ctx, k, machine.Name, agentapi.SyncSite, tunnel.SitePeers(k.cluster(), machine)); err != nil {
 				status.Tunnel = raftupv1.TunnelDisconnected
 			} else if slices.Contains(k.revoked().Unnamed(), machine.Name) {
 				k.replaceUnnamed(ctx, machine.Name)
@@ -155,7 +151,7 @@ func (k *keeper) visitAll(ctx context.Context, machines []spec.Machine) error {
 
 // replaceUnnamed fails for as long as the machine runs an agent without that call. The next visit tries again.
 func (k *keeper) replaceUnnamed(ctx context.Context, name string) {
-	if _, err := callMachine(ctx, k, name, identity.ReplaceUnnamed, rpc.Nothing{}); err == nil {
+	if _, err := callMachine(ctx, k, name, agentapi.ReplaceUnnamed, rpc.Nothing{}); err == nil {
 		// What cannot be stored now is left to the service of the revocations.
 		_ = k.changeRevocations(func(list revocation.List) revocation.List { return list.WithNamed(name) })
 	}

@@ -16,7 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -62,7 +62,7 @@ func (e *ending) callHook(ctx context.Context, p *pod, container *cri.Container,
 	host := cmp.Or(hook.Host, sandbox.GetStatus().GetNetwork().GetIp())
 	if host == "" {
 		// A pod in the node's network has no address of its own.
-		node, err := component.LoadNode(nodefs.ConfigFile)
+		node, err := nodeconfig.Load(nodefs.ConfigFile)
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,6 @@ import (
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/daemon/component"
-	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // lastChance is what the kubelet leaves a container whose hook or sidecars have used up the grace period.
@@ -88,7 +87,7 @@ func (p *pod) sidecars(ctx context.Context) (names []string) {
 }
 
 func (p *pod) describe(ctx context.Context) (*corev1.Pod, error) {
-	node, err := component.LoadNode(nodefs.ConfigFile)
+	node, err := component.Self()
 	if err != nil {
 		return nil, err
 	}

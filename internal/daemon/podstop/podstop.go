@@ -20,6 +20,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 	kubelettypes "k8s.io/kubelet/pkg/types"
 
+	"raftup.dev/raftup/internal/protocol/podwatch"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -54,7 +55,7 @@ func (p *pod) grace() time.Duration {
 // Those in kube-system go last, since the others may need DNS to the end.
 // The kubelet is left suspended: the caller ends it, or calls Resume.
 func End(ctx context.Context) error {
-	clearReport()
+	podwatch.ClearReport()
 	defer keepSuspended()()
 	if !nodefs.Self.Program(nodefs.Containerd).Running() {
 		return nil
@@ -99,7 +100,7 @@ func keepSuspended() (stop func()) {
 
 // Resume lets the node run on after End. The kubelet then starts the pods again.
 func Resume() {
-	clearReport()
+	podwatch.ClearReport()
 	signalSuspended(syscall.SIGCONT)
 }
 
@@ -116,7 +117,7 @@ type ending struct {
 	runtime cri.RuntimeServiceClient
 
 	mu   sync.Mutex
-	left map[string]Pod
+	left map[string]podwatch.Pod
 }
 
 // endAll ends the chosen pods side by side.
@@ -127,9 +128,9 @@ func (e *ending) endAll(ctx context.Context, chosen func(*pod) bool) error {
 	}
 	began := time.Now()
 	e.report(func() {
-		e.left = map[string]Pod{}
+		e.left = map[string]podwatch.Pod{}
 		for _, p := range pods {
-			entry := Pod{Name: p.key()}
+			entry := podwatch.Pod{Name: p.key()}
 			if chosen(p) {
 				entry.Until = began.Add(p.grace())
 			}
@@ -156,7 +157,7 @@ func (e *ending) report(change func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	change()
-	writeReport(slices.SortedFunc(maps.Values(e.left), func(a, b Pod) int { return cmp.Compare(a.Name, b.Name) }))
+	podwatch.Report(slices.SortedFunc(maps.Values(e.left), func(a, b podwatch.Pod) int { return cmp.Compare(a.Name, b.Name) }))
 }
 
 func (e *ending) runningPods(ctx context.Context) ([]*pod, error) {

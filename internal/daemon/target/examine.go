@@ -2,11 +2,8 @@ package target
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -14,33 +11,21 @@ import (
 	"strings"
 
 	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/linux/systemd"
 	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/ranges"
 	"raftup.dev/raftup/internal/network/tunnel"
-	"raftup.dev/raftup/internal/protocol/nodelog"
+	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
-	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 const self = "/proc/self/exe"
 
-// ChecksumOf returns a file's SHA-256, as sha256sum prints it.
-func ChecksumOf(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return hex.EncodeToString(hash.Sum(nil)), err
-}
-
-func (s *session) examine(ctx context.Context, inquiry Inquiry) (facts Facts, err error) {
-	facts = Facts{Systemd: systemd.Running(), Findings: doctor.ExamineMachine(nodefs.StateDir)}
+func (s *session) examine(ctx context.Context, inquiry machineapi.Inquiry) (facts machineapi.Facts, err error) {
+	facts = machineapi.Facts{Systemd: systemd.Running(), Findings: s.examineSystem()}
 	if facts.Hostname, err = os.Hostname(); err != nil {
 		return facts, err
 	}
@@ -58,7 +43,7 @@ func (s *session) examine(ctx context.Context, inquiry Inquiry) (facts Facts, er
 	case record.ClusterID == inquiry.ClusterID:
 		facts.Installed = true
 	default:
-		facts.Findings = append(facts.Findings, doctor.Judge("other cluster", "",
+		facts.Findings = append(facts.Findings, checkup.Judge("other cluster", "",
 			fmt.Errorf("it is a node of another cluster, named %q", record.ClusterName),
 			"unenroll it there; if that cluster is gone, run `sudo "+nodefs.Executable+" machine remove` on the machine"))
 	}
@@ -67,7 +52,7 @@ func (s *session) examine(ctx context.Context, inquiry Inquiry) (facts Facts, er
 	return facts, err
 }
 
-func (s *session) answerProbes(token tunnel.Token) doctor.Finding {
+func (s *session) answerProbes(token tunnel.Token) checkup.Finding {
 	stop, err := tunnel.Answer(spec.TunnelPort, token)
 	if _, missing := net.InterfaceByName(tunnel.Interface); err != nil && missing == nil {
 		stop, err = tunnel.AnswerBeside(spec.TunnelPort, token)
@@ -75,10 +60,10 @@ func (s *session) answerProbes(token tunnel.Token) doctor.Finding {
 	if err == nil {
 		s.stopAnswering = stop
 	}
-	return doctor.Judge("tunnel port", fmt.Sprint("UDP ", spec.TunnelPort), err, "stop the program that has it; a cluster's own machine cannot be enrolled")
+	return checkup.Judge("tunnel port", fmt.Sprint("UDP ", spec.TunnelPort), err, "stop the program that has it; a cluster's own machine cannot be enrolled")
 }
 
-func checkKubelet() doctor.Finding {
+func checkKubelet() checkup.Finding {
 	var problem error
 	if listener, err := net.Listen("tcp4", fmt.Sprint(":", nodefs.KubeletPort)); err != nil {
 		problem = fmt.Errorf("another kubelet seems to run: %w", err)
@@ -91,16 +76,16 @@ func checkKubelet() doctor.Finding {
 			problem = fmt.Errorf("%s holds another kubelet's files", dir)
 		}
 	}
-	return doctor.Judge("other kubelet", "none", problem, "remove that Kubernetes from the machine, with its files")
+	return checkup.Judge("other kubelet", "none", problem, "remove that Kubernetes from the machine, with its files")
 }
 
-func checkRanges(network spec.Network) doctor.Finding {
-	return doctor.Judge("ranges", "the cluster's overlap none of its routes", ranges.Check(network),
+func checkRanges(network spec.Network) checkup.Finding {
+	return checkup.Judge("ranges", "the cluster's overlap none of its routes", ranges.Check(network),
 		"remove that route, or create the cluster with other ranges in its --config file")
 }
 
-func checkFirewall(ctx context.Context, mode spec.FirewallMode, network spec.Network) doctor.Finding {
-	finding := doctor.Finding{Check: "firewall", Verdict: doctor.Warning,
+func checkFirewall(ctx context.Context, mode spec.FirewallMode, network spec.Network) checkup.Finding {
+	finding := checkup.Finding{Check: "firewall", Verdict: checkup.Warning,
 		Fix: fmt.Sprintf("have it forward what comes from the interface %s and from %s, and accept their replies and TCP to the ports %d, %d and %d",
 			tunnel.Interface, network.Pods, nodefs.KubeletPort, nodefs.ProxyHealthPort, nodefs.AgentPort)}
 	closed, err := firewall.Closed(ctx)
@@ -111,51 +96,51 @@ func checkFirewall(ctx context.Context, mode spec.FirewallMode, network spec.Net
 		finding.Detail = "firewalld's zones drop the cluster's traffic before any rule of raftup's"
 		finding.Fix = fmt.Sprintf("run `firewall-cmd --permanent --zone=trusted` with --add-interface=%s, then with --add-source=%s, and reload", tunnel.Interface, network.Pods)
 	case len(closed) == 0:
-		return doctor.Judge("firewall", "no chain drops the cluster's traffic by default", nil, "")
+		return checkup.Judge("firewall", "no chain drops the cluster's traffic by default", nil, "")
 	case mode == spec.FirewallKeep:
 		finding.Detail = "these chains drop by default: " + strings.Join(closed, ", ")
 	default:
-		return doctor.Judge("firewall", "the node will accept its traffic in "+strings.Join(closed, ", "), nil, "")
+		return checkup.Judge("firewall", "the node will accept its traffic in "+strings.Join(closed, ", "), nil, "")
 	}
 	return finding
 }
 
-func checkWireGuard() doctor.Finding {
+func checkWireGuard() checkup.Finding {
 	if tunnel.InKernel() {
-		return doctor.Judge("WireGuard", "the kernel's", nil, "")
+		return checkup.Judge("WireGuard", "the kernel's", nil, "")
 	}
-	return doctor.Judge("WireGuard", "in user space, since the kernel has none", nil, "")
+	return checkup.Judge("WireGuard", "in user space, since the kernel has none", nil, "")
 }
 
 // existingKeys returns none unless the machine has both.
-func existingKeys() (Keys, error) {
+func existingKeys() (machineapi.Keys, error) {
 	// The tunnel's key is made last.
 	if _, err := os.Stat(nodefs.TunnelKeyFile); errors.Is(err, fs.ErrNotExist) {
-		return Keys{}, nil
+		return machineapi.Keys{}, nil
 	}
 	return makeKeys()
 }
 
-func makeKeys() (Keys, error) {
+func makeKeys() (machineapi.Keys, error) {
 	if err := errors.Join(os.MkdirAll(nodefs.StateDir, 0o755), os.MkdirAll(nodefs.CredentialsDir, 0o700)); err != nil {
-		return Keys{}, err
+		return machineapi.Keys{}, err
 	}
 	nodeKey, err := component.Credentials.NodeKey()
 	if err != nil {
-		return Keys{}, err
+		return machineapi.Keys{}, err
 	}
 	tunnelKey, err := tunnel.EnsureKey(nodefs.TunnelKeyFile)
 	if err != nil {
-		return Keys{}, err
+		return machineapi.Keys{}, err
 	}
 	public, err := pki.EncodePublicKey(&nodeKey.PublicKey)
-	return Keys{Node: public, Tunnel: tunnelKey.Public()}, err
+	return machineapi.Keys{Node: public, Tunnel: tunnelKey.Public()}, err
 }
 
 // diagnose blames the first program, in the order in which they depend on each other.
-func diagnose(ctx context.Context) Diagnosis {
+func diagnose(ctx context.Context) machineapi.Diagnosis {
 	const crashLimit, logLines = 3, 8
-	for _, name := range nodelog.Programs() {
+	for _, name := range nodefs.WorkerPrograms {
 		program := nodefs.Self.Program(name)
 		if program.Running() {
 			continue
@@ -164,7 +149,7 @@ func diagnose(ctx context.Context) Diagnosis {
 		if name == nodefs.Agent {
 			crashes = manager().crashes(ctx)
 		}
-		diagnosis := Diagnosis{Problem: name + " is not running", Lasting: crashes >= crashLimit}
+		diagnosis := machineapi.Diagnosis{Program: name, Problem: name + " is not running", Lasting: crashes >= crashLimit}
 		if diagnosis.Lasting {
 			diagnosis.Problem = name + " keeps failing"
 		} else {
@@ -173,5 +158,5 @@ func diagnose(ctx context.Context) Diagnosis {
 		diagnosis.Problem += fmt.Sprintf("; the end of %s:\n    %s", program.LogFile, strings.Join(program.Tail(logLines), "\n    "))
 		return diagnosis
 	}
-	return Diagnosis{}
+	return machineapi.Diagnosis{}
 }

@@ -14,8 +14,11 @@ import (
 
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/linux/sysctl"
 	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
@@ -44,12 +47,12 @@ func loadRecord() (*record, error) { return disk.ReadJSON[record](recordFile, re
 const forwarding = "net.ipv4.ip_forward"
 
 // kernelSettings are set by the agent, for the first, and by the kubelet.
-func kernelSettings() []nodefs.Setting {
-	return append([]nodefs.Setting{{Name: forwarding, Value: "1"}}, nodefs.KubeletSettings()...)
+func kernelSettings() []sysctl.Setting {
+	return append([]sysctl.Setting{{Name: forwarding, Value: "1"}}, sysctl.ForKubelet()...)
 }
 
 // currentValue is empty if the kernel has no such setting.
-func currentValue(setting nodefs.Setting) string {
+func currentValue(setting sysctl.Setting) string {
 	value, _ := os.ReadFile(setting.Path())
 	return strings.TrimSpace(string(value))
 }
@@ -69,9 +72,9 @@ type change struct {
 }
 
 // install works from one list for real runs and dry ones, so the two cannot differ.
-func (s *session) install(ctx context.Context, wanted Installation) ([]string, error) {
-	if wanted.Node.Tunnel == nil {
-		return nil, errors.New("the node's configuration has no tunnel")
+func (s *session) install(ctx context.Context, wanted machineapi.Installation) ([]string, error) {
+	if wanted.Node.Kind != nodeconfig.Machine {
+		return nil, errors.New("the configuration is not a machine's")
 	}
 	var made []string
 	for _, change := range plan(ctx, wanted) {
@@ -86,7 +89,7 @@ func (s *session) install(ctx context.Context, wanted Installation) ([]string, e
 	return made, nil
 }
 
-func plan(ctx context.Context, wanted Installation) (changes []change) {
+func plan(ctx context.Context, wanted machineapi.Installation) (changes []change) {
 	unless := func(done bool, description string, apply func(context.Context) error) {
 		if !done {
 			changes = append(changes, change{description, apply})
@@ -101,8 +104,8 @@ func plan(ctx context.Context, wanted Installation) (changes []change) {
 	unless(bytes.Equal(authority, wanted.Authority), "trust the cluster's authority, in "+component.Credentials.Authority(), func(context.Context) error {
 		return disk.WriteFile(component.Credentials.Authority(), wanted.Authority, 0o644)
 	})
-	node, err := component.LoadNode(nodefs.ConfigFile)
-	unless(err == nil && reflect.DeepEqual(*node, wanted.Node), "write the node's configuration to "+nodefs.ConfigFile, func(ctx context.Context) error {
+	node, err := nodeconfig.Load(nodefs.ConfigFile)
+	unless(err == nil && reflect.DeepEqual(node, wanted.Node), "write the node's configuration to "+nodefs.ConfigFile, func(ctx context.Context) error {
 		// Stopped first, so that after an interruption no agent runs with the old one.
 		if err := manager().stop(ctx); err != nil {
 			return err
@@ -133,7 +136,7 @@ func plan(ctx context.Context, wanted Installation) (changes []change) {
 	return changes
 }
 
-func saveRecord(wanted Installation) error {
+func saveRecord(wanted machineapi.Installation) error {
 	before := record{FormatVersion: recordFormat, ClusterID: wanted.ClusterID, ClusterName: wanted.ClusterName, Settings: map[string]string{}}
 	for _, setting := range kernelSettings() {
 		before.Settings[setting.Name] = currentValue(setting)

@@ -11,6 +11,8 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"raftup.dev/raftup/internal/daemon/podstop"
+	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/protocol/podwatch"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -48,9 +50,9 @@ type podEnding struct {
 	done   chan struct{}
 }
 
-func (s *session) endPods(ctx context.Context, order PodOrder) (PodsLeft, error) {
+func (s *session) endPods(ctx context.Context, order machineapi.PodOrder) (machineapi.PodsLeft, error) {
 	if err := requireKey(order.TunnelKey); err != nil {
-		return PodsLeft{}, err
+		return machineapi.PodsLeft{}, err
 	}
 	if s.ending == nil {
 		// A broken connection must not end this process while the kubelet is suspended.
@@ -65,14 +67,14 @@ func (s *session) endPods(ctx context.Context, order PodOrder) (PodsLeft, error)
 	if order.Kill {
 		s.ending.cancel()
 		<-s.ending.done
-		return PodsLeft{Done: true}, removePods(ctx)
+		return machineapi.PodsLeft{Done: true}, removePods(ctx)
 	}
 	select {
 	case <-s.ending.done:
-		return PodsLeft{Done: true}, nil
+		return machineapi.PodsLeft{Done: true}, nil
 	case <-time.After(250 * time.Millisecond):
-		pods, _ := podstop.Left(nodefs.Self)
-		return PodsLeft{Pods: pods}, nil
+		pods, _ := podwatch.Left(nodefs.Self)
+		return machineapi.PodsLeft{Pods: pods}, nil
 	}
 }
 

@@ -12,19 +12,20 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume/local"
-	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 // Remove undoes an enrolment, and returns the paths that it kept. It can be run
 // again after a crash, and on a machine that was never enrolled it removes only raftup's keys.
-func Remove(ctx context.Context, removal Removal) ([]string, error) {
-	if err := doctor.RequireRoot(); err != nil {
+func Remove(ctx context.Context, removal machineapi.Removal) ([]string, error) {
+	if err := caller.RequireRoot(); err != nil {
 		return nil, err
 	}
 	if err := requireKey(removal.TunnelKey); err != nil {
@@ -75,7 +76,7 @@ func removeNetwork(ctx context.Context) error {
 	if err := errors.Join(firewall.Restore(ctx), firewall.RemoveTables(ctx)); err != nil {
 		return err
 	}
-	node, err := disk.ReadJSON[component.Node](nodefs.ConfigFile, component.NodeFormat)
+	node, err := nodeconfig.LoadUnchecked(nodefs.ConfigFile)
 	if err != nil {
 		return tunnel.RemoveInterface()
 	}
@@ -158,15 +159,12 @@ func removeState(deleteVolumes bool) error {
 	return nil
 }
 
-// StagingPrefix begins the folder that holds an uploaded executable while its session lasts.
-const StagingPrefix = "/opt/.raftup-upload-"
-
 func removeExecutable(keep bool) error {
 	if keep {
 		return nil
 	}
 	// A power cut can leave an upload behind.
-	uploads, _ := filepath.Glob(StagingPrefix + "*")
+	uploads, _ := filepath.Glob(machineapi.StagingPrefix + "*")
 	for _, path := range append(uploads, nodefs.BinDir, nodefs.BinDir+".partial") {
 		if err := disk.RemoveTree(path); err != nil {
 			return err

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/linux/systemd"
 	"raftup.dev/raftup/internal/state/nodefs"
-	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 // agentManager keeps the agent running. Stopping the agent leaves the other programs and the pods.
@@ -109,7 +109,7 @@ func Stop(ctx context.Context) error {
 }
 
 func requireEnrolled() error {
-	if err := doctor.RequireRoot(); err != nil || exists(recordFile) {
+	if err := caller.RequireRoot(); err != nil || exists(recordFile) {
 		return err
 	}
 	return errNotEnrolled

@@ -2,6 +2,7 @@ package caller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -73,6 +74,14 @@ func setThreadRights(u User) error {
 	uid, _ := unix.SetfsuidRetUid(-1)
 	if uid != u.UID || gid != u.GID {
 		return fmt.Errorf("act as user %d: %w", u.UID, unix.EPERM)
+	}
+	return nil
+}
+
+// RequireRoot fails unless this process is root.
+func RequireRoot() error {
+	if os.Geteuid() != 0 {
+		return errors.New("this command needs root: run it with sudo")
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
 package process
 
 import (
-	"context"
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 )
 
 // MaxLogSize is the size at which a log is rotated. One older file is kept.
@@ -49,56 +48,68 @@ func (r Record) RotateLog() error {
 	return errors.Join(copyErr, log.Truncate(0))
 }
 
-// Tail returns up to count of the last lines that were logged.
-func (r Record) Tail(count int) []string {
-	text := strings.TrimRight(readLog(r.olderLogFile())+readLog(r.LogFile), "\n")
-	if text == "" {
-		return nil
-	}
-	lines := strings.Split(text, "\n")
+// Piece is whole lines of a log, and the offset that follows them.
+type Piece struct {
+	Text []byte `json:"text"`
+	Next int64  `json:"next"`
+}
+
+// Lines returns up to count of the last ones.
+func (p Piece) Lines(count int) []string {
+	lines := strings.Split(string(p.Text), "\n")
+	lines = lines[:len(lines)-1]
 	return lines[max(0, len(lines)-count):]
 }
 
-// openToRead follows no link, since a node's log is also read from the host.
-func openToRead(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+// ReadPiece returns the lines from an offset on, or the last of them if they exceed limit bytes.
+func ReadPiece(log *os.File, offset, limit int64) (Piece, error) {
+	size, err := log.Seek(0, io.SeekEnd)
+	if err != nil {
+		return Piece{}, err
+	}
+	if offset > size {
+		offset = 0 // It was rotated.
+	}
+	start := max(offset, size-limit)
+	text, err := io.ReadAll(io.NewSectionReader(log, start, limit))
+	text = text[:bytes.LastIndexByte(text, '\n')+1]
+	next := start + int64(len(text))
+	if start > offset {
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
+	return Piece{text, next}, err
 }
 
-// readLog returns as much as can be read.
-func readLog(path string) string {
-	log, err := openToRead(path)
-	if err != nil {
-		return ""
+// Beginning is the offset that takes in the older file too.
+const Beginning = -1
+
+// WholeLog is a limit that both files stay below.
+const WholeLog = 4 * MaxLogSize
+
+// ReadLog is ReadPiece for the program's log, which is empty until it has started.
+func (r Record) ReadLog(offset, limit int64) (Piece, error) {
+	piece, err := readLogFile(r.LogFile, max(offset, 0), limit)
+	if room := limit - piece.Next; err == nil && offset == Beginning && room > 0 {
+		older, _ := readLogFile(r.olderLogFile(), 0, room) // The newer lines matter more.
+		piece.Text = append(older.Text, piece.Text...)
 	}
-	defer log.Close()
-	text, _ := io.ReadAll(log)
-	return string(text)
+	return piece, err
 }
 
-// FollowLog writes what is logged from now on, until ctx ends.
-func (r Record) FollowLog(ctx context.Context, out io.Writer) error {
-	log, err := openToRead(r.LogFile)
-	if err != nil {
-		return err
+// readLogFile follows no link and waits for no pipe, since a node's log is also read from the host.
+func readLogFile(path string, offset, limit int64) (Piece, error) {
+	log, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Piece{}, nil
+	} else if err != nil {
+		return Piece{}, err
 	}
 	defer log.Close()
-	offset, err := log.Seek(0, io.SeekEnd)
-	if err != nil {
-		return err
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(200 * time.Millisecond):
-		}
-		if info, err := log.Stat(); err == nil && info.Size() < offset {
-			offset = 0 // It was rotated.
-		}
-		copied, err := io.Copy(out, io.NewSectionReader(log, offset, 1<<62))
-		if err != nil {
-			return err
-		}
-		offset += copied
-	}
+	return ReadPiece(log, offset, limit)
+}
+
+// Tail returns up to count of the last lines that can be read.
+func (r Record) Tail(count int) []string {
+	piece, _ := r.ReadLog(Beginning, WholeLog)
+	return piece.Lines(count)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/linux/sysctl"
 )
 
 const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
@@ -66,7 +66,7 @@ func protectKernelSettings() error {
 	if err := putDown(trees); err != nil {
 		return err
 	}
-	for _, setting := range nodefs.KubeletSettings() {
+	for _, setting := range sysctl.ForKubelet() {
 		standIn := "/run/unmasked/" + filepath.Base(setting.Path())
 		if err := os.WriteFile(standIn, []byte(setting.Value+"\n"), 0o644); err != nil {
 			return err

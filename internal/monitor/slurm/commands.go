@@ -67,7 +67,7 @@ func (c Commands) EndedJobs(ctx context.Context, since time.Time) (Listing[*Job]
 	start := fmt.Sprintf("--starttime=now-%d", max(0, int64(time.Since(since).Seconds()))+1)
 	output, err := c.run(ctx, "sacct", "--allusers", "--allocations", "--noheader", "--parsable", "--delimiter="+separator,
 		start, "--endtime=now", "--state="+strings.Join(states, ","), "--format="+strings.Join(sacctFields, ","))
-	if errors.Is(err, ErrNotInstalled) || err != nil && strings.Contains(err.Error(), "accounting storage is disabled") {
+	if errors.Is(err, ErrNotInstalled) {
 		err = ErrNoAccounting
 	}
 	return parseRecords("sacct", output, separator, len(sacctFields), parseAccountedJob), err
@@ -103,8 +103,11 @@ func (c Commands) run(ctx context.Context, name string, args ...string) (string,
 		err = context.Cause(ctx)
 	}
 	complaint := strings.TrimSpace(stderr.data.String())
-	if complaint == "" {
+	switch {
+	case complaint == "":
 		return "", fmt.Errorf("%s: %w", name, err)
+	case name == "sacct" && strings.Contains(complaint, "accounting storage is disabled"):
+		return "", ErrNoAccounting
 	}
 	return "", fmt.Errorf("%s: %w: %s", name, err, complaint[strings.LastIndexByte(complaint, '\n')+1:])
 }

@@ -21,7 +21,8 @@ var iptablesHooks = []string{"INPUT", "FORWARD", "OUTPUT"}
 func iptablesChains(ctx context.Context) ([]chain, error) {
 	listing, err := run(ctx, "", "iptables", "--wait", "--list-rules")
 	if err != nil {
-		if errors.Is(err, exec.ErrNotFound) || regexp.MustCompile(`incompatible|can't initialize`).MatchString(err.Error()) {
+		exit, exited := errors.AsType[*exec.ExitError](err)
+		if errors.Is(err, exec.ErrNotFound) || exited && regexp.MustCompile(`incompatible|can't initialize`).Match(exit.Stderr) {
 			return nil, nil
 		}
 		return nil, err

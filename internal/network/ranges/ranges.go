@@ -15,6 +15,11 @@ type claim struct {
 	owner  string
 }
 
+// OverlapError reports a range that was asked for, and is not free.
+type OverlapError struct{ asked, taken string }
+
+func (e *OverlapError) Error() string { return e.asked + " overlaps " + e.taken }
+
 // need describes one of a cluster's ranges.
 type need struct {
 	name      string
@@ -64,7 +69,7 @@ func (n need) claim() claim {
 
 func (n need) check(taken []claim) error {
 	if other, found := overlap(*n.prefix, taken); found {
-		return fmt.Errorf("%s overlaps %s: choose another, or leave it out to get a free one", n.claim().owner, other.owner)
+		return fmt.Errorf("%w: choose another, or leave it out to get a free one", &OverlapError{n.claim().owner, other.owner})
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
 	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 var errNoKernel = errors.New("the kernel has no WireGuard")
@@ -61,7 +62,7 @@ func openKernel(config Config) (wireGuard, error) {
 	})
 }
 
-func (k *kernel) start(key wgtypes.Key, port int) ([]Peer, error) {
+func (k *kernel) start(key wgtypes.Key, port int) ([]spec.Peer, error) {
 	if err := k.client.ConfigureDevice(Interface, wgtypes.Config{PrivateKey: &key, ListenPort: &port}); err != nil {
 		return nil, err
 	}
@@ -73,9 +74,9 @@ func (k *kernel) start(key wgtypes.Key, port int) ([]Peer, error) {
 		return nil, err
 	}
 	// With only its key, each is either set anew or removed.
-	var left []Peer
+	var left []spec.Peer
 	for _, peer := range device.Peers {
-		left = append(left, Peer{Key: peer.PublicKey.String()})
+		left = append(left, spec.Peer{Key: peer.PublicKey.String()})
 	}
 	return left, nil
 }

@@ -36,7 +36,7 @@ func RemoveInterface() error {
 }
 
 // setRoutes gives each peer's ranges that peer's MTU, so senders learn it from ICMP.
-func setRoutes(peers []Peer, source netip.Addr) error {
+func setRoutes(peers []spec.Peer, source netip.Addr) error {
 	link, err := netlink.LinkByName(Interface)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
 	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Interface is the tunnel's name, in the hub and on a machine.
@@ -21,20 +22,6 @@ const Interface = "raftup0"
 
 // keepalive holds a NAT's mapping open, and announces a changed address.
 const keepalive = 10 * time.Second
-
-// Peer is another end of the tunnel.
-type Peer struct {
-	Key string `json:"key"`
-	// Endpoint is only where to try first. WireGuard follows the peer's packets from then on.
-	Endpoint netip.AddrPort `json:"endpoint,omitzero"`
-	Ranges   []netip.Prefix `json:"ranges"`
-	MTU      int            `json:"mtu"`
-}
-
-// Equal reports whether two peers are the same in every field.
-func (p Peer) Equal(other Peer) bool {
-	return p.Key == other.Key && p.Endpoint == other.Endpoint && p.MTU == other.MTU && slices.Equal(p.Ranges, other.Ranges)
-}
 
 // Config describes one end.
 type Config struct {
@@ -54,14 +41,14 @@ type Tunnel struct {
 	device wireGuard
 
 	mu    sync.Mutex
-	peers []Peer
+	peers []spec.Peer
 }
 
 // wireGuard is one of the two implementations.
 type wireGuard interface {
 	configure([]wgtypes.PeerConfig) error
 	// start listens, and returns the peers that an earlier process has left.
-	start(key wgtypes.Key, port int) ([]Peer, error)
+	start(key wgtypes.Key, port int) ([]spec.Peer, error)
 	close()
 }
 
@@ -86,7 +73,7 @@ func Open(config Config) (*Tunnel, error) {
 func (t *Tunnel) Close() { t.device.close() }
 
 // SetPeers replaces the peers and their routes. Unchanged peers keep their sessions and learnt endpoints.
-func (t *Tunnel) SetPeers(peers []Peer) error {
+func (t *Tunnel) SetPeers(peers []spec.Peer) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	changes, err := changesBetween(t.peers, peers)
@@ -100,10 +87,10 @@ func (t *Tunnel) SetPeers(peers []Peer) error {
 	return t.config.Namespace.Do(func() error { return setRoutes(peers, t.config.Source) })
 }
 
-func changesBetween(before, after []Peer) ([]wgtypes.PeerConfig, error) {
+func changesBetween(before, after []spec.Peer) ([]wgtypes.PeerConfig, error) {
 	var changes []wgtypes.PeerConfig
 	for _, peer := range before {
-		if !slices.ContainsFunc(after, func(other Peer) bool { return other.Key == peer.Key }) {
+		if !slices.ContainsFunc(after, func(other spec.Peer) bool { return other.Key == peer.Key }) {
 			key, _ := parseKey(peer.Key) // It was checked when it was added.
 			changes = append(changes, wgtypes.PeerConfig{PublicKey: key, Remove: true})
 		}

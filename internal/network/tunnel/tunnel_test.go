@@ -76,8 +76,8 @@ func (e *end) open(t *testing.T) {
 	testnet.Must(t, err)
 }
 
-func (e *end) asPeer() []Peer {
-	return []Peer{{Key: e.Key.Public(), Ranges: []netip.Prefix{single(e.Source)}, Endpoint: netip.MustParseAddrPort(fmt.Sprint("127.0.0.1:", e.Port))}}
+func (e *end) asPeer() []spec.Peer {
+	return []spec.Peer{{Key: e.Key.Public(), Ranges: []netip.Prefix{single(e.Source)}, Endpoint: netip.MustParseAddrPort(fmt.Sprint("127.0.0.1:", e.Port))}}
 }
 
 func TestRemovedPeerLosesItsRouteAndSession(t *testing.T) {

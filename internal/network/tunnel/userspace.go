@@ -11,6 +11,8 @@ import (
 	"golang.zx2c4.com/wireguard/device"
 	"golang.zx2c4.com/wireguard/tun"
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
+
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // userSpace is wireguard-go, on a TUN interface.
@@ -58,7 +60,7 @@ func openTUN(mtu int) (tun.Device, error) {
 	return packets, err
 }
 
-func (u userSpace) start(key wgtypes.Key, port int) ([]Peer, error) {
+func (u userSpace) start(key wgtypes.Key, port int) ([]spec.Peer, error) {
 	if err := u.device.IpcSet(fmt.Sprintf("private_key=%x\nlisten_port=%d\n", key[:], port)); err != nil {
 		return nil, err
 	}

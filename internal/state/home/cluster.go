@@ -106,8 +106,14 @@ func (c Cluster) Load() (*spec.Cluster, error) {
 	return cluster, err
 }
 
-// Save replaces the cluster's description. The caller holds the cluster's lock.
-func (c Cluster) Save(cluster *spec.Cluster) error { return disk.WriteJSON(c.SpecFile(), cluster) }
+// Save replaces the cluster's description, for whoever holds the cluster's lock.
+// An unchanged one is not written, so that a cluster starts on a full disk.
+func (c Cluster) Save(cluster *spec.Cluster) error {
+	if stored, err := c.Load(); err == nil && stored.Equal(cluster) {
+		return nil
+	}
+	return disk.WriteJSON(c.SpecFile(), cluster)
+}
 
 // CheckOwned refuses a folder that raftup did not make. The description is
 // written first and removed last, so without it nothing else can be there.

@@ -21,6 +21,9 @@ const (
 	AuthorityDir = StateDir + "/authority"
 	// RecordsDir says which programs run. It is on disk so that the host can read it.
 	RecordsDir = StateDir + "/records"
+	// VolumeRecordsDir has a record of each volume.
+	VolumeRecordsDir = StateDir + "/" + VolumeRecords
+	VolumeRecords    = "volume-records"
 	// VolumeHoldsDir is shared by a cluster's sandboxes, which list in it the host folders that their volumes have.
 	VolumeHoldsDir = StateDir + "/volume-holds"
 	// TunnelKeyFile and SiteFile hold an enrolled machine's WireGuard key, and its last list of peers.
@@ -70,6 +73,9 @@ const (
 
 // Programs lists them so that each comes after those that it depends on.
 var Programs = []string{Agent, Etcd, APIServer, ControllerManager, Scheduler, Containerd, Kubelet, Proxy}
+
+// WorkerPrograms lists those that every node runs, in the same order.
+var WorkerPrograms = []string{Agent, Containerd, Kubelet, Proxy}
 
 // Root is where a node's root folder is seen.
 type Root string

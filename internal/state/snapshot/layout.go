@@ -9,7 +9,6 @@ import (
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/snapshot/filetree"
 	"raftup.dev/raftup/internal/state/spec"
-	"raftup.dev/raftup/internal/volume/store"
 )
 
 // Paths in a cluster's folder. They are part of the format, so they do not follow package home.
@@ -70,7 +69,7 @@ func treatment(cluster *spec.Cluster, etcd etcdPaths, layers map[string]bool, na
 func usedFromHost(name string) bool {
 	_, inside, inNode := splitNode(name)
 	entered := []string{"/etc/cni/net.d", "/opt/cni/bin", "/root", "/var/tmp"}
-	read := []string{nodefs.CredentialsDir, nodefs.RecordsDir, nodefs.LogDir, nodefs.StateDir + "/" + store.Folder}
+	read := []string{nodefs.CredentialsDir, nodefs.RecordsDir, nodefs.LogDir, nodefs.VolumeRecordsDir}
 	return !inNode || inside == "/" || path.Dir(inside) == nodefs.StateDir ||
 		slices.ContainsFunc(slices.Concat(entered, read), func(dir string) bool { return within(dir, inside) }) ||
 		slices.ContainsFunc(read, func(dir string) bool { return within(inside, dir) })

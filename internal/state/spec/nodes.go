@@ -19,14 +19,24 @@ func RoleLabel(role Role) string { return "node-role.kubernetes.io/" + string(ro
 // TaintControlPlane keeps ordinary pods off the control plane.
 func (c *Cluster) TaintControlPlane() {
 	taint := corev1.Taint{Key: RoleLabel(ControlPlane), Effect: corev1.TaintEffectNoSchedule}
-	node := &c.Nodes[0]
+	node := c.WithRole(ControlPlane)[0]
 	if !slices.ContainsFunc(node.Taints, func(own corev1.Taint) bool { return own.MatchTaint(&taint) }) {
 		node.Taints = append(node.Taints, taint)
 	}
 }
 
-// ControlPlane returns the node that runs the API server.
-func (c *Cluster) ControlPlane() Node { return c.Nodes[0] }
+// ControlPlane returns the node that runs the API server. Validate demands exactly one.
+func (c *Cluster) ControlPlane() Node { return *c.WithRole(ControlPlane)[0] }
+
+// WithRole returns the sandboxes of a role, to be read or changed.
+func (c *Cluster) WithRole(role Role) (nodes []*Node) {
+	for i := range c.Nodes {
+		if c.Nodes[i].Role == role {
+			nodes = append(nodes, &c.Nodes[i])
+		}
+	}
+	return nodes
+}
 
 // Node finds a node by name.
 func (c *Cluster) Node(name string) (*Node, error) {

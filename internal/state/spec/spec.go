@@ -3,6 +3,8 @@
 package spec
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/netip"
 	"slices"
 	"time"
@@ -158,8 +160,28 @@ const (
 	Operator      Addon = "operator"
 )
 
+// DNSDeployment is the name of CoreDNS's Deployment in kube-system.
+const DNSDeployment = "coredns"
+
 // Addons lists every add-on.
 var Addons = []Addon{CoreDNS, KubeProxy, LoadBalancer, MetricsServer, Operator}
 
 // Enabled reports whether the cluster has the add-on.
 func (c *Cluster) Enabled(addon Addon) bool { return !slices.Contains(c.Disabled, addon) }
+
+// Copy returns a description that shares nothing with this one.
+func (c *Cluster) Copy() (*Cluster, error) {
+	data, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	copied := new(Cluster)
+	return copied, json.Unmarshal(data, copied)
+}
+
+// Equal reports whether two descriptions would be stored alike.
+func (c *Cluster) Equal(other *Cluster) bool {
+	own, ownErr := json.Marshal(c)
+	others, otherErr := json.Marshal(other)
+	return ownErr == nil && otherErr == nil && bytes.Equal(own, others)
+}

@@ -15,6 +15,7 @@ import (
 
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume/made"
 	"raftup.dev/raftup/internal/volume/place"
 	"raftup.dev/raftup/internal/volume/plugin"
@@ -23,7 +24,7 @@ import (
 const (
 	formatVersion = 2
 	// Folder holds the records, inside the state folder.
-	Folder = "volume-records"
+	Folder = nodefs.VolumeRecords
 	suffix = ".json"
 )
 

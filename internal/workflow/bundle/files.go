@@ -1,10 +1,8 @@
 package bundle
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -12,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
@@ -89,21 +88,13 @@ func openRoot(base, dir string) (*os.Root, error) {
 	return outer.OpenRoot(dir)
 }
 
-// readEnd starts at a whole line, so that the redactor sees no half credential.
+// readEnd reads whole lines, so that the redactor sees no half credential.
 func readEnd(root *os.Root, name string) ([]byte, error) {
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	start := max(0, info.Size()-maxLogSize)
-	content, err := io.ReadAll(io.NewSectionReader(file, start, maxLogSize))
-	if start > 0 {
-		_, content, _ = bytes.Cut(content, []byte("\n"))
-	}
-	return content, err
+	piece, err := process.ReadPiece(file, 0, maxLogSize)
+	return piece.Text, err
 }

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"raftup.dev/raftup/internal/daemon/keeper"
-	"raftup.dev/raftup/internal/protocol/nodelog"
 	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/workflow/logs"
 )
 
 // addMachines asks several at once, since each that is away takes its time to fail.
@@ -25,11 +25,10 @@ func (w *writer) addMachines(ctx context.Context, folder home.Cluster) {
 	group.SetLimit(16)
 	for _, machine := range cluster.Enrolled() {
 		group.Go(func() error {
-			for _, program := range nodelog.Programs() {
-				reader := nodelog.Reader{Keeper: keeper.Connect(folder), Request: nodelog.Request{Node: machine.Name, Program: program}}
-				text, err := reader.Next(ctx)
+			for _, program := range nodefs.WorkerPrograms {
+				piece, err := logs.OnMachine(folder, machine.Name, program).Next(ctx)
 				writing.Lock()
-				w.add(path.Join("nodes", machine.Name, program+".log"), text, err)
+				w.add(path.Join("nodes", machine.Name, program+".log"), piece.Text, err)
 				writing.Unlock()
 				if err != nil {
 					break

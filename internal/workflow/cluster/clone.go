@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"raftup.dev/raftup/internal/base/progress"
-	"raftup.dev/raftup/internal/daemon/keeper"
 	"raftup.dev/raftup/internal/network/ranges"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/release"
@@ -131,9 +130,11 @@ func (c *cloning) plan(context.Context) error {
 		c.report.Warnf("%s", warning)
 	}
 	// Every Service and certificate holds an address, so the ranges cannot move.
-	if _, err := ranges.Choose(c.Spec.Network); err != nil {
-		clash, _, _ := strings.Cut(err.Error(), ": choose")
-		c.report.Warnf("%s, so the clone's pods cannot reach those addresses outside", clash)
+	_, err = ranges.Choose(c.Spec.Network)
+	if clash, found := errors.AsType[*ranges.OverlapError](err); found {
+		c.report.Warnf("%v, so the clone's pods cannot reach those addresses outside", clash)
+	} else if err != nil {
+		return err
 	}
 	return c.fitToMachine()
 }
@@ -146,7 +147,7 @@ func (c *cloning) restore(ctx context.Context) error {
 	restored := c.snapshot
 	// An unpacked file has given the clone its files, and must not keep second names for them.
 	c.closeSnapshot()
-	if err := keeper.CheckFormats(ctx, c.Folder, c.Spec); err != nil {
+	if err := checkFormats(ctx, c.Folder, c.Spec); err != nil {
 		return fmt.Errorf("this raftup cannot run the snapshot's cluster:\n%w", err)
 	}
 	if err := c.settleClonedVolumes(); err != nil {

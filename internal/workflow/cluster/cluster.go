@@ -3,7 +3,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,10 +14,10 @@ import (
 
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
-	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 // Cluster is a cluster that this process has locked, in order to change it.
@@ -46,7 +45,7 @@ func Open(ctx context.Context, folder home.Cluster, report *progress.Reporter) (
 }
 
 func lock(ctx context.Context, folder home.Cluster, report *progress.Reporter) (*Cluster, error) {
-	if err := doctor.RequireRoot(); err != nil {
+	if err := caller.RequireRoot(); err != nil {
 		return nil, err
 	}
 	unlock, err := folder.Lock(ctx, func() { report.Printf("Waiting for another raftup command on cluster %q ...", folder.Name) })
@@ -62,54 +61,43 @@ func (c *Cluster) Close() { c.unlock() }
 // Running reports whether the cluster's init runs.
 func (c *Cluster) Running() bool { return c.Folder.Init().Running() }
 
-// update changes the description, and has the keeper, if it runs, make the
-// change true. If that fails, the earlier description holds again.
+// update has the keeper make a changed description true, or stores it if the
+// cluster is stopped. If that fails, the earlier description holds again.
 func (c *Cluster) update(ctx context.Context, change func(*spec.Cluster) error) error {
-	before := c.Spec
-	after, err := clone(before)
+	wanted, err := c.Spec.Copy()
 	if err != nil {
 		return err
 	}
-	if err := change(after); err != nil {
+	if err := change(wanted); err != nil {
 		return err
 	}
-	if err := c.store(ctx, after); err != nil {
-		// Undoing goes on after Ctrl-C. Its own failure would only repeat the first.
-		_ = c.store(context.WithoutCancel(ctx), before)
+	if err := c.apply(ctx, wanted); err != nil {
+		// Undoing goes on after Ctrl-C, and without the keeper. Its own failure would only repeat the first.
+		if c.apply(context.WithoutCancel(ctx), c.Spec) != nil {
+			_ = c.Folder.Save(c.Spec)
+		}
 		return err
 	}
+	c.Spec = wanted
 	return nil
 }
 
-func (c *Cluster) store(ctx context.Context, cluster *spec.Cluster) error {
-	if err := c.Folder.Save(cluster); err != nil {
-		return err
-	}
-	c.Spec = cluster
+func (c *Cluster) apply(ctx context.Context, wanted *spec.Cluster) error {
 	if !c.Running() {
-		return nil
+		return c.Folder.Save(wanted)
 	}
-	return c.applySpec(ctx)
+	return order(ctx, c, keeperapi.Apply, wanted)
 }
 
-// applySpec rides out a restart of the keeper, but not a refusal.
-func (c *Cluster) applySpec(ctx context.Context) error {
+// order rides out a restart of the keeper, but not a refusal.
+func order[Request any](ctx context.Context, c *Cluster, method rpc.Method[Request, rpc.Nothing], request Request) error {
 	return c.await(ctx, "the keeper", c.Folder.Keeper(), func(ctx context.Context) error {
-		_, err := keeper.Apply.Call(ctx, keeper.Connect(c.Folder), rpc.Nothing{})
+		_, err := method.Call(ctx, keeperapi.Connect(c.Folder), request)
 		if _, refused := errors.AsType[*rpc.Error](err); refused {
 			return final{err}
 		}
 		return err
 	})
-}
-
-func clone(cluster *spec.Cluster) (*spec.Cluster, error) {
-	data, err := json.Marshal(cluster)
-	if err != nil {
-		return nil, err
-	}
-	copied := new(spec.Cluster)
-	return copied, json.Unmarshal(data, copied)
 }
 
 // restConfig reaches a cluster's API as its administrator.

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,8 +17,9 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	raftupv1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/base/apistate"
 	"raftup.dev/raftup/internal/base/patience"
-	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -30,7 +30,7 @@ import (
 func (c *Cluster) RequireControlPlane() error { return c.requireControlPlane() }
 
 // Draft returns a copy of the description, for SaveDraft.
-func (c *Cluster) Draft() (*spec.Cluster, error) { return clone(c.Spec) }
+func (c *Cluster) Draft() (*spec.Cluster, error) { return c.Spec.Copy() }
 
 // SaveDraft makes a changed description true, or else leaves the earlier one.
 func (c *Cluster) SaveDraft(ctx context.Context, draft *spec.Cluster) error {
@@ -102,7 +102,7 @@ func (c *Cluster) markNode(ctx context.Context, wanted spec.Node) error {
 
 // CheckMachine fails unless large packets reach a machine's agent and come back.
 func (c *Cluster) CheckMachine(ctx context.Context, name string) error {
-	_, err := keeper.CheckMachine.Call(ctx, keeper.Connect(c.Folder), name)
+	_, err := keeperapi.CheckMachine.Call(ctx, keeperapi.Connect(c.Folder), name)
 	return err
 }
 
@@ -135,7 +135,10 @@ func (c *Cluster) AwaitMachine(ctx context.Context, machine spec.Machine, giveUp
 			return err
 		}
 		patience.Reached(ctx, "%s is registered: %t", machine.Name, err == nil)
-		return checkMachineNode(node, hasNetwork)
+		if err := apistate.CheckNode(node, time.Time{}, hasNetwork); err != nil {
+			return fmt.Errorf("it %w", err)
+		}
+		return nil
 	}); err != nil {
 		return err
 	}
@@ -143,16 +146,6 @@ func (c *Cluster) AwaitMachine(ctx context.Context, machine spec.Machine, giveUp
 		return err
 	}
 	return c.awaitDNS(ctx, []spec.Node{machine.Node})
-}
-
-func checkMachineNode(node *corev1.Node, mustBeReady bool) error {
-	switch {
-	case node == nil || node.Spec.PodCIDR == "":
-		return errors.New("it is not registered")
-	case !mustBeReady:
-		return nil
-	}
-	return checkReady(node)
 }
 
 // WithTimeout bounds a workflow on a number of nodes. With a timeout of 0, it goes on while there is progress.
@@ -187,7 +180,7 @@ func inspectMachine(machine spec.Machine, registered *corev1.Node) NodeStatus {
 		status.State = NodeStopped
 	case registered == nil:
 		status.State = NodeUnknown
-	case checkMachineNode(registered, true) == nil:
+	case apistate.CheckNode(registered, time.Time{}, true) == nil:
 		status.State = NodeReady
 	}
 	return status

@@ -19,7 +19,7 @@ func (c *Cluster) AddNodes(ctx context.Context, count int, settings spec.NodeSet
 	if count < 1 {
 		return nil, fmt.Errorf("cannot add %d nodes: give a --count of 1 or more", count)
 	}
-	if err := errors.Join(c.requireControlPlane(), spec.ValidateWorkers(min(count, spec.MaxWorkers+1)+len(c.Spec.Nodes)-1)); err != nil {
+	if err := errors.Join(c.requireControlPlane(), spec.ValidateWorkers(min(count, spec.MaxWorkers+1)+len(c.Spec.WithRole(spec.Worker)))); err != nil {
 		return nil, err
 	}
 	added := c.newWorkers(count, settings)

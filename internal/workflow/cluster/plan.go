@@ -12,7 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/base/checkup"
+	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/network/ranges"
@@ -29,7 +30,7 @@ const (
 )
 
 func (c *creation) checkName(context.Context) error {
-	if err := doctor.RequireRoot(); err != nil {
+	if err := caller.RequireRoot(); err != nil {
 		return err
 	}
 	if _, err := os.Stat(c.Folder.Dir); err == nil && !c.leftOver() {
@@ -79,11 +80,11 @@ func (c *creation) fitToMachine() error {
 func (c *Cluster) examine(nodes int) error {
 	findings := doctor.Examine(doctor.Needs{StateDir: string(c.Folder.Home), Nodes: nodes})
 	for _, finding := range findings {
-		if finding.Verdict == doctor.Warning {
+		if finding.Verdict == checkup.Warning {
 			c.report.Warnf("%s: %s: %s", finding.Check, finding.Detail, finding.Fix)
 		}
 	}
-	return doctor.Err(findings)
+	return checkup.Err(findings)
 }
 
 // checkNodes refuses a node that is larger than the machine, or lacks a folder to mount.
@@ -110,7 +111,7 @@ func (c *Cluster) checkNodes(nodes []spec.Node) error {
 }
 
 func (c *Cluster) checkPorts() error {
-	for _, rule := range keeper.PortRules(c.Spec) {
+	for _, rule := range forward.RulesOf(c.Spec) {
 		if err := forward.CheckFree(rule); err != nil {
 			return err
 		}
@@ -193,10 +194,10 @@ func (c *creation) freePort(protocol spec.Protocol, address netip.Addr) (uint16,
 	if err != nil {
 		return 0, err
 	}
-	rules := keeper.PortRules(c.Spec)
+	rules := forward.RulesOf(c.Spec)
 	for _, folder := range folders {
 		if other, err := folder.Load(); err == nil {
-			rules = append(rules, keeper.PortRules(other)...)
+			rules = append(rules, forward.RulesOf(other)...)
 		}
 	}
 	promised := map[uint16]bool{}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"syscall"
 
-	"raftup.dev/raftup/internal/daemon/keeper"
 	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -62,7 +61,7 @@ func (c *Cluster) RemovePorts(ctx context.Context, selectors []spec.PortSelector
 // checkStoredPorts lets a cluster start without a published port whose address
 // has gone, as on a laptop in another network. The keeper opens it when that is back.
 func (c *Cluster) checkStoredPorts() error {
-	for index, rule := range keeper.PortRules(c.Spec) {
+	for index, rule := range forward.RulesOf(c.Spec) {
 		err, isAPI := forward.CheckFree(rule), index == 0
 		switch gone := errors.Is(err, syscall.EADDRNOTAVAIL); {
 		case gone && isAPI:

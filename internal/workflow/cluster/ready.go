@@ -4,20 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"raftup.dev/raftup/internal/base/apistate"
 	"raftup.dev/raftup/internal/base/patience"
-	"raftup.dev/raftup/internal/daemon/addon"
-	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -45,78 +43,30 @@ func (c *Cluster) awaitControlPlane(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	return c.await(ctx, "the add-ons", c.Folder.Keeper(), func(context.Context) error {
-		if !keeper.AddonsInstalled(c.Folder) {
-			return errors.New("they are not installed")
-		}
-		return nil
+	return c.await(ctx, "the add-ons", c.Folder.Keeper(), func(ctx context.Context) error {
+		return obstacleOf(keeperapi.AwaitAddons.Call(ctx, keeperapi.Connect(c.Folder), rpc.Nothing{}))
 	})
 }
 
-// awaitNodes waits until nodes have reported since they started and, with mustBeReady, can take pods.
+// awaitNodes waits until sandboxes have reported since they started and, with mustBeReady, can take pods.
 func (c *Cluster) awaitNodes(ctx context.Context, nodes []spec.Node, mustBeReady bool) error {
-	return c.awaitAPI(ctx, "the nodes", c.controlPlaneProgram(nodefs.APIServer), func(ctx context.Context, api kubernetes.Interface) error {
-		list, err := api.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return err
+	goal := keeperapi.NodeGoal{Names: spec.Names(nodes), Ready: mustBeReady}
+	return c.await(ctx, "the nodes", c.controlPlaneProgram(nodefs.APIServer), func(ctx context.Context) error {
+		progress, err := keeperapi.AwaitNodes.Call(ctx, keeperapi.Connect(c.Folder), goal)
+		if err == nil {
+			c.report.Detail("%d of %d", len(nodes)-len(progress.Obstacles), len(nodes))
+			patience.Reached(ctx, "%d nodes to go", len(progress.Obstacles))
 		}
-		var problems []error
-		for _, node := range nodes {
-			kubelet := c.Folder.Node(node.Name).Program(nodefs.Kubelet)
-			if err := checkNode(findNode(list.Items, node.Name), kubelet, mustBeReady); err != nil {
-				problems = append(problems, blamed{fmt.Errorf("%s %w", node.Name, err), kubelet})
-			}
-		}
-		c.report.Detail("%d of %d", len(nodes)-len(problems), len(nodes))
-		patience.Reached(ctx, "%d nodes to go", len(problems))
-		if len(problems) > 0 {
-			return problems[0]
-		}
-		return nil
+		return obstacleOf(progress, err)
 	})
 }
 
-func findNode(nodes []corev1.Node, name string) *corev1.Node {
-	if index := slices.IndexFunc(nodes, func(node corev1.Node) bool { return node.Name == name }); index >= 0 {
-		return &nodes[index]
+func obstacleOf(progress keeperapi.Progress, err error) error {
+	if err != nil || len(progress.Obstacles) == 0 {
+		return err
 	}
-	return nil
-}
-
-func readyCondition(node *corev1.Node) corev1.NodeCondition {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return condition
-		}
-	}
-	return corev1.NodeCondition{}
-}
-
-func checkNode(node *corev1.Node, kubelet process.Record, mustBeReady bool) error {
-	if node == nil || node.Spec.PodCIDR == "" {
-		return errors.New("is not registered")
-	}
-	ready := readyCondition(node)
-	switch {
-	// After a restart, the Node still says what was true before it.
-	case !kubelet.Running() || ready.LastHeartbeatTime.Time.Before(kubelet.Started().Truncate(time.Second)):
-		return errors.New("has not reported since it started")
-	case !mustBeReady:
-		return nil
-	}
-	return checkReady(node)
-}
-
-func checkReady(node *corev1.Node) error {
-	switch ready := readyCondition(node); {
-	case ready.Status != corev1.ConditionTrue:
-		return fmt.Errorf("is not Ready: %s", ready.Message)
-	case slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable
-	}):
-		return errors.New("is Ready, but the controller manager has not lifted its taint")
-	}
-	return nil
+	first := progress.Obstacles[0]
+	return blamed{errors.New(first.Problem), first.Suspect}
 }
 
 func (c *Cluster) awaitServiceAccount(ctx context.Context) error {
@@ -133,7 +83,7 @@ func (c *Cluster) awaitDNS(ctx context.Context, nodes []spec.Node) error {
 	}
 	answered := make([]bool, len(nodes))
 	return c.awaitAPI(ctx, "cluster DNS", c.controlPlaneProgram(nodefs.Kubelet), func(ctx context.Context, api kubernetes.Interface) error {
-		deployment, err := api.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, addon.DNSDeployment, metav1.GetOptions{})
+		deployment, err := api.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, spec.DNSDeployment, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err) || err == nil && *deployment.Spec.Replicas == 0:
 			return nil // The user has turned it off.
@@ -148,7 +98,7 @@ func (c *Cluster) awaitDNS(ctx context.Context, nodes []spec.Node) error {
 				if answered[i] {
 					return nil
 				}
-				if _, err := keeper.CheckDNS.Call(ctx, keeper.Connect(c.Folder), node.Name); err != nil {
+				if _, err := keeperapi.CheckDNS.Call(ctx, keeperapi.Connect(c.Folder), node.Name); err != nil {
 					return blamed{fmt.Errorf("from %s: %w", node.Name, err), c.Folder.Node(node.Name).Program(nodefs.Proxy)}
 				}
 				answered[i] = true

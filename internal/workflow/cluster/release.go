@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/auth/identity"
-	"raftup.dev/raftup/internal/daemon/keeper"
 	"raftup.dev/raftup/internal/state/release"
 )
 
@@ -27,7 +26,7 @@ func (c *Cluster) ensureRelease(ctx context.Context) error {
 	if _, err := os.Stat(missing); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := errors.Join(release.CheckRuns(c.Spec.KubernetesVersion), keeper.CheckFormats(ctx, c.Folder, c.Spec)); err != nil {
+	if err := errors.Join(release.CheckRuns(c.Spec.KubernetesVersion), checkFormats(ctx, c.Folder, c.Spec)); err != nil {
 		return fmt.Errorf("the raftup that cluster %q ran is not in %s, and this one cannot take its place:\n%w", c.Folder.Name, missing, err)
 	}
 	own, err := release.ID()

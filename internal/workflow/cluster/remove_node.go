@@ -18,8 +18,8 @@ import (
 
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
-	"raftup.dev/raftup/internal/daemon/podstop"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/protocol/podwatch"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -108,7 +108,7 @@ func (c *Cluster) drain(ctx context.Context, node spec.Node, force bool) error {
 	if err := drain.RunCordonOrUncordon(helper, registered, true); err != nil {
 		return err
 	}
-	defer podstop.Watch(ctx, c.report, func() []podstop.Pod { return evictedPods(ctx, api, node.Name) })()
+	defer podwatch.Watch(ctx, c.report, func() []podwatch.Pod { return evictedPods(ctx, api, node.Name) })()
 	if err := drain.RunNodeDrain(helper, node.Name); err != nil {
 		cause := fmt.Errorf("%s stays, since its pods could not be evicted (--force overrides disruption budgets): %w", node.Name, errors.Join(context.Cause(ctx), err))
 		helper.Ctx = context.WithoutCancel(ctx)
@@ -119,7 +119,7 @@ func (c *Cluster) drain(ctx context.Context, node spec.Node, force bool) error {
 }
 
 // evictedPods only serves to show progress, so it passes over a failure.
-func evictedPods(ctx context.Context, api kubernetes.Interface, node string) (evicted []podstop.Pod) {
+func evictedPods(ctx context.Context, api kubernetes.Interface, node string) (evicted []podwatch.Pod) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	pods, err := api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
@@ -128,7 +128,7 @@ func evictedPods(ctx context.Context, api kubernetes.Interface, node string) (ev
 	}
 	for _, pod := range pods.Items {
 		if pod.DeletionTimestamp != nil {
-			evicted = append(evicted, podstop.Pod{Name: pod.Namespace + "/" + pod.Name, Until: pod.DeletionTimestamp.Time})
+			evicted = append(evicted, podwatch.Pod{Name: pod.Namespace + "/" + pod.Name, Until: pod.DeletionTimestamp.Time})
 		}
 	}
 	return evicted

@@ -6,10 +6,10 @@ import (
 	"os"
 	"os/exec"
 
-	"raftup.dev/raftup/internal/daemon/keeper"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/linux/sandbox"
 	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -32,7 +32,7 @@ func Shell(folder home.Cluster, node string, command []string) (*exec.Cmd, error
 		script = `command -v bash >/dev/null && exec bash --norc; exec sh`
 	}
 	cmd := exec.Command("/bin/sh", append([]string{"-c", script, node}, command...)...)
-	cmd.Env = append(keeper.NodeEnvironment(), "TERM="+os.Getenv("TERM"), "PS1="+node+":$PWD# ")
+	cmd.Env = append(nodefs.Environment(), "TERM="+os.Getenv("TERM"), "PS1="+node+":$PWD# ")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	err := sandbox.Enter(folder.Sandbox(node), cmd)
 	if errors.Is(err, process.ErrNotRunning) {

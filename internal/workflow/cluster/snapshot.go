@@ -5,20 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"raftup.dev/raftup/internal/base/progress"
-	"raftup.dev/raftup/internal/daemon/keeper"
 	"raftup.dev/raftup/internal/image/store"
+	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/cgroup"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/snapshot"
-	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 // longPause is when programs that hold a Lease usually give up and restart.
@@ -70,9 +69,9 @@ func (c *Cluster) SaveSnapshot(ctx context.Context, request SaveRequest) (Saved,
 }
 
 func (s *saving) prepare(ctx context.Context) (err error) {
-	// This executable rewrites the objects, and only it or a later one can make a clone.
+	// This executable rewrites the objects, also for a cluster whose own is gone.
 	if err := release.CheckRuns(s.Spec.KubernetesVersion); err != nil {
-		return fmt.Errorf("%w\nThe cluster's own is %s", err, filepath.Join(s.Folder.Home.ReleaseDir(s.Spec.Release), release.Executable))
+		return err
 	}
 	if s.Name != "" {
 		if err := s.snapshots.CheckFree(s.Name); err != nil {
@@ -110,7 +109,7 @@ func (s *saving) pause(ctx context.Context, work func(context.Context) error) er
 	_ = s.flushVolumes()
 	began := time.Now()
 	defer func() { s.paused += time.Since(began) }()
-	return keeper.WhilePaused(ctx, s.Folder, func(ctx context.Context) error {
+	return keeperapi.WhilePaused(ctx, s.Folder, func(ctx context.Context) error {
 		if err := s.flushVolumes(); err != nil {
 			return err
 		}
@@ -190,7 +189,7 @@ func (s *saving) warnOfOmissions() {
 
 // DeleteSnapshot removes a stored snapshot, and reports whether there was one. Its clones do not need it.
 func DeleteSnapshot(ctx context.Context, state home.Home, name string, report *progress.Reporter) (existed bool, err error) {
-	if err := doctor.RequireRoot(); err != nil {
+	if err := caller.RequireRoot(); err != nil {
 		return false, err
 	}
 	return snapshot.Store{Home: state}.Delete(ctx, name, func() { report.Printf("Waiting for the clones that are being made of %q ...", name) })

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/progress"
-	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -37,14 +38,14 @@ func (c *Cluster) checkStart(ctx context.Context) error {
 // boot starts the cluster with new certificates, unless it runs, and waits for its API.
 func (c *Cluster) boot(ctx context.Context) error {
 	if !c.Running() {
-		if err := keeper.RenewKubeconfigs(c.Folder, c.Spec, func(err error) { c.report.Warnf("%v", err) }); err != nil {
+		if err := identity.RenewKubeconfigs(c.Folder, c.Spec, func(err error) { c.report.Warnf("%v", err) }); err != nil {
 			return err
 		}
 		if err := c.launch(ctx); err != nil {
 			return err
 		}
 	}
-	if err := c.applySpec(ctx); err != nil {
+	if err := order(ctx, c, keeperapi.Apply, c.Spec); err != nil {
 		return err
 	}
 	return c.awaitControlPlane(ctx)

@@ -11,10 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"raftup.dev/raftup/internal/auth/identity"
-	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/base/apistate"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -55,8 +56,9 @@ type Summary struct {
 // Status is all that is known of a cluster.
 type Status struct {
 	Summary
-	Folder            string          `json:"folder"`
-	Release           ReleaseStatus   `json:"release"`
+	Folder string `json:"folder"`
+	// Release is the version of the raftup whose daemons it runs, or empty if that is not known.
+	Release           string          `json:"release,omitempty"`
 	Network           spec.Network    `json:"network"`
 	Ports             []spec.Port     `json:"ports,omitempty"`
 	KubeconfigExpires time.Time       `json:"kubeconfigExpires,omitzero"`
@@ -127,8 +129,10 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Summary: summarize(folder, cluster), Folder: folder.Dir, Network: cluster.Network, Ports: Ports(cluster)}
-	status.Release = inspectRelease(ctx, folder, cluster)
-	if admin := keeper.AdminCertificate(folder); admin != nil {
+	if own, err := release.ID(); err == nil && own == cluster.Release {
+		status.Release = release.Version().Raftup
+	}
+	if admin := identity.AdminCertificate(folder); admin != nil {
 		status.KubeconfigExpires = admin.NotAfter
 	}
 	var registered []corev1.Node
@@ -139,10 +143,10 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 		}
 	}
 	for _, node := range cluster.Nodes {
-		status.Nodes = append(status.Nodes, inspectNode(folder, cluster.Effective(node), findNode(registered, node.Name)))
+		status.Nodes = append(status.Nodes, inspectNode(folder, cluster.Effective(node), apistate.FindNode(registered, node.Name)))
 	}
 	for _, machine := range cluster.Machines {
-		status.Nodes = append(status.Nodes, inspectMachine(machine, findNode(registered, machine.Name)))
+		status.Nodes = append(status.Nodes, inspectMachine(machine, apistate.FindNode(registered, machine.Name)))
 	}
 	return status, nil
 }
@@ -178,10 +182,10 @@ func inspectNode(folder home.Cluster, node spec.Node, registered *corev1.Node) N
 	if len(status.Processes) > 0 && status.Processes[0].Name == init.Name {
 		status.Processes[0].Name = "init"
 	}
-	switch {
+	switch kubelet := root.Program(nodefs.Kubelet); {
 	case registered == nil:
 		status.State = NodeUnknown
-	case checkNode(registered, root.Program(nodefs.Kubelet), true) == nil:
+	case kubelet.Running() && apistate.CheckNode(registered, kubelet.Started(), true) == nil:
 		status.State = NodeReady
 	default:
 		status.State = NodeNotReady

@@ -11,8 +11,8 @@ import (
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/base/service"
-	"raftup.dev/raftup/internal/daemon/podstop"
 	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/protocol/podwatch"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -54,9 +54,9 @@ func (c *Cluster) stopNodes(limit context.Context, names []string) error {
 
 // overseeStop runs stop, which shuts the nodes down. If time runs out, it kills the inits that they run under.
 func (c *Cluster) overseeStop(limit context.Context, nodes []string, stop func(context.Context) error, inits ...process.Record) error {
-	return podstop.Stop{
+	return podwatch.Stop{
 		Run:  stop,
-		Left: func() []podstop.Pod { return c.podsLeft(nodes) },
+		Left: func() []podwatch.Pod { return c.podsLeft(nodes) },
 		Kill: func(ctx context.Context) (err error) {
 			for _, init := range inits {
 				err = errors.Join(err, kill(ctx, init))
@@ -67,12 +67,12 @@ func (c *Cluster) overseeStop(limit context.Context, nodes []string, stop func(c
 }
 
 // podsLeft gives nodes that have only just been told to stop a moment to list their pods.
-func (c *Cluster) podsLeft(nodes []string) (all []podstop.Pod) {
+func (c *Cluster) podsLeft(nodes []string) (all []podwatch.Pod) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	for _, node := range nodes {
 		_ = service.Await(ctx, func(context.Context) bool { // One that stays silent has none to name.
-			pods, begun := podstop.Left(c.Folder.Node(node))
+			pods, begun := podwatch.Left(c.Folder.Node(node))
 			all = slices.Concat(all, pods)
 			return begun || !c.Folder.Sandbox(node).Running()
 		})
@@ -109,7 +109,7 @@ func Shutdown(ctx context.Context, folder home.Cluster, pid int, report *progres
 	}
 	c := &Cluster{Folder: folder}
 	if cluster, err := folder.Load(); err == nil {
-		defer podstop.Watch(ctx, report, func() []podstop.Pod { return c.podsLeft(spec.Names(cluster.Nodes)) })()
+		defer podwatch.Watch(ctx, report, func() []podwatch.Pod { return c.podsLeft(spec.Names(cluster.Nodes)) })()
 	}
 	return folder.Init().Stop(ctx, syscall.SIGTERM)
 }

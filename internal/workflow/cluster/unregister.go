@@ -3,8 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"strings"
 	"time"
 
@@ -17,31 +15,22 @@ import (
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/revocation"
-	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 )
 
-// revokeSandbox takes a stopped sandbox's key, at which the keeper revokes it. Only then
-// are its Host and Node deleted, so that no copy of its certificates brings them back.
+// revokeSandbox deletes a stopped sandbox's Host and Node last, so that no copy of its certificates brings them back.
 func (c *Cluster) revokeSandbox(ctx context.Context, name string) error {
-	// Behind a link it has no key of its own, and it is revoked when it leaves the description.
-	if root := c.Folder.Node(name); root.RefuseLinks(nodefs.CredentialsDir) == nil {
-		if err := os.Remove(identity.CredentialsDir(root.Path(nodefs.CredentialsDir)).NodeKeyFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	if err := c.applySpec(ctx); err != nil {
+	if err := order(ctx, c, keeperapi.RevokeSandbox, name); err != nil {
 		return err
 	}
 	c.warnOfLivingCertificates(name)
 	return c.unregister(ctx, name)
 }
 
-// warnOfLivingCertificates speaks only where daemons of an earlier release keep a revocation from being whole.
+// warnOfLivingCertificates speaks only where machines with certificates of release 0.1.0 keep a revocation from being whole.
 func (c *Cluster) warnOfLivingCertificates(name string) {
-	list, err := revocation.Load(identity.AuthorityDir(c.Folder.AuthorityDir()))
-	if errors.Is(err, fs.ErrNotExist) {
-		c.report.Warnf("the cluster runs a raftup that cannot revoke, so the certificates of %s count until they expire or the cluster is upgraded", name)
-	} else if unnamed := list.Unnamed(); len(unnamed) > 0 {
+	list, _ := revocation.Load(identity.AuthorityDir(c.Folder.AuthorityDir())) // The keeper has just written it.
+	if unnamed := list.Unnamed(); len(unnamed) > 0 {
 		c.report.Warnf("kube-proxy's certificates from an earlier raftup name no node, so any that %s had count until you enroll these again: %s",
 			name, strings.Join(unnamed, ", "))
 	}

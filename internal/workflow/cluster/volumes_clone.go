@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/volume"
@@ -31,7 +31,7 @@ func (c *Cluster) markCloned(node spec.Node) error {
 		return err
 	}
 	// The node's configuration is still its origin's.
-	origin, err := component.LoadNode(root.Path(nodefs.ConfigFile))
+	origin, err := nodeconfig.Load(root.Path(nodefs.ConfigFile))
 	if err != nil {
 		return err
 	}

@@ -115,12 +115,11 @@ func (r *Request) readKubeadmPatch(patch value, node *spec.Node) error {
 	case kind == "ClusterConfiguration" && !onWorker:
 		return errors.Join(run(r.clusterHandlers()), r.followVolumes(patch))
 	case kind == "InitConfiguration" && !onWorker:
-		return run(r.registrationHandlers(r.Cluster.Nodes[:1]))
+		return run(r.registrationHandlers(r.Cluster.WithRole(spec.ControlPlane)...))
 	case kind == "JoinConfiguration" && node == nil:
-		return run(r.registrationHandlers(r.Cluster.Nodes[1:]))
+		return run(r.registrationHandlers(r.Cluster.WithRole(spec.Worker)...))
 	case kind == "JoinConfiguration" && onWorker:
-		i := slices.IndexFunc(r.Cluster.Nodes, func(other spec.Node) bool { return other.Name == node.Name })
-		return run(r.registrationHandlers(r.Cluster.Nodes[i : i+1]))
+		return run(r.registrationHandlers(node))
 	case kind == "KubeletConfiguration" && onWorker:
 		return run(kubeletHandlers(&node.KubeletArgs))
 	case kind == "KubeletConfiguration":

@@ -13,11 +13,11 @@ import (
 const controlPlaneTaint = "node-role.kubernetes.io/control-plane"
 
 // registrationHandlers honours an InitConfiguration or JoinConfiguration on those nodes.
-func (r *Request) registrationHandlers(nodes []spec.Node) handlers {
+func (r *Request) registrationHandlers(nodes ...*spec.Node) handlers {
 	onEach := func(handle func(value, *spec.Node) error) func(value) error {
 		return func(v value) error {
-			for i := range nodes {
-				if err := handle(v, &nodes[i]); err != nil {
+			for _, node := range nodes {
+				if err := handle(v, node); err != nil {
 					return err
 				}
 			}

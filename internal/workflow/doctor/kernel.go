@@ -13,6 +13,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/linux/sandbox"
@@ -24,7 +25,7 @@ var oldestKernel = []int{5, 13}
 
 const afterUpgrade = "; after a kernel upgrade, reboot first"
 
-func checkKernel(Needs) Finding {
+func checkKernel(Needs) checkup.Finding {
 	var name unix.Utsname
 	if err := unix.Uname(&name); err != nil {
 		return failed(err, "run raftup on Linux")
@@ -32,7 +33,7 @@ func checkKernel(Needs) Finding {
 	return judgeKernel(unix.ByteSliceToString(name.Release[:]))
 }
 
-func judgeKernel(release string) Finding {
+func judgeKernel(release string) checkup.Finding {
 	var major, minor int
 	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err != nil || slices.Compare([]int{major, minor}, oldestKernel) < 0 {
 		return failed(fmt.Errorf("version %s is too old", release), fmt.Sprintf("boot Linux %d.%d or later", oldestKernel[0], oldestKernel[1]))
@@ -40,7 +41,7 @@ func judgeKernel(release string) Finding {
 	return ok("Linux %s", release)
 }
 
-func checkNamespaces(Needs) Finding {
+func checkNamespaces(Needs) checkup.Finding {
 	probe := exec.Command("/bin/sh", "-c", ":")
 	probe.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP,
@@ -61,7 +62,7 @@ func inScratchNetwork(try func() error) error {
 	return scratch.Do(try)
 }
 
-func checkNetworkDevices(Needs) Finding {
+func checkNetworkDevices(Needs) checkup.Finding {
 	err := inScratchNetwork(func() error {
 		for _, link := range []netlink.Link{
 			&netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: "bridge"}},
@@ -90,7 +91,7 @@ const probeRules = `table ip probe {
 	chain refused { type filter hook input priority 0; reject; }
 }`
 
-func checkNftables(Needs) Finding {
+func checkNftables(Needs) checkup.Finding {
 	nft, err := sandbox.FindTool("nft")
 	if err != nil {
 		return failed(err, "install the nftables package; its service need not run")
@@ -110,7 +111,7 @@ func checkNftables(Needs) Finding {
 	return ok("%s, with NAT in the kernel", nft)
 }
 
-func checkMount(Needs) Finding {
+func checkMount(Needs) checkup.Finding {
 	mount, err := sandbox.FindTool("mount")
 	if err != nil {
 		return failed(err, "install the mount or util-linux package")
@@ -118,7 +119,7 @@ func checkMount(Needs) Finding {
 	return ok("%s", mount)
 }
 
-func checkCgroups(Needs) Finding {
+func checkCgroups(Needs) checkup.Finding {
 	missing, err := cgroup.Missing()
 	if err != nil {
 		return failed(err, "mount /proc and "+cgroup.Mountpoint)

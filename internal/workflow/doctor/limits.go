@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/linux/machine"
 )
 
@@ -20,16 +21,16 @@ const (
 	memoryPerCluster  = 600 * mebibyte
 )
 
-func checkInotify(needs Needs) Finding {
+func checkInotify(needs Needs) checkup.Finding {
 	return checkLimit("fs.inotify.max_user_instances", inotifyInUse(), inotifyPerCluster+needs.Nodes*inotifyPerNode)
 }
 
 // The neighbour table is one for all network namespaces.
-func checkNeighbours(needs Needs) Finding {
+func checkNeighbours(needs Needs) checkup.Finding {
 	return checkLimit("net.ipv4.neigh.default.gc_thresh3", neighboursInUse(), needs.Nodes*neighboursPerNode)
 }
 
-func checkLimit(setting string, used, needed int) Finding {
+func checkLimit(setting string, used, needed int) checkup.Finding {
 	limit, err := machine.ReadNumber("/proc/sys/" + strings.ReplaceAll(setting, ".", "/"))
 	if err != nil {
 		// Only the machine's first network namespace shows the neighbour limit.
@@ -38,7 +39,7 @@ func checkLimit(setting string, used, needed int) Finding {
 	return judgeLimit(setting, limit, used, needed)
 }
 
-func judgeLimit(setting string, limit, used, needed int) Finding {
+func judgeLimit(setting string, limit, used, needed int) checkup.Finding {
 	if used+needed <= limit {
 		return ok("about %d are needed, and %d of %d are free", needed, limit-used, limit)
 	}
@@ -72,7 +73,7 @@ func neighboursInUse() (count int) {
 	return count
 }
 
-func checkMemory(needs Needs) Finding {
+func checkMemory(needs Needs) checkup.Finding {
 	info, _ := os.ReadFile("/proc/meminfo")
 	_, rest, _ := strings.Cut(string(info), "MemAvailable:")
 	var kibibytes int64
@@ -83,14 +84,14 @@ func checkMemory(needs Needs) Finding {
 }
 
 // judgeMemory refuses only a size that would clearly drive the machine out of memory.
-func judgeMemory(available int64, nodes int) Finding {
+func judgeMemory(available int64, nodes int) checkup.Finding {
 	needed := int64(memoryPerCluster + nodes*memoryPerNode)
 	finding := ok("about %d MiB are needed, and %d MiB are available", needed/mebibyte, available/mebibyte)
 	if available < needed {
-		finding.Verdict, finding.Fix = Warning, "ask for fewer workers, or free some memory"
+		finding.Verdict, finding.Fix = checkup.Warning, "ask for fewer workers, or free some memory"
 	}
 	if available < needed/2 {
-		finding.Verdict = Failed
+		finding.Verdict = checkup.Failed
 	}
 	return finding
 }

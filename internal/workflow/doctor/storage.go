@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/state/home"
 )
 
@@ -17,8 +18,6 @@ const (
 	// The executable, and etcd with its two preallocated logs.
 	diskPerCluster = 512 * mebibyte
 	diskPerNode    = 16 * mebibyte
-
-	moveState = "set " + home.Variable + " to a folder on ext4, XFS or btrfs, as in `sudo " + home.Variable + "=/data/raftup raftup create`"
 )
 
 // statNearest looks at the folder, or at the nearest one above it that exists.
@@ -36,12 +35,12 @@ func statNearest(dir string) (info unix.Statfs_t, err error) {
 	return info, err
 }
 
-func checkFilesystem(needs Needs) Finding {
+func checkFilesystem(needs Needs) checkup.Finding {
 	info, err := statNearest(needs.StateDir)
 	if err != nil {
-		return failed(err, moveState)
+		return failed(err, needs.moveState())
 	}
-	if finding := judgeFilesystem(needs.StateDir, info); finding.Verdict != OK || os.Geteuid() != 0 {
+	if finding := judgeFilesystem(needs, info); finding.Verdict != checkup.OK || os.Geteuid() != 0 {
 		return finding
 	}
 	// Asking for the filesystem loads its module.
@@ -53,7 +52,8 @@ func checkFilesystem(needs Needs) Finding {
 	return ok("%s can hold containers", needs.StateDir)
 }
 
-func judgeFilesystem(dir string, info unix.Statfs_t) Finding {
+func judgeFilesystem(needs Needs, info unix.Statfs_t) checkup.Finding {
+	dir := needs.StateDir
 	const ntfs3, zfs = 0x7366746e, 0x2fc12fc1
 	// None of these can be the upper layer of an overlay.
 	unfit := map[uint32]string{
@@ -63,25 +63,33 @@ func judgeFilesystem(dir string, info unix.Statfs_t) Finding {
 	}
 	switch name := unfit[uint32(info.Type)]; {
 	case name != "":
-		return failed(fmt.Errorf("%s is on %s, which cannot hold containers' files", dir, name), moveState)
+		return failed(fmt.Errorf("%s is on %s, which cannot hold containers' files", dir, name), needs.moveState())
 	case info.Flags&unix.ST_RDONLY != 0:
-		return failed(fmt.Errorf("%s is on a read-only filesystem", dir), moveState)
+		return failed(fmt.Errorf("%s is on a read-only filesystem", dir), needs.moveState())
 	case info.Flags&unix.ST_NOEXEC != 0:
-		return failed(fmt.Errorf("%s is on a filesystem mounted noexec", dir), moveState)
+		return failed(fmt.Errorf("%s is on a filesystem mounted noexec", dir), needs.moveState())
 	case info.Type == zfs:
-		return Finding{Verdict: Warning, Detail: dir + " is on ZFS, which holds containers only from version 2.2", Fix: "if pods do not start, " + moveState}
+		return checkup.Finding{Verdict: checkup.Warning, Detail: dir + " is on ZFS, which holds containers only from version 2.2", Fix: "if pods do not start, " + needs.moveState()}
 	}
 	return ok("%s", dir)
 }
 
-func checkDisk(needs Needs) Finding {
+func checkDisk(needs Needs) checkup.Finding {
 	info, err := statNearest(needs.StateDir)
 	if err != nil {
-		return failed(err, moveState)
+		return failed(err, needs.moveState())
 	}
 	free := int64(info.Bavail) * info.Bsize
 	if needed := int64(diskPerCluster + needs.Nodes*diskPerNode); free < needed {
-		return failed(fmt.Errorf("%s has %d MiB free, and %d MiB are needed", needs.StateDir, free/mebibyte, needed/mebibyte), "free some space, or "+moveState)
+		return failed(fmt.Errorf("%s has %d MiB free, and %d MiB are needed", needs.StateDir, free/mebibyte, needed/mebibyte), "free some space, or "+needs.moveState())
 	}
 	return ok("%d MiB free", free/mebibyte)
+}
+
+// moveState says how to put the state on another filesystem.
+func (n Needs) moveState() string {
+	if n.fixedPlace {
+		return "mount an ext4, XFS or btrfs filesystem at " + n.StateDir
+	}
+	return "set " + home.Variable + " to a folder on ext4, XFS or btrfs, as in `sudo " + home.Variable + "=/data/raftup raftup create`"
 }

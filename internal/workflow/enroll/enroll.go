@@ -11,14 +11,14 @@ import (
 	"time"
 
 	raftupv1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
-	"raftup.dev/raftup/internal/daemon/target"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
-	"raftup.dev/raftup/internal/workflow/doctor"
 	"raftup.dev/raftup/internal/workflow/enroll/openssh"
 )
 
@@ -48,13 +48,13 @@ const (
 
 // Result is one machine's part of a run.
 type Result struct {
-	Machine  string           `json:"machine"`
-	Node     string           `json:"node,omitempty"`
-	Address  netip.Addr       `json:"address,omitzero"`
-	Outcome  Outcome          `json:"outcome"`
-	Error    string           `json:"error,omitempty"`
-	Findings []doctor.Finding `json:"findings,omitempty"`
-	Changes  []string         `json:"changes,omitempty"`
+	Machine  string            `json:"machine"`
+	Node     string            `json:"node,omitempty"`
+	Address  netip.Addr        `json:"address,omitzero"`
+	Outcome  Outcome           `json:"outcome"`
+	Error    string            `json:"error,omitempty"`
+	Findings []checkup.Finding `json:"findings,omitempty"`
+	Changes  []string          `json:"changes,omitempty"`
 	// Host is set for PrintHost.
 	Host *raftupv1.Host `json:"host,omitempty"`
 }
@@ -65,7 +65,7 @@ type job struct {
 	request Request
 	say     func(string)
 	session *session
-	facts   target.Facts
+	facts   machineapi.Facts
 	machine spec.Machine
 	// known machines have the keys that the cluster has for them. One that replaces another has only its name.
 	known, replaces bool

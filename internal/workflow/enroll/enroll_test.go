@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/state/spec"
-	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 func readInventory(t *testing.T, text string, defaults Request) ([]Request, error) {
@@ -77,7 +77,7 @@ func TestBadInventory(t *testing.T) {
 }
 
 func TestJudgeSkew(t *testing.T) {
-	for skew, want := range map[time.Duration]doctor.Verdict{time.Second: doctor.OK, 30 * time.Second: doctor.Warning, -20 * time.Minute: doctor.Failed} {
+	for skew, want := range map[time.Duration]checkup.Verdict{time.Second: checkup.OK, 30 * time.Second: checkup.Warning, -20 * time.Minute: checkup.Failed} {
 		if finding := judgeSkew(skew); finding.Verdict != want || strings.Contains(finding.Detail, "behind") != (skew < 0) {
 			t.Errorf("%s: %+v", skew, finding)
 		}

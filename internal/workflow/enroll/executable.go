@@ -10,7 +10,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
-	"raftup.dev/raftup/internal/daemon/target"
+	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/state/release"
 )
 
@@ -43,7 +43,7 @@ func openExecutable(path string) (*executable, error) {
 	return &executable{
 		architecture: architecture.Uname,
 		size:         info.Size(),
-		checksum:     sync.OnceValues(func() (string, error) { return target.ChecksumOf(path) }),
+		checksum:     sync.OnceValues(func() (string, error) { return machineapi.ChecksumOf(path) }),
 		packed: map[string]func() ([]byte, error){
 			"zstd": pack(func(w io.Writer) (io.WriteCloser, error) {
 				return zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest))

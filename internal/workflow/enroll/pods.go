@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"raftup.dev/raftup/internal/base/progress"
-	"raftup.dev/raftup/internal/daemon/podstop"
-	"raftup.dev/raftup/internal/daemon/target"
+	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/protocol/podwatch"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -15,7 +15,7 @@ import (
 func endPods(limit context.Context, s *session, machine spec.Machine, report *progress.Reporter) error {
 	var (
 		mu     sync.Mutex
-		left   target.PodsLeft
+		left   machineapi.PodsLeft
 		killed bool
 	)
 	// A session takes one call at a time.
@@ -24,11 +24,11 @@ func endPods(limit context.Context, s *session, machine spec.Machine, report *pr
 		defer mu.Unlock()
 		if !killed {
 			killed = kill
-			left, err = call(s, target.EndPods, target.PodOrder{TunnelKey: machine.TunnelKey, Kill: kill})
+			left, err = call(s, machineapi.EndPods, machineapi.PodOrder{TunnelKey: machine.TunnelKey, Kill: kill})
 		}
 		return left.Done || killed, err
 	}
-	return podstop.Stop{
+	return podwatch.Stop{
 		Run: func(context.Context) error {
 			for {
 				if done, err := ask(false); done || err != nil {
@@ -36,7 +36,7 @@ func endPods(limit context.Context, s *session, machine spec.Machine, report *pr
 				}
 			}
 		},
-		Left: func() []podstop.Pod {
+		Left: func() []podwatch.Pod {
 			mu.Lock()
 			defer mu.Unlock()
 			return slices.Clone(left.Pods)

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/daemon/target"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/state/spec"
-	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 // preflight finds out all that the machine's record needs, and whether it can be a node.
@@ -28,7 +28,7 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 	}
 	j.say("checking the machine")
 	before := r.cluster.Spec
-	if j.facts, err = call(j.session, target.Examine, target.Inquiry{
+	if j.facts, err = call(j.session, machineapi.Examine, machineapi.Inquiry{
 		ClusterID: before.ID, Network: before.Network, Token: tunnel.MachineToken(before),
 		HubToken: tunnel.HubToken(before), HubEndpoints: r.hubEndpoints(j.session.client), Firewall: r.firewallMode(j),
 	}); err != nil {
@@ -41,17 +41,17 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 	nameProblem := r.identify(ctx, j)
 	pathProblem := r.findPath(ctx, j)
 	j.Findings = append(j.facts.Findings,
-		doctor.Judge("architecture", j.session.architecture, nil, ""),
+		checkup.Judge("architecture", j.session.architecture, nil, ""),
 		judgeSkew(skew),
-		doctor.Judge("name", j.machine.Name, nameProblem, "give another with --node-name, or unenroll the node first, with --force if it is gone"),
-		doctor.Judge("UDP", j.describePath(), pathProblem,
+		checkup.Judge("name", j.machine.Name, nameProblem, "give another with --node-name, or unenroll the node first, with --force if it is gone"),
+		checkup.Judge("UDP", j.describePath(), pathProblem,
 			fmt.Sprintf("let UDP reach port %d here or port %d there; name other addresses with --hub-address and --address", r.hubPort, spec.TunnelPort)),
 	)
 	if !j.facts.Systemd {
-		j.Findings = append(j.Findings, doctor.Finding{Check: "systemd", Verdict: doctor.Warning,
+		j.Findings = append(j.Findings, checkup.Finding{Check: "systemd", Verdict: checkup.Warning,
 			Detail: "there is none, so nothing starts the node after a reboot", Fix: "have `/opt/raftup/bin/raftup machine start` run at boot"})
 	}
-	return doctor.Err(j.Findings)
+	return checkup.Err(j.Findings)
 }
 
 // firewallMode goes by the destination, since the machine's keys are not known yet.
@@ -66,23 +66,23 @@ func (r *run) firewallMode(j *job) spec.FirewallMode {
 
 func measureSkew(s *session) (time.Duration, error) {
 	asked := time.Now()
-	there, err := call(s, target.Clock, rpc.Nothing{})
+	there, err := call(s, machineapi.Clock, rpc.Nothing{})
 	return there.Sub(asked.Add(time.Since(asked) / 2)), err
 }
 
 // judgeSkew is stricter than certificates are, since tokens and the order of events need the time too.
-func judgeSkew(skew time.Duration) doctor.Finding {
+func judgeSkew(skew time.Duration) checkup.Finding {
 	const warnAt, failAt = 5 * time.Second, 2 * time.Minute
 	direction := "ahead of"
 	if skew < 0 {
 		direction = "behind"
 	}
-	finding := doctor.Finding{Check: "clock", Verdict: doctor.OK, Detail: fmt.Sprintf("%s %s this machine's", skew.Abs().Round(100*time.Millisecond), direction)}
+	finding := checkup.Finding{Check: "clock", Verdict: checkup.OK, Detail: fmt.Sprintf("%s %s this machine's", skew.Abs().Round(100*time.Millisecond), direction)}
 	if skew.Abs() >= warnAt {
-		finding.Verdict, finding.Fix = doctor.Warning, "set both clocks, as with `timedatectl set-ntp true`"
+		finding.Verdict, finding.Fix = checkup.Warning, "set both clocks, as with `timedatectl set-ntp true`"
 	}
 	if skew.Abs() >= failAt {
-		finding.Verdict = doctor.Failed
+		finding.Verdict = checkup.Failed
 	}
 	return finding
 }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"raftup.dev/raftup/internal/daemon/target"
 	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
@@ -38,7 +38,7 @@ func (r *run) storePrograms(j *job) error {
 	}
 	defer unpacker.Close()
 	for _, name := range registry.Programs() {
-		program, err := call(j.session, target.Helper, name)
+		program, err := call(j.session, machineapi.Helper, name)
 		if err == nil {
 			program, err = unpacker.DecodeAll(program, nil)
 		}

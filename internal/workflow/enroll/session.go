@@ -11,7 +11,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/daemon/target"
+	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/enroll/openssh"
@@ -21,7 +21,7 @@ import (
 type session struct {
 	conn   *openssh.Connection
 	script *openssh.Script
-	stream *target.Stream
+	stream *machineapi.Stream
 
 	architecture string
 	// client and server are the connection's ends as the machine sees them, where it tells.
@@ -68,9 +68,9 @@ func (s *session) close() {
 }
 
 // call explains a broken session by what ssh or the machine last said.
-func call[Request, Reply any](s *session, method target.Method[Request, Reply], request Request) (Reply, error) {
+func call[Request, Reply any](s *session, method machineapi.Method[Request, Reply], request Request) (Reply, error) {
 	reply, err := method.Call(s.stream, request)
-	if errors.Is(err, target.ErrBroken) {
+	if errors.Is(err, machineapi.ErrBroken) {
 		err = s.script.Failure(err)
 	}
 	return reply, err
@@ -85,7 +85,7 @@ func (s *session) serve(ctx context.Context, script string, upload []byte) (err 
 	if s.script, err = s.conn.Start(ctx, script); err != nil {
 		return err
 	}
-	s.stream = target.NewStream(s.script.Output, s.script.Input)
+	s.stream = machineapi.NewStream(s.script.Output, s.script.Input)
 	sent := 0
 	for piece := range slices.Chunk(upload, 1<<20) {
 		if _, err = s.script.Input.Write(piece); err != nil {
@@ -134,7 +134,7 @@ func (s *session) serveExactly(ctx context.Context, program *executable, say fun
 		// Nothing follows the upload until the greeting, so head cannot read too far.
 		if err := s.serve(ctx, fmt.Sprintf(`mkdir -p /opt && dir=$(mktemp -d %sXXXXXX) || exit; trap 'rm -rf "$dir"' EXIT; trap 'exit 1' HUP INT PIPE TERM; `+
 			`head -c %d | %s >"$dir/raftup" && chmod 755 "$dir/raftup" && "$dir/raftup" machine serve`,
-			target.StagingPrefix, len(packed), unpacker.command), packed); err != nil {
+			machineapi.StagingPrefix, len(packed), unpacker.command), packed); err != nil {
 			return fmt.Errorf("upload the executable to /opt: %w", err)
 		}
 		return s.verify(program)
@@ -144,7 +144,7 @@ func (s *session) serveExactly(ctx context.Context, program *executable, say fun
 
 func (s *session) verify(program *executable) error {
 	go program.checksum() //nolint:errcheck // It works beside the machine, and is asked again below.
-	got, err := call(s, target.Checksum, rpc.Nothing{})
+	got, err := call(s, machineapi.Checksum, rpc.Nothing{})
 	if err != nil {
 		return err
 	}

@@ -7,26 +7,25 @@ import (
 	"os"
 	"reflect"
 	"slices"
-	"strings"
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/daemon/component"
-	"raftup.dev/raftup/internal/daemon/target"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
-	"raftup.dev/raftup/internal/workflow/doctor"
 	"raftup.dev/raftup/internal/workflow/enroll/openssh"
 )
 
 // makeKeys is the first change to a machine. One that was revoked starts afresh, so that its old keys stay useless.
 func (r *run) makeKeys(_ context.Context, j *job) (err error) {
 	for _, finding := range j.Findings {
-		if finding.Verdict == doctor.Warning && !r.DryRun {
+		if finding.Verdict == checkup.Warning && !r.DryRun {
 			j.say(openssh.Printable(fmt.Sprintf("warning: %s: %s; %s", finding.Check, finding.Detail, finding.Fix)))
 		}
 	}
@@ -44,11 +43,11 @@ func (r *run) makeKeys(_ context.Context, j *job) (err error) {
 		return nil
 	}
 	if j.facts.Installed {
-		if _, err := call(j.session, target.Uninstall, target.Removal{KeepExecutable: true}); err != nil {
+		if _, err := call(j.session, machineapi.Uninstall, machineapi.Removal{KeepExecutable: true}); err != nil {
 			return err
 		}
 	}
-	keys, err := call(j.session, target.MakeKeys, rpc.Nothing{})
+	keys, err := call(j.session, machineapi.MakeKeys, rpc.Nothing{})
 	if err != nil {
 		return fmt.Errorf("make its keys: %w", err)
 	}
@@ -123,7 +122,7 @@ func (r *run) install(ctx context.Context, j *job) error {
 			return resumable(j, err)
 		}
 	}
-	changes, err := call(j.session, target.Install, installation)
+	changes, err := call(j.session, machineapi.Install, installation)
 	if j.Changes = slices.Concat(j.Changes, changes); r.DryRun {
 		j.Outcome = Planned
 		return err
@@ -145,31 +144,29 @@ func resumable(j *job, err error) error {
 	return fmt.Errorf("%w\n  Run the command again to go on, or `raftup unenroll %s` to undo it", err, j.Node)
 }
 
-func (r *run) installation(j *job) (target.Installation, error) {
+func (r *run) installation(j *job) (machineapi.Installation, error) {
 	folder := r.cluster.Folder
 	var hubKey string
 	// Before the first machine there is none, and a dry run makes none.
 	if key, err := tunnel.LoadKey(folder.TunnelKey()); err == nil {
 		hubKey = key.Public()
 	} else if !r.DryRun {
-		return target.Installation{}, fmt.Errorf("the cluster's keeper has not opened a tunnel; it may be of a raftup without enroll: %w", err)
+		return machineapi.Installation{}, fmt.Errorf("read the key of the cluster's tunnel: %w", err)
 	}
 	authority, err := os.ReadFile(identity.AuthorityDir(folder.AuthorityDir()).ClusterCertificate())
-	return target.Installation{
+	return machineapi.Installation{
 		ClusterID: r.draft.ID, ClusterName: r.draft.Name, Authority: authority, DryRun: r.DryRun,
-		Node: component.MachineOf(r.draft, j.machine, hubKey, j.facts.ToHub.To),
+		Node: nodeconfig.OfMachine(r.draft, j.machine, hubKey, j.facts.ToHub.To),
 	}, err
 }
 
 func (r *run) await(ctx context.Context, j *job) error {
-	var last target.Diagnosis
+	var last machineapi.Diagnosis
 	err := r.cluster.AwaitMachine(ctx, j.machine, func() (err error) {
-		if last, err = call(j.session, target.Trouble, rpc.Nothing{}); last.Lasting {
+		if last, err = call(j.session, machineapi.Trouble, rpc.Nothing{}); last.Lasting {
 			return errors.New(last.Problem)
 		}
-		// It begins with the program that is yet to start.
-		awaited, _, _ := strings.Cut(last.Problem, " ")
-		patience.Reached(ctx, "%s has got to %s", j.Node, awaited)
+		patience.Reached(ctx, "%s has got to %s", j.Node, last.Program)
 		return err
 	})
 	if err != nil && !last.Lasting && last.Problem != "" {

@@ -9,8 +9,8 @@ import (
 
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
-	"raftup.dev/raftup/internal/daemon/target"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
@@ -111,7 +111,7 @@ func reach(ctx context.Context, c *cluster.Cluster, machine spec.Machine, option
 	if err != nil || s.serveInstalled(ctx) == nil {
 		return s, err
 	}
-	// An enrolment or a removal was cut short.
+	// An enrolment or a removal was cut short, or the machine has another release.
 	program, err := openExecutable(cmp.Or(options.Binary, ownExecutable(c)))
 	if err == nil {
 		err = s.serveExactly(ctx, program, func(string) {})
@@ -124,7 +124,7 @@ func reach(ctx context.Context, c *cluster.Cluster, machine spec.Machine, option
 }
 
 func uninstall(s *session, machine spec.Machine, options RemoveOptions, report *progress.Reporter) error {
-	kept, err := call(s, target.Uninstall, target.Removal{TunnelKey: machine.TunnelKey, DeleteVolumes: options.DeleteVolumes})
+	kept, err := call(s, machineapi.Uninstall, machineapi.Removal{TunnelKey: machine.TunnelKey, DeleteVolumes: options.DeleteVolumes})
 	if len(kept) > 0 {
 		report.Printf("Kept on %s, for its volumes: %s", machine.Name, openssh.Printable(strings.Join(kept, ", ")))
 	}

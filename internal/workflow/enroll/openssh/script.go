@@ -89,8 +89,19 @@ func (s *Script) Close() error {
 	case exit.ExitCode() == 255 || exit.ExitCode() < 0:
 		return errors.New("the SSH connection was cut")
 	}
-	return errors.New(cmp.Or(oneLine(s.complaints.String()), err.Error()))
+	return &exitError{status: exit.ExitCode(), complaints: oneLine(s.complaints.String())}
 }
+
+// exitError is a script's own failure.
+type exitError struct {
+	status     int
+	complaints string
+}
+
+// noSuchCommand is the status of a shell that cannot find a program.
+const noSuchCommand = 127
+
+func (e *exitError) Error() string { return cmp.Or(e.complaints, fmt.Sprint("exit status ", e.status)) }
 
 // Failure closes a script that has stopped reading or writing, and returns why, or else the symptom.
 func (s *Script) Failure(symptom error) error { return cmp.Or(s.Close(), symptom) }
@@ -119,10 +130,10 @@ func (c *Connection) UseSudo(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
-	// sudo words its refusal in the account's language, so only its name is relied on.
-	if !strings.Contains(err.Error(), "sudo") {
+	// sudo words its refusal in the account's language, so only its name is relied on. csh has no status for a missing program.
+	if exit, exited := errors.AsType[*exitError](err); !exited || !strings.Contains(exit.complaints, "sudo") {
 		return err
-	} else if strings.Contains(err.Error(), "not found") {
+	} else if exit.status == noSuchCommand || strings.Contains(exit.complaints, "not found") {
 		return errors.New("the account is not root, and the machine has no sudo: log in as root")
 	}
 	client := c.client

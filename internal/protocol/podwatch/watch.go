@@ -1,4 +1,4 @@
-package podstop
+package podwatch
 
 import (
 	"context"

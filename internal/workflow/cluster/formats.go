@@ -1,4 +1,4 @@
-package keeper
+package cluster
 
 import (
 	"context"
@@ -6,24 +6,22 @@ import (
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/revocation"
-	"raftup.dev/raftup/internal/daemon/component"
 	imagestore "raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 	volumestore "raftup.dev/raftup/internal/volume/store"
 )
 
-const addonsFormat = 1
-
-// CheckFormats names the files of a stopped cluster that are too new for this
+// checkFormats names the files of a stopped cluster that are too new for this
 // executable's keeper and agents. They would find out only one by one, and in their logs.
-func CheckFormats(ctx context.Context, folder home.Cluster, cluster *spec.Cluster) error {
+func checkFormats(ctx context.Context, folder home.Cluster, cluster *spec.Cluster) error {
 	outcomes := []error{
-		errorOf(disk.ReadJSON[installed](folder.AddonsFile(), addonsFormat)),
+		errorOf(folder.AddonsRelease()),
 		errorOf(imagestore.Store(folder.ImagesDir()).Catalog()),
 		errorOf(tunnel.LoadKey(folder.TunnelKey())),
 		errorOf(revocation.Load(identity.AuthorityDir(folder.AuthorityDir()))),
@@ -31,7 +29,7 @@ func CheckFormats(ctx context.Context, folder home.Cluster, cluster *spec.Cluste
 	for _, node := range cluster.Nodes {
 		root := folder.Node(node.Name)
 		outcomes = append(outcomes,
-			errorOf(disk.ReadJSON[component.Node](root.Path(nodefs.ConfigFile), component.NodeFormat)),
+			errorOf(nodeconfig.LoadUnchecked(root.Path(nodefs.ConfigFile))),
 			errorOf(volumestore.List(root.Path(nodefs.StateDir))))
 	}
 	reader, err := history.OpenReader(ctx, history.InCluster(folder.ReadableDir()))

@@ -1,4 +1,6 @@
-package podstop
+// Package podwatch carries the names of the pods that a stopping node still has, from the node to the command
+// that waits. They go through a file, since a stop has to work while the keeper does not.
+package podwatch
 
 import (
 	"encoding/json"
@@ -36,12 +38,13 @@ func Left(node nodefs.Root) (pods []Pod, begun bool) {
 	return found.Pods, true
 }
 
-// writeReport neither waits for the disk nor minds a full one: the report only serves to show progress.
-func writeReport(pods []Pod) {
+// Report neither waits for the disk nor minds a full one: the report only serves to show progress.
+func Report(pods []Pod) {
 	const partial = reportFile + ".partial"
 	if data, err := json.Marshal(report{reportFormat, pods}); err == nil && os.WriteFile(partial, data, 0o600) == nil {
 		_ = os.Rename(partial, reportFile)
 	}
 }
 
-func clearReport() { _ = os.Remove(reportFile) } // There may be none.
+// ClearReport says that this node is not stopping.
+func ClearReport() { _ = os.Remove(reportFile) } // There may be none.

@@ -1,4 +1,5 @@
-package cluster
+// Package images holds the workflows that load, list and remove a cluster's images.
+package images
 
 import (
 	"context"
@@ -13,6 +14,7 @@ import (
 	"github.com/docker/go-units"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/blob"
@@ -24,7 +26,7 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// LoadOptions say what LoadImages loads, and where.
+// LoadOptions say what Load loads, and where.
 type LoadOptions struct {
 	// Sources are files, folders, image names or source.Stdin.
 	Sources []string
@@ -39,12 +41,12 @@ type LoadOptions struct {
 	Timeout time.Duration
 }
 
-// LoadImages reads and checks all the images before it changes the cluster,
+// Load reads and checks all the images before it changes the cluster,
 // and returns when every running node among the chosen has them.
-func LoadImages(ctx context.Context, folder home.Cluster, options LoadOptions, report *progress.Reporter) ([]LoadedImage, error) {
+func Load(ctx context.Context, folder home.Cluster, options LoadOptions, report *progress.Reporter) ([]Loaded, error) {
 	if options.Timeout != 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = withTimeout(ctx, options.Timeout, 0)
+		ctx, cancel = patience.Limit(ctx, options.Timeout, patience.Stall)
 		defer cancel()
 	}
 	// The cluster is not locked, so that a long download holds up no other command.
@@ -94,7 +96,7 @@ func (o LoadOptions) check(cluster *spec.Cluster) error {
 	return err
 }
 
-// load is one run of LoadImages.
+// load is one run of Load.
 type load struct {
 	folder  home.Cluster
 	cluster *spec.Cluster

@@ -1,4 +1,4 @@
-package cluster
+package images
 
 import (
 	"context"
@@ -12,19 +12,20 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"raftup.dev/raftup/internal/base/progress"
-	"raftup.dev/raftup/internal/daemon/keeper"
+	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/store"
+	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
-	"raftup.dev/raftup/internal/workflow/doctor"
 )
 
 // parallelSyncs keeps a large cluster's nodes from all unpacking onto one disk at once.
 const parallelSyncs = 8
 
-// LoadedImage is how commands show a loaded image.
-type LoadedImage struct {
+// Loaded is how commands show a loaded image.
+type Loaded struct {
 	Name     string        `json:"name"`
 	Digest   digest.Digest `json:"digest"`
 	ID       digest.Digest `json:"id"`
@@ -35,23 +36,23 @@ type LoadedImage struct {
 	Nodes []string `json:"nodes,omitempty"`
 }
 
-func describeImages(catalog store.Catalog) []LoadedImage {
-	images := []LoadedImage{}
+func describeImages(catalog store.Catalog) []Loaded {
+	images := []Loaded{}
 	for _, i := range catalog {
-		images = append(images, LoadedImage{i.Name, i.Digest, i.ID, i.Platform, i.Size, i.Loaded, i.Nodes})
+		images = append(images, Loaded{i.Name, i.Digest, i.ID, i.Platform, i.Size, i.Loaded, i.Nodes})
 	}
 	return images
 }
 
 func loadAsRoot(folder home.Cluster) (*spec.Cluster, error) {
-	if err := doctor.RequireRoot(); err != nil {
+	if err := caller.RequireRoot(); err != nil {
 		return nil, err
 	}
 	return folder.Load()
 }
 
-// ListImages returns a cluster's loaded images, oldest first.
-func ListImages(folder home.Cluster) ([]LoadedImage, error) {
+// List returns a cluster's loaded images, oldest first.
+func List(folder home.Cluster) ([]Loaded, error) {
 	if _, err := loadAsRoot(folder); err != nil {
 		return nil, err
 	}
@@ -59,8 +60,8 @@ func ListImages(folder home.Cluster) ([]LoadedImage, error) {
 	return describeImages(catalog), err
 }
 
-// RemoveImages unloads all the named images or none. Stopped nodes drop them when they start.
-func RemoveImages(ctx context.Context, folder home.Cluster, names []string, report *progress.Reporter) error {
+// Remove unloads all the named images or none. Stopped nodes drop them when they start.
+func Remove(ctx context.Context, folder home.Cluster, names []string, report *progress.Reporter) error {
 	if _, err := loadAsRoot(folder); err != nil {
 		return err
 	}
@@ -135,7 +136,9 @@ func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, report
 	group.SetLimit(parallelSyncs)
 	for i := range results {
 		group.Go(func() error {
-			results[i].outcomes, results[i].err = keeper.SyncImages(ctx, folder, results[i].node)
+			results[i].outcomes, results[i].err = rpc.Persist(ctx, "the keeper", folder.Init().Running, func() ([]image.Outcome, error) {
+				return keeperapi.SyncImages.Call(ctx, keeperapi.Connect(folder), results[i].node)
+			})
 			report.Detail("%d of %d", done.Add(1), len(results))
 			return context.Cause(ctx)
 		})

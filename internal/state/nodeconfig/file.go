@@ -1,4 +1,4 @@
-package component
+package nodeconfig
 
 import (
 	"crypto/sha256"
@@ -17,11 +17,11 @@ import (
 func hashFile(config string) string { return config + ".sha256" }
 
 // Save stores the configuration with its hash. The old hash goes first, so a crash leaves no mismatch.
-func (n Node) Save(path string) error {
+func (c Config) Save(path string) error {
 	if err := disk.RemoveTree(hashFile(path)); err != nil {
 		return err
 	}
-	if err := disk.WriteJSON(path, n); err != nil {
+	if err := disk.WriteJSON(path, c); err != nil {
 		return err
 	}
 	hash, err := hashOf(path)
@@ -31,22 +31,37 @@ func (n Node) Save(path string) error {
 	return disk.WriteFile(hashFile(path), []byte(hash+"\n"), 0o600)
 }
 
-// LoadNode reads a node's configuration, and checks it if it comes with a hash.
-func LoadNode(path string) (*Node, error) {
+// Load reads a node's configuration, and checks it if it comes with a hash.
+func Load(path string) (Config, error) {
 	stored, err := textfile.Read(hashFile(path), 4096)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return Config{}, err
 	}
 	// sha256sum puts the file's name after the hash.
 	if words := strings.Fields(string(stored)); len(words) > 0 {
 		hash, err := hashOf(path)
 		if err != nil {
-			return nil, err
+			return Config{}, err
 		} else if !strings.EqualFold(hash, words[0]) {
-			return nil, fmt.Errorf("%s does not match its hash: enroll the machine again, or remove %s to keep the change", path, hashFile(path))
+			return Config{}, fmt.Errorf("%s does not match its hash: enroll the machine again, or remove %s to keep the change", path, hashFile(path))
 		}
 	}
-	return disk.ReadJSON[Node](path, NodeFormat)
+	return LoadUnchecked(path)
+}
+
+// LoadUnchecked is Load for a caller that must cope with an edited file.
+func LoadUnchecked(path string) (Config, error) {
+	config, err := disk.ReadJSON[Config](path, Format)
+	if err != nil {
+		return Config{}, err
+	}
+	// Release 0.1.0 stored no kind.
+	if config.Kind == "" {
+		if config.Kind = Sandbox; config.Tunnel != nil {
+			config.Kind = Machine
+		}
+	}
+	return *config, nil
 }
 
 func hashOf(path string) (string, error) {

@@ -1,4 +1,5 @@
-package nodefs
+// Package sysctl names kernel settings.
+package sysctl
 
 import "strings"
 
@@ -8,8 +9,8 @@ type Setting struct{ Name, Value string }
 // Path is the setting's file.
 func (s Setting) Path() string { return "/proc/sys/" + strings.ReplaceAll(s.Name, ".", "/") }
 
-// KubeletSettings are the machine-wide values that the kubelet insists on.
-func KubeletSettings() []Setting {
+// ForKubelet lists the machine-wide values that the kubelet insists on.
+func ForKubelet() []Setting {
 	return []Setting{
 		{"vm.overcommit_memory", "1"}, {"vm.panic_on_oom", "0"},
 		{"kernel.panic", "10"}, {"kernel.panic_on_oops", "1"},

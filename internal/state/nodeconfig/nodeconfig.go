@@ -1,0 +1,76 @@
+// Package nodeconfig describes one node to its agent.
+package nodeconfig
+
+import (
+	"net/netip"
+
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+// Format is the version of the stored form of Config.
+const Format = 1
+
+// Kind says what a node runs on.
+type Kind string
+
+// The kinds.
+const (
+	// Sandbox is a set of namespaces that the keeper has made for the node alone.
+	Sandbox Kind = "sandbox"
+	// Machine is an enrolled machine, which other programs share with the node.
+	Machine Kind = "machine"
+)
+
+// Config is all that an agent is told. It is stored at nodefs.ConfigFile.
+type Config struct {
+	FormatVersion int `json:"formatVersion"`
+	spec.Node
+	Kind       Kind            `json:"kind"`
+	Network    spec.Network    `json:"network"`
+	Kubernetes spec.Kubernetes `json:"kubernetes"`
+	// ControlPlanes is a list so that the format need not change when there are several.
+	ControlPlanes []netip.Addr `json:"controlPlanes"`
+	// APINames are the names that the API server's certificate holds.
+	APINames []string `json:"apiNames,omitempty"`
+	NoProxy  bool     `json:"noProxy,omitempty"`
+	Tunnel   *Tunnel  `json:"tunnel,omitempty"`
+}
+
+// Tunnel is a machine's way into the cluster.
+type Tunnel struct {
+	Hub spec.Peer `json:"hub"`
+	// KeepFirewall leaves it to the administrator to let the cluster's traffic through.
+	KeepFirewall bool `json:"keepFirewall,omitempty"`
+}
+
+// OfSandbox returns the configuration of one of a cluster's sandboxes.
+func OfSandbox(cluster *spec.Cluster, node spec.Node) Config {
+	config := Config{
+		FormatVersion: Format,
+		Kind:          Sandbox,
+		Node:          cluster.Effective(node),
+		Network:       cluster.Network,
+		Kubernetes:    cluster.Kubernetes,
+		ControlPlanes: []netip.Addr{cluster.ControlPlane().Address},
+		NoProxy:       !cluster.Enabled(spec.KubeProxy),
+	}
+	if node.Role == spec.ControlPlane {
+		config.APINames = append([]string{
+			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + cluster.Network.Domain,
+			"localhost", "127.0.0.1", cluster.API.Address.String(),
+			node.Name, node.Address.String(), cluster.Network.APIService().String(),
+		}, cluster.API.ExtraNames...)
+	}
+	return config
+}
+
+// OfMachine returns the configuration of an enrolled machine, which reaches the whole cluster through the hub.
+func OfMachine(cluster *spec.Cluster, machine spec.Machine, hubKey string, hubEndpoint netip.AddrPort) Config {
+	config, network := OfSandbox(cluster, machine.Node), cluster.Network
+	config.Node, config.Kind = machine.Effective(), Machine
+	config.Tunnel = &Tunnel{
+		Hub:          spec.Peer{Key: hubKey, Endpoint: hubEndpoint, Ranges: []netip.Prefix{network.Nodes, network.Pods, network.Services}, MTU: machine.MTU},
+		KeepFirewall: machine.Firewall == spec.FirewallKeep,
+	}
+	return config
+}
