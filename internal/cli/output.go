@@ -73,16 +73,10 @@ func printResult[T any](cmd *cobra.Command, format *outputFormat, value T, fill 
 type table struct{ writer *tabwriter.Writer }
 
 // row adds a line. A row with no cells ends one table and begins the next.
-// Control characters become spaces, so a cell cannot steer the terminal.
 func (t *table) row(cells ...string) {
 	clean := make([]string, len(cells))
 	for i, cell := range cells {
-		clean[i] = strings.Map(func(r rune) rune {
-			if printable.Steers(r) {
-				return ' '
-			}
-			return r
-		}, cell)
+		clean[i] = printable.Line(strings.ReplaceAll(cell, "\n", " "))
 	}
 	fmt.Fprintln(t.writer, strings.Join(clean, "\t"))
 }

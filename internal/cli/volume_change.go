@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/manage"
 )
@@ -66,14 +67,14 @@ func newVolumeDeleteCommand(app *volumeApp) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		out, place := cmd.OutOrStdout(), volume.Printable(hv.Status.NodeName+":"+hv.Status.Path, 4096)
+		out, place := cmd.OutOrStdout(), printable.Brief(hv.Status.NodeName+":"+hv.Status.Path, 4096)
 		switch outcome {
 		case manage.Erased:
 			fmt.Fprintf(out, "Deleted volume %s and its data.\n", hv.Name)
 		case manage.Untouched:
 			fmt.Fprintf(out, "Deleted volume %s. It was only registered, so %s is untouched.\n", hv.Name, place)
 		case manage.Foreign:
-			fmt.Fprintf(out, "Deleted volume %s. Its data on node %s is untouched: %s.\n", hv.Name, hv.Status.NodeName, volume.Printable(volume.Condition(hv, volume.Owned).Message, 4096))
+			fmt.Fprintf(out, "Deleted volume %s. Its data on node %s is untouched: %s.\n", hv.Name, hv.Status.NodeName, printable.Brief(volume.Condition(hv, volume.Owned).Message, 4096))
 		case manage.NeverMade:
 			fmt.Fprintf(out, "Deleted volume %s. It was never ready, so it had no data to erase.\n", hv.Name)
 		case manage.Retained:

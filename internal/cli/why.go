@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/why"
@@ -100,7 +101,7 @@ func (s *historySource) open(cmd *cobra.Command, app *app) (*history.Reader, err
 	}
 	next := "record one with `raftup monitor` or `raftup create --monitor`"
 	if clusters := history.UserClusters(); len(clusters) > 0 {
-		next = "give --cluster one of " + state.Printable(state.List(clusters))
+		next = "give --cluster one of " + printable.Line(state.List(clusters))
 	}
 	return nil, fmt.Errorf("found no history at %s: %s", strings.Join(candidates, " or "), next)
 }

@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/base/printable"
 )
 
 // Conditions of a HostVolume. Each has one writer.
@@ -50,7 +51,7 @@ func SetCondition(hv *v1.HostVolume, kind string, holds bool, reason, message st
 		status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&hv.Status.Conditions, metav1.Condition{
-		Type: kind, Status: status, Reason: reason, Message: Printable(message, 900), ObservedGeneration: hv.Generation,
+		Type: kind, Status: status, Reason: reason, Message: printable.Brief(message, 900), ObservedGeneration: hv.Generation,
 	})
 }
 

@@ -2,7 +2,6 @@ package volume
 
 import (
 	"testing"
-	"unicode/utf8"
 
 	"raftup.dev/raftup/api/v1alpha1"
 	"raftup.dev/raftup/test/fuzz"
@@ -21,14 +20,6 @@ func FuzzSize(f *testing.F) {
 		}
 		if old, err := v1alpha1.SizeOf(size).Quantity(); err != nil || old.Value() != size.Value() {
 			t.Fatalf("%s is %s (%v) in v1alpha1", size, old, err)
-		}
-	})
-}
-
-func FuzzPrintable(f *testing.F) {
-	fuzz.Check(f, 500, []string{"mkfs: no room\n", "é\x1b[0m𝄞"}, func(t *testing.T, input string) {
-		if text := Printable(input, 20); fuzz.Steers(text) || !utf8.ValidString(text) || len(text) > 20+len("...") {
-			t.Fatalf("got %q", text)
 		}
 	})
 }

@@ -4,12 +4,10 @@ package volume
 
 import (
 	"cmp"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "raftup.dev/raftup/api/v1"
-	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -86,13 +84,3 @@ func ClaimName(hv *v1.HostVolume) string {
 
 // PoolOf returns a node's pool.
 func PoolOf(node *corev1.Node) string { return cmp.Or(node.Labels[PoolLabel], DefaultPool) }
-
-// Printable makes text from a plugin or a pod safe for a terminal, and at most limit bytes long.
-func Printable(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit] + "..."
-	}
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool {
-		return r == ' ' || printable.Steers(r)
-	}), " ")
-}

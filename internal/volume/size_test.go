@@ -1,6 +1,10 @@
 package volume
 
-import "testing"
+import (
+	"testing"
+
+	"raftup.dev/raftup/internal/base/printable"
+)
 
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int64{
@@ -18,7 +22,7 @@ func TestParseSize(t *testing.T) {
 }
 
 func TestPrintableLeavesNothingThatSteersATerminal(t *testing.T) {
-	if got, want := Printable("a\x1b[2J\r\nb\u009b\xffcdefgh", 12), "a [2J b ?c..."; got != want {
+	if got, want := printable.Brief("a\x1b[2J\r\nb\u009b\xffcdefgh", 12), `a\x1b[2J b\u...`; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -142,7 +142,7 @@ func TestKilledLoadImage(t *testing.T) {
 	killer.repeat(t, func() {
 		newVersion()
 		killer.run(t, c.Command("load-image", archive))
-		if loaded := harness.DecodeJSON[[]images.Loaded](t, c.Raftup("image", "list", "-o", "json")); len(images) != 2 {
+		if loaded := harness.DecodeJSON[[]images.Loaded](t, c.Raftup("image", "list", "-o", "json")); len(loaded) != 2 {
 			t.Fatalf("want busybox and the old or new image, got %+v", loaded)
 		}
 		c.Raftup("load-image", archive).OK(t)

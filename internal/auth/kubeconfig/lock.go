@@ -1,6 +1,7 @@
 package kubeconfig
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 // Writers hold a lock for milliseconds, so one this old was left by a crash.
@@ -18,19 +19,16 @@ const staleLockAge = 10 * time.Second
 // follow symlinks for that, so both the name and its target are locked.
 func lock(name, target string) (unlock func(), err error) {
 	// Raftups also queue on the folder, so that only one breaks a stale lock.
-	dir, err := os.Open(filepath.Dir(target))
+	leaveQueue, err := disk.Lock(context.Background(), filepath.Dir(target), func() {})
 	if err != nil {
-		return nil, err
-	}
-	// NFS refuses this for folders; the lock file alone then serves.
-	for errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX), unix.EINTR) {
+		leaveQueue = func() {} // NFS refuses this for folders. The lock file alone then serves.
 	}
 	var held []string
 	unlock = func() {
 		for _, path := range held {
 			_ = os.Remove(path)
 		}
-		dir.Close()
+		leaveQueue()
 	}
 	if err := createLockFile(target + ".lock"); err != nil {
 		unlock()

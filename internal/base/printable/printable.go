@@ -10,14 +10,31 @@ import (
 	"unicode/utf8"
 )
 
-// Steers reports whether a character can move the cursor, begin a command or turn the text around.
-func Steers(char rune) bool { return unicode.IsControl(char) || unicode.Is(unicode.Bidi_Control, char) }
+// steers reports whether a character can move the cursor, begin a command or turn the text around.
+func steers(char rune) bool { return unicode.IsControl(char) || unicode.Is(unicode.Bidi_Control, char) }
 
 // Lines spells out such characters, but keeps line ends and tabs.
 func Lines(text string) string {
+	return spellOut(text, func(char rune) bool { return steers(char) && char != '\n' && char != '\t' })
+}
+
+// Line spells out all that cannot be seen, so the text stays on its line.
+func Line(text string) string {
+	return spellOut(text, func(char rune) bool { return !unicode.IsGraphic(char) })
+}
+
+// Brief is Line for a program's message, which it reflows and cuts after limit bytes.
+func Brief(text string, limit int) string {
+	if text = Line(strings.Join(strings.Fields(text), " ")); len(text) > limit {
+		return strings.ToValidUTF8(text[:limit], "") + "..."
+	}
+	return text
+}
+
+func spellOut(text string, unsafe func(rune) bool) string {
 	var out strings.Builder
 	for _, char := range text {
-		if Steers(char) && char != '\n' && char != '\t' {
+		if unsafe(char) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(char), "'"))
 		} else {
 			out.WriteRune(char)
@@ -28,7 +45,7 @@ func Lines(text string) string {
 
 // JSON escapes those that JSON allows bare, and the two non-characters that a YAML reader would refuse.
 func JSON(encoded []byte) []byte {
-	unsafe := func(char rune) bool { return char >= 0x7f && (Steers(char) || char == 0xfffe || char == 0xffff) }
+	unsafe := func(char rune) bool { return char >= 0x7f && (steers(char) || char == 0xfffe || char == 0xffff) }
 	if !bytes.ContainsFunc(encoded, unsafe) {
 		return encoded
 	}

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MiB is the unit of size limits.
@@ -43,18 +44,14 @@ func ReadFrom(r io.Reader, name string, limit int64) ([]byte, error) {
 	return text, nil
 }
 
-// Normalize turns UTF-8 or UTF-16 with any line ends into UTF-8 with LF and
-// no byte order mark. It refuses other encodings, which it could only guess.
+// Normalize turns UTF-8, or UTF-16 with its byte order mark, into UTF-8 with LF
+// line ends. It refuses other encodings, which it could only guess.
 func Normalize(data []byte) ([]byte, error) {
-	if order, found := utf16Order(data); found {
-		if len(data)%2 != 0 {
-			return nil, errors.New("the UTF-16 text is cut off: save it again as UTF-8")
-		}
-		var err error
-		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
-			return nil, fmt.Errorf("read UTF-16: %w", err)
-		}
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
+	// Converting a file twice leaves a second mark.
 	data = bytes.TrimLeft(data, "\uFEFF")
 	// CR CR LF is what a second conversion to Windows line ends leaves.
 	for _, lineEnd := range []string{"\r\r\n", "\r\n", "\r"} {
@@ -68,18 +65,6 @@ func Normalize(data []byte) ([]byte, error) {
 		}
 	}
 	return data, nil
-}
-
-// utf16Order goes by the byte order mark, or by two ASCII characters at the start.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	long := len(data) >= 4
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}), long && data[0] != 0 && data[1] == 0 && data[2] != 0 && data[3] == 0:
-		return unicode.LittleEndian, true
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}), long && data[0] == 0 && data[1] != 0 && data[2] == 0 && data[3] != 0:
-		return unicode.BigEndian, true
-	}
-	return unicode.BigEndian, false
 }
 
 func readError(name string, err error) error {

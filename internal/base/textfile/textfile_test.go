@@ -7,13 +7,12 @@ import (
 
 func TestNormalize(t *testing.T) {
 	for name, input := range map[string]string{
-		"clean":            "a:é\nb\n",
-		"BOM and CRLF":     "\xEF\xBB\xBFa:é\r\nb\r\n",
-		"CR":               "a:é\rb\r",
-		"converted twice":  "\uFEFF\uFEFFa:é\r\r\nb\r\r\n",
-		"UTF-16LE":         "\xFF\xFEa\x00:\x00\xE9\x00\r\x00\n\x00b\x00\n\x00",
-		"UTF-16BE":         "\xFE\xFF\x00a\x00:\x00\xE9\x00\n\x00b\x00\n",
-		"UTF-16LE, no BOM": "a\x00:\x00\xE9\x00\n\x00b\x00\n\x00",
+		"clean":           "a:é\nb\n",
+		"BOM and CRLF":    "\xEF\xBB\xBFa:é\r\nb\r\n",
+		"CR":              "a:é\rb\r",
+		"converted twice": "\uFEFF\uFEFFa:é\r\r\nb\r\r\n",
+		"UTF-16LE":        "\xFF\xFEa\x00:\x00\xE9\x00\r\x00\n\x00b\x00\n\x00",
+		"UTF-16BE":        "\xFE\xFF\x00a\x00:\x00\xE9\x00\n\x00b\x00\n",
 	} {
 		if got, err := Normalize([]byte(input)); err != nil || string(got) != "a:é\nb\n" {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -22,7 +21,7 @@ func TestNormalize(t *testing.T) {
 	for input, want := range map[string]string{
 		"a\ncaf\xE9\n":    "line 2 is not UTF-8",
 		"\x7FELF\x02\x00": "line 1 is not UTF-8",
-		"\xFF\xFEa\x00b":  "cut off",
+		"a\x00:\x00":      "line 1 is not UTF-8",
 	} {
 		if _, err := Normalize([]byte(input)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", input, err, want)

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"slices"
 	"strings"
 
 	"raftup.dev/raftup/internal/auth/pki"
@@ -92,7 +91,7 @@ func checkFirewall(ctx context.Context, mode spec.FirewallMode, network spec.Net
 	switch {
 	case err != nil:
 		finding.Detail = "it cannot be read: " + err.Error()
-	case slices.ContainsFunc(closed, func(chain string) bool { return strings.Contains(chain, " firewalld ") }):
+	case len(closed) > 0 && firewall.HasFirewalld(ctx):
 		finding.Detail = "firewalld's zones drop the cluster's traffic before any rule of raftup's"
 		finding.Fix = fmt.Sprintf("run `firewall-cmd --permanent --zone=trusted` with --add-interface=%s, then with --add-source=%s, and reload", tunnel.Interface, network.Pods)
 	case len(closed) == 0:

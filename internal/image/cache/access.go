@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 	remoteerrors "github.com/containerd/containerd/v2/core/remotes/errors"
-	"github.com/distribution/reference"
+	"github.com/containerd/errdefs"
+
+	"raftup.dev/raftup/internal/base/printable"
 )
 
 // Every error of Cache.Open that comes from a registry matches one of these.
@@ -43,7 +46,7 @@ func (c *Cache) tryEach(ctx context.Context, endpoints []endpoint, request Reque
 // public, then with the pod's credentials, then with the user's.
 func (c *Cache) tryCredentials(ctx context.Context, from endpoint, request Request, attempt func(*session) error) error {
 	try := func(credentials Credentials) error {
-		s, err := c.session(sessionKey{from, reference.Path(request.Name), credentials})
+		s, err := c.session(sessionKey{from, request.Name.Name(), credentials})
 		if err != nil {
 			return err
 		}
@@ -93,12 +96,12 @@ func advice(err error, from endpoint) string {
 // statusError is a registry's refusal.
 type statusError struct {
 	code int
-	// redirected is set if it came from a server that the registry pointed to.
-	redirected bool
+	// words are the registry's own, if it gave a reason.
+	words string
 }
 
 func (e *statusError) Error() string {
-	return fmt.Sprintf("%v (%d %s)", e.Unwrap(), e.code, http.StatusText(e.code))
+	return strings.TrimSuffix(fmt.Sprintf("%v (%d %s): %s", e.Unwrap(), e.code, http.StatusText(e.code), e.words), ": ")
 }
 
 func (e *statusError) Unwrap() error {
@@ -113,11 +116,25 @@ func (e *statusError) Unwrap() error {
 
 // classify sorts the errors of a request, and of its token service.
 func classify(err error) error {
-	if status, answered := errors.AsType[remoteerrors.ErrUnexpectedStatus](err); answered {
-		return &statusError{code: status.StatusCode}
+	if refusal, found := errors.AsType[*statusError](err); found {
+		return refusal
 	}
-	if errors.Is(err, docker.ErrInvalidAuthorization) {
+	status, answered := errors.AsType[remoteerrors.ErrUnexpectedStatus](err)
+	switch {
+	case answered:
+		return refusalOf(status.StatusCode, status.Body)
+	case errors.Is(err, docker.ErrInvalidAuthorization):
 		return &statusError{code: http.StatusUnauthorized}
+	case errdefs.IsNotFound(err):
+		return &statusError{code: http.StatusNotFound}
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
+
+func refusalOf(code int, body []byte) *statusError {
+	var reasons docker.Errors
+	if json.Unmarshal(body, &reasons) != nil || len(reasons) == 0 {
+		return &statusError{code: code}
+	}
+	return &statusError{code: code, words: printable.Brief(reasons.Error(), 500)}
 }

@@ -341,10 +341,52 @@ func TestEndpoints(t *testing.T) {
 		}
 	}
 	mirrored := endpointsOf("quay.io", []spec.Registry{{Host: anyRegistry, Mirrors: []string{"https://mirror.test"}}, {Host: "mirror.test", SkipVerify: true}})
-	if want := []endpoint{{url: "https://mirror.test/v2", mirrorOf: "quay.io", skipVerify: true}, {url: "https://quay.io/v2"}}; !slices.Equal(mirrored, want) {
+	if want := []endpoint{{url: "https://mirror.test/v2", skipVerify: true}, {url: "https://quay.io/v2"}}; !slices.Equal(mirrored, want) {
 		t.Errorf("got %+v, want %+v", mirrored, want)
 	}
 	if refuseLinkLocal("tcp", "169.254.7.7:80", nil) == nil || refuseLinkLocal("tcp", "127.0.0.1:80", nil) != nil {
 		t.Error("link-local addresses, and only those, must be refused")
+	}
+}
+
+func TestRefusedHeadDoesNotDecide(t *testing.T) {
+	f := newFixture(t)
+	f.Intercept = func(w http.ResponseWriter, request *http.Request) bool {
+		if request.Method == http.MethodHead {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return request.Method == http.MethodHead
+	}
+	f.Start()
+	expect(t, f.cluster(), Blob, f.layerIn("app"), Credentials{}, f.layer)
+}
+
+func TestShortRateLimitIsWaitedOut(t *testing.T) {
+	f := newFixture(t)
+	var refusedAt atomic.Pointer[time.Time]
+	f.Intercept = func(w http.ResponseWriter, _ *http.Request) bool {
+		refusedAt.CompareAndSwap(nil, new(time.Now()))
+		early := time.Since(*refusedAt.Load()) < time.Second
+		if early {
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		return early
+	}
+	f.Start()
+	expect(t, f.cluster(), Manifest, f.Host()+"/app:1", Credentials{}, f.image.Descriptor.Digest)
+}
+
+func TestRefusalHasTheRegistrysWords(t *testing.T) {
+	f := newFixture(t)
+	f.Intercept = func(w http.ResponseWriter, _ *http.Request) bool {
+		http.Error(w, `{"errors": [{"code": "DENIED", "message": "the image is quarantined"}]}`, http.StatusForbidden)
+		return true
+	}
+	f.Start()
+	for name, kind := range map[string]Kind{f.Host() + "/app:1": Manifest, f.layerIn("app"): Blob} {
+		if _, err := get(t, f.cluster(), kind, name, Credentials{}); !errors.Is(err, ErrDenied) || !strings.Contains(err.Error(), "the image is quarantined") {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"time"
 
@@ -101,19 +100,13 @@ func (d download) request(caller context.Context, offset int64) (io.ReadCloser, 
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer context.AfterFunc(caller, func() { cancel(context.Cause(caller)) })()
 	watchdog := time.AfterFunc(stallTimeout, func() { cancel(errors.New("the registry stopped sending")) })
-	response, err := d.session.do(ctx, http.MethodGet, d.kind, d.id.String(), offset)
+	content, err := d.session.fetch(ctx, d.kind, d.id, offset)
 	if err != nil {
 		watchdog.Stop()
 		cancel(nil)
 		return nil, err
 	}
-	body := &watchedBody{ReadCloser: response.Body, watchdog: watchdog}
-	if response.StatusCode != http.StatusPartialContent {
-		if _, err := io.CopyN(io.Discard, body, offset); err != nil {
-			return nil, errors.Join(err, body.Close())
-		}
-	}
-	return body, nil
+	return &watchedBody{ReadCloser: content, watchdog: watchdog}, nil
 }
 
 // watchedBody puts off its watchdog with every read.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 
+	"raftup.dev/raftup/internal/base/textfile"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -32,9 +33,7 @@ const (
 // endpoint is a registry or one of its mirrors.
 type endpoint struct {
 	// url ends in /v2.
-	url string
-	// mirrorOf is the registry's name, which a mirror is told.
-	mirrorOf   string
+	url        string
 	caFile     string
 	skipVerify bool
 	// mayBePlain allows HTTP if the server turns out to speak it.
@@ -50,7 +49,7 @@ func endpointsOf(host string, registries []spec.Registry) []endpoint {
 		if !strings.Contains(mirror+"/", "/v2/") {
 			mirror += "/v2"
 		}
-		from := endpoint{url: mirror, mirrorOf: host}
+		from := endpoint{url: mirror}
 		trust := settingsOf(registries, from.host(), settings.Host)
 		from.caFile, from.skipVerify = trust.CAFile, trust.SkipVerify
 		endpoints = append(endpoints, from)
@@ -99,20 +98,48 @@ func (e endpoint) host() string {
 	return address.Host
 }
 
-func (e endpoint) client() (*http.Client, error) {
+// registryHost sends the credentials to the endpoint's own host alone.
+func (e endpoint) registryHost(credentials Credentials) (docker.RegistryHost, error) {
+	address, err := url.Parse(e.url)
+	if err != nil {
+		return docker.RegistryHost{}, err
+	}
+	transport, err := e.transport()
+	if err != nil {
+		return docker.RegistryHost{}, err
+	}
+	authorizer := docker.NewDockerAuthorizer(
+		docker.WithAuthClient(&http.Client{Transport: transport, CheckRedirect: checkRedirect}),
+		docker.WithAuthCreds(func(host string) (string, string, error) {
+			if host != address.Host {
+				return "", "", nil
+			}
+			return credentials.Username, credentials.Secret, nil
+		}))
+	client := &http.Client{Transport: watchful{transport}, CheckRedirect: func(request *http.Request, via []*http.Request) error {
+		if err := checkRedirect(request, via); err != nil {
+			return err
+		}
+		// Some registries lead on to another, which hands out tokens of its own.
+		return authorizer.Authorize(request.Context(), request)
+	}}
+	return docker.RegistryHost{
+		Scheme: address.Scheme, Host: address.Host, Path: address.Path, Client: client, Authorizer: authorizer,
+		Capabilities: docker.HostCapabilityPull | docker.HostCapabilityResolve, Header: http.Header{"User-Agent": {"raftup"}},
+	}, nil
+}
+
+func (e endpoint) transport() (http.RoundTripper, error) {
 	roots, err := e.roots()
 	if err != nil {
 		return nil, err
 	}
 	direct := docker.DefaultHTTPTransport(&tls.Config{RootCAs: roots, InsecureSkipVerify: e.skipVerify})
 	direct.DialContext = (&net.Dialer{Timeout: connectTimeout, Control: refuseLinkLocal}).DialContext
-	// Content must arrive as stored, or its digest would not match.
-	direct.DisableCompression = true
-	client := &http.Client{Transport: direct, CheckRedirect: checkRedirect}
 	if e.mayBePlain {
-		client.Transport = docker.NewHTTPFallback(direct)
+		return docker.NewHTTPFallback(direct), nil
 	}
-	return client, nil
+	return direct, nil
 }
 
 // roots is nil where the machine's own CAs are all there is.
@@ -135,11 +162,11 @@ func (e endpoint) roots() (*x509.CertPool, error) {
 		roots = x509.NewCertPool()
 	}
 	for _, file := range files {
-		data, err := os.ReadFile(file)
+		data, err := textfile.Read(file, textfile.MiB)
 		if err != nil {
 			return nil, fmt.Errorf("read the registry's CA: %w", err)
 		}
-		if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(data), "\ufeff"))) {
+		if !roots.AppendCertsFromPEM(data) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", file)
 		}
 	}

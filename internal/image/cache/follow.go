@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 const (
@@ -64,7 +66,7 @@ func (f *follower) join() (err error) {
 		} else if err != nil {
 			return errors.Join(err, f.file.Close())
 		}
-		if f.isAt(d.partialPath()) {
+		if disk.IsAt(f.file, d.partialPath()) {
 			if info, err := f.file.Stat(); err == nil && info.Size() == 0 && !d.dir.Has(d.id) {
 				return f.lead()
 			}
@@ -92,12 +94,6 @@ func (f *follower) lead() error {
 	return nil
 }
 
-func (f *follower) isAt(path string) bool {
-	opened, openedErr := f.file.Stat()
-	named, namedErr := os.Stat(path)
-	return openedErr == nil && namedErr == nil && os.SameFile(opened, named)
-}
-
 func (f *follower) Read(p []byte) (int, error) {
 	for ended := false; ; {
 		n, err := f.file.ReadAt(p, f.offset)
@@ -108,7 +104,7 @@ func (f *follower) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if ended {
-			if f.isAt(f.download.dir.Path(f.download.id)) {
+			if disk.IsAt(f.file, f.download.dir.Path(f.download.id)) {
 				return 0, io.EOF
 			}
 			if err := f.rejoin(); err != nil {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 // Limits say what Prune keeps.
@@ -92,18 +92,17 @@ func list(root string) ([]cachedFile, error) {
 
 // removeIdle leaves a running download alone.
 func removeIdle(path string) (removed bool, err error) {
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		if strings.HasSuffix(path, partialSuffix) && unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-			return false, nil
+	if strings.HasSuffix(path, partialSuffix) {
+		unlock, err := disk.TryLock(path)
+		if err != nil {
+			return errors.Is(err, fs.ErrNotExist), nil
 		}
-		err = os.Remove(path)
+		defer unlock()
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return true, nil
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
 	}
-	return err == nil, err
+	return true, nil
 }
 
 func (c *Cache) pruneToLimits() {

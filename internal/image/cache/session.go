@@ -1,148 +1,117 @@
 package cache
 
 import (
+	"bufio"
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
-	"strings"
+	"io"
+	"math"
 	"time"
 
-	"github.com/containerd/containerd/v2/core/images"
+	"github.com/containerd/containerd/v2/core/remotes"
 	"github.com/containerd/containerd/v2/core/remotes/docker"
+	remoteerrors "github.com/containerd/containerd/v2/core/remotes/errors"
+	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-
-	"raftup.dev/raftup/internal/image/blob"
 )
 
-const (
-	// sessionLife is short so that a changed CA file is soon read again.
-	sessionLife = time.Minute
-	// maxChallenges allows for a second one, about an expired token or after a redirect.
-	maxChallenges = 2
-)
+// sessionLife is short so that a changed CA file is soon read again.
+const sessionLife = time.Minute
 
 type sessionKey struct {
-	endpoint    endpoint
+	endpoint endpoint
+	// repository begins with the registry's name.
 	repository  string
 	credentials Credentials
 }
 
-// session shares connections and a token among the requests for one repository.
+// session is containerd's own client for one repository at one endpoint. Its requests share connections and a token.
 type session struct {
 	sessionKey
-	client     *http.Client
-	authorizer docker.Authorizer
-	forget     func()
+	resolver remotes.Resolver
+	forget   func()
 }
 
 func (c *Cache) session(key sessionKey) (*session, error) {
 	if s, found := c.sessions.Get(key); found {
 		return s.(*session), nil
 	}
-	client, err := key.endpoint.client()
+	host, err := key.endpoint.registryHost(key.credentials)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{sessionKey: key, forget: func() { c.sessions.Delete(key) }}
-	s.client = &http.Client{Transport: client.Transport, CheckRedirect: func(request *http.Request, via []*http.Request) error {
-		if err := checkRedirect(request, via); err != nil {
-			return err
-		}
-		// Some registries lead on to another, which hands out tokens of its own.
-		return s.authorizer.Authorize(request.Context(), request)
-	}}
-	s.authorizer = docker.NewDockerAuthorizer(docker.WithAuthClient(client), docker.WithAuthCreds(func(host string) (string, string, error) {
-		if host != key.endpoint.host() {
-			return "", "", nil
-		}
-		return key.credentials.Username, key.credentials.Secret, nil
-	}))
+	s := &session{sessionKey: key, forget: func() { c.sessions.Delete(key) }, resolver: docker.NewResolver(docker.ResolverOptions{
+		Hosts: func(string) ([]docker.RegistryHost, error) { return []docker.RegistryHost{host}, nil },
+	})}
 	c.sessions.Set(key, s, sessionLife)
 	return s, nil
 }
 
 func (s *session) anonymous() bool { return s.credentials == Credentials{} }
 
+// failure drops the session, whose authorizer would repeat a token service's failure for ever.
+func (s *session) failure(err error) error {
+	if _, answered := errors.AsType[remoteerrors.ErrUnexpectedStatus](err); answered || !errdefs.IsNotFound(err) {
+		s.forget()
+	}
+	return classify(err)
+}
+
 // describe returns the digest of some content, and its size or -1.
 func (s *session) describe(ctx context.Context, kind Kind, name reference.Named) (digest.Digest, int64, error) {
-	var id digest.Digest
-	var object string
-	switch name := name.(type) {
-	case reference.Digested:
-		id, object = name.Digest(), name.Digest().String()
-	case reference.Tagged:
-		object = name.Tag()
-	}
-	response, err := s.do(ctx, http.MethodHead, kind, object, 0)
-	if err == nil {
-		response.Body.Close()
-		if id == "" {
-			id = digest.Digest(response.Header.Get("Docker-Content-Digest"))
-		}
-		if id.Validate() == nil {
-			return id, response.ContentLength, nil
-		}
-	} else if refusal, answered := errors.AsType[*statusError](err); !answered || (!refusal.redirected && refusal.code != http.StatusMethodNotAllowed) {
-		return "", 0, err
-	}
-	// The registry has no HEAD, leaves the digest out, or points to a URL that is signed for GET only.
-	if response, err = s.do(ctx, http.MethodGet, kind, object, 0); err != nil {
-		return "", 0, err
-	}
-	defer response.Body.Close()
-	if id.Validate() == nil {
-		return id, response.ContentLength, nil
-	}
-	manifest, err := blob.ReadMetadata(response.Body)
-	return digest.FromBytes(manifest), int64(len(manifest)), err
-}
-
-// do returns a successful response, answering the registry's challenge if there is one.
-func (s *session) do(ctx context.Context, method string, kind Kind, object string, offset int64) (*http.Response, error) {
-	ctx = docker.WithScope(ctx, "repository:"+s.repository+":pull")
-	var challenges []*http.Response
-	for {
-		response, err := s.send(ctx, method, kind, object, offset)
+	byDigest, hasDigest := name.(reference.Digested)
+	if kind == Manifest || !hasDigest {
+		_, found, err := s.resolver.Resolve(ctx, name.String())
 		if err != nil {
-			s.forget() // The authorizer would repeat a token service's failure for ever.
-			return nil, classify(err)
+			return "", 0, s.failure(err)
 		}
-		if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
-			return response, nil
-		}
-		response.Body.Close()
-		challenges = append(challenges, response)
-		if response.StatusCode != http.StatusUnauthorized || len(challenges) > maxChallenges || s.authorizer.AddResponses(ctx, challenges) != nil {
-			return nil, &statusError{code: response.StatusCode, redirected: response.Request.URL.Host != s.endpoint.host()}
-		}
+		return found.Digest, found.Size, nil
 	}
+	id := byDigest.Digest()
+	fetcher, err := s.resolver.Fetcher(ctx, s.repository)
+	if err != nil {
+		return "", 0, err
+	}
+	// This sends only HEAD, which some registries and their storage refuse for what they would let us GET.
+	if unread, found, err := fetcher.(remotes.FetcherByDigest).FetchByDigest(ctx, id); err == nil {
+		return id, found.Size, unread.Close()
+	}
+	ctx, size := withSizeNote(ctx)
+	content, err := s.fetch(ctx, kind, id, 0)
+	if err != nil {
+		return "", 0, err
+	}
+	return id, size.Load(), content.Close()
 }
 
-func (s *session) send(ctx context.Context, method string, kind Kind, object string, offset int64) (*http.Response, error) {
-	address := strings.Join([]string{s.endpoint.url, s.repository, string(kind), object}, "/")
-	if s.endpoint.mirrorOf != "" {
-		address += "?ns=" + url.QueryEscape(s.endpoint.mirrorOf)
-	}
-	request, err := http.NewRequestWithContext(ctx, method, address, nil)
+// fetch returns content from an offset on, once the registry has begun to send it.
+func (s *session) fetch(ctx context.Context, kind Kind, id digest.Digest, offset int64) (io.ReadCloser, error) {
+	fetcher, err := s.resolver.Fetcher(ctx, s.repository)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("User-Agent", "raftup")
+	// The caller checks size and digest. The type only chooses the path, and what is accepted.
+	wanted := ocispec.Descriptor{Digest: id, Size: math.MaxInt64}
 	if kind == Manifest {
-		request.Header.Set("Accept", strings.Join([]string{
-			ocispec.MediaTypeImageIndex, ocispec.MediaTypeImageManifest,
-			images.MediaTypeDockerSchema2ManifestList, images.MediaTypeDockerSchema2Manifest, "*/*",
-		}, ", "))
+		wanted.MediaType = ocispec.MediaTypeImageManifest
 	}
-	if offset > 0 {
-		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	content, err := fetcher.Fetch(ctx, wanted)
+	if err != nil {
+		return nil, s.failure(err)
 	}
-	if err := s.authorizer.Authorize(ctx, request); err != nil {
-		return nil, err
+	begun := bufio.NewReader(content)
+	if _, err = content.(io.Seeker).Seek(offset, io.SeekStart); err == nil {
+		_, err = begun.Peek(1)
 	}
-	return s.client.Do(request)
+	// Only a bare EOF is the end of the content. A wrapped one is a connection that was closed.
+	if err != nil && err != io.EOF { //nolint:errorlint
+		content.Close()
+		return nil, s.failure(err)
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{begun, content}, nil
 }

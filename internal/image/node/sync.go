@@ -9,17 +9,16 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 	hostsconfig "github.com/containerd/containerd/v2/core/remotes/docker/config"
 	"github.com/containerd/containerd/v2/pkg/namespaces"
-	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"raftup.dev/raftup/internal/image"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 const (
@@ -50,7 +49,8 @@ func Reconcile(ctx context.Context, config Config) ([]image.Outcome, error) {
 		return nil, fmt.Errorf("wait for containerd: %w", err)
 	}
 	defer client.Close()
-	unlock, err := lock(ctx, config.HostsDir)
+	// A run with an older list must not undo a run with a newer one.
+	unlock, err := disk.Lock(ctx, config.HostsDir, func() {})
 	if err != nil {
 		return nil, err
 	}
@@ -129,20 +129,4 @@ func probe(ctx context.Context, socket string) error {
 		return err
 	}
 	return connection.Close()
-}
-
-// lock keeps a run with an older list from undoing a run with a newer one.
-func lock(ctx context.Context, dir string) (unlock func(), err error) {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	err = wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(context.Context) (bool, error) {
-		return unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil, nil
-	})
-	if err != nil {
-		folder.Close()
-		return nil, err
-	}
-	return func() { folder.Close() }, nil
 }

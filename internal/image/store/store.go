@@ -7,9 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/image/blob"
 	"raftup.dev/raftup/internal/linux/disk"
@@ -50,16 +47,7 @@ func (s Store) Lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.Mkdir(string(s), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	for {
-		if unlock, err := tryLock(string(s)); !errors.Is(err, unix.EWOULDBLOCK) {
-			return unlock, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
+	return disk.Lock(ctx, string(s), func() {})
 }
 
 // Stage makes a folder for blobs that are not yet checked. If the process dies
@@ -74,7 +62,7 @@ func (s Store) Stage(ctx context.Context) (dir blob.Dir, discard func(), err err
 	if err != nil {
 		return "", nil, err
 	}
-	unlock, err := tryLock(path)
+	unlock, err := disk.TryLock(path)
 	if err != nil {
 		return "", nil, err
 	}
@@ -118,7 +106,7 @@ func (s Store) Collect() error {
 		if staging, _ := filepath.Match("staging-*", entry.Name()); !staging {
 			continue
 		}
-		if unlock, err := tryLock(s.path(entry.Name())); err == nil {
+		if unlock, err := disk.TryLock(s.path(entry.Name())); err == nil {
 			failures = append(failures, disk.RemoveTree(s.path(entry.Name())))
 			unlock()
 		}
@@ -132,16 +120,4 @@ func (s Store) path(name string) string { return filepath.Join(string(s), name) 
 func entries(dir string) []os.DirEntry {
 	list, _ := os.ReadDir(dir)
 	return list
-}
-
-func tryLock(path string) (unlock func(), err error) {
-	folder, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		folder.Close()
-		return nil, err
-	}
-	return func() { folder.Close() }, nil
 }

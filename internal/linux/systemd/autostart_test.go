@@ -7,7 +7,7 @@ import (
 
 func TestPathsStayTextInTheUnit(t *testing.T) {
 	const home = "/data/100% \"mine\" $HOME\nExecStartPre=/bin/false"
-	unit := Autostart{Cluster: "dev", ID: "abc", Home: home, Executable: home + "/raftup"}.Unit()
+	unit := Autostart{Cluster: "dev", ID: "abc", Home: home, Executable: home + "/raftup"}.Text()
 	const quoted = `/data/100%% \"mine\" $HOME\nExecStartPre=/bin/false`
 	for _, line := range []string{
 		`Environment="RAFTUP_HOME=` + quoted + `"`,

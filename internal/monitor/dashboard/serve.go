@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/monitor/history"
-	"raftup.dev/raftup/internal/monitor/state"
 )
 
 //go:embed page.html style.css
@@ -48,7 +48,7 @@ func Serve(ctx context.Context, reader *history.Reader, port uint16, ready func(
 // newHandler takes the token as the path's first part, where relative links keep it.
 func newHandler(reader *history.Reader, token string) (http.Handler, error) {
 	layout, err := template.New("page.html").Funcs(template.FuncMap{
-		"text":  state.Printable,
+		"text":  printable.Line,
 		"clock": func(t time.Time) string { return t.Local().Format("Jan 2 15:04:05") },
 	}).ParseFS(assets, "page.html")
 	if err != nil {

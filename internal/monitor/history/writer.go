@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/monitor/state"
 )
 
@@ -24,8 +25,8 @@ type Origin struct {
 
 // Writer is the one process that adds to a history.
 type Writer struct {
-	db   *sql.DB
-	lock *os.File
+	db     *sql.DB
+	unlock func()
 	// span is the row of coverage that is being extended, or 0.
 	span int64
 }
@@ -44,7 +45,7 @@ func OpenWriter(ctx context.Context, path string, origin Origin) (_ *Writer, err
 	if err := checkFile(path, os.O_RDWR|os.O_CREATE); err != nil {
 		return nil, err
 	}
-	if w.lock, err = lock(path); err != nil {
+	if w.unlock, err = lock(path); err != nil {
 		return nil, err
 	}
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {"synchronous(normal)", "journal_size_limit(4194304)"}}
@@ -65,7 +66,7 @@ func OpenWriter(ctx context.Context, path string, origin Origin) (_ *Writer, err
 }
 
 // lock uses a file of its own, since closing any descriptor of a database drops SQLite's locks.
-func lock(path string) (*os.File, error) {
+func lock(path string) (unlock func(), err error) {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
@@ -73,13 +74,11 @@ func lock(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	file.Close()
+	if unlock, err = disk.TryLock(file.Name()); errors.Is(err, syscall.EWOULDBLOCK) {
 		err = fmt.Errorf("another monitor is writing to %s: give --history another file, or use --no-history", path)
 	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+	return unlock, err
 }
 
 func (w *Writer) create(ctx context.Context, origin Origin) error {
@@ -163,8 +162,8 @@ func (w *Writer) Close() (err error) {
 	if w.db != nil {
 		err = w.db.Close()
 	}
-	if w.lock != nil {
-		err = errors.Join(err, w.lock.Close())
+	if w.unlock != nil {
+		w.unlock()
 	}
 	return err
 }

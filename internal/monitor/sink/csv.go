@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"strings"
 
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/monitor/row"
-	"raftup.dev/raftup/internal/monitor/state"
 )
 
 func csvHeader() []byte {
@@ -46,7 +46,7 @@ func csvCell(value reflect.Value) string {
 	if value.Kind() != reflect.String {
 		return fmt.Sprint(value)
 	}
-	text := state.Printable(value.String())
+	text := printable.Line(value.String())
 	if strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
 		return "'" + text
 	}

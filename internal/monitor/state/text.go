@@ -2,10 +2,8 @@ package state
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 )
 
 // List joins the first few names, and counts the rest.
@@ -26,20 +24,6 @@ func Named(noun string, names []string) string {
 		return noun + " " + names[0]
 	}
 	return noun + "s " + List(names)
-}
-
-// Printable spells out the characters with which text from a cluster could
-// move a terminal's cursor, begin a line or turn the text around.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, char := range text {
-		if unicode.IsGraphic(char) {
-			out.WriteRune(char)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(char), "'"))
-		}
-	}
-	return out.String()
 }
 
 // Text describes the fact in a few words.

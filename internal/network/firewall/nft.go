@@ -8,7 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
+
+	"sigs.k8s.io/knftables"
 
 	"raftup.dev/raftup/internal/state/nodefs"
 )
@@ -28,6 +29,7 @@ type nftObject struct {
 	Rule  *nftRule
 }
 
+// nftList reads what knftables does not: the hooks and policies of chains, and what rules do.
 func nftList(ctx context.Context, what ...string) ([]nftObject, error) {
 	output, err := run(ctx, "", "nft", append([]string{"--json", "list"}, what...)...)
 	if err != nil {
@@ -38,9 +40,15 @@ func nftList(ctx context.Context, what ...string) ([]nftObject, error) {
 	return listing.Nftables, err
 }
 
-func nftApply(ctx context.Context, script string) error {
-	_, err := run(ctx, script, "nft", "--file", "-")
-	return err
+// nftChange makes all of a change or none of it. Each object names its own family and table.
+func nftChange(ctx context.Context, fill func(*knftables.Transaction)) error {
+	nft, err := knftables.New("", "")
+	if err != nil {
+		return err
+	}
+	change := nft.NewTransaction()
+	fill(change)
+	return nft.Run(ctx, change)
 }
 
 func (c nftChain) String() string { return c.Family + " " + c.Table + " " + c.Name }
@@ -89,55 +97,59 @@ func (r nftRule) dropsAll() (drops bool) {
 	return drops
 }
 
+func (c nftChain) rule(handle string) *knftables.Rule {
+	r := &knftables.Rule{Family: knftables.Family(c.Family), Table: c.Table, Chain: c.Name}
+	if number, err := strconv.Atoi(handle); err == nil {
+		r.Handle = &number
+	}
+	return r
+}
+
 func (c nftChain) add(ctx context.Context, rules []rule, comment, before string) error {
-	place := "add rule " + c.String()
-	if before != "" {
-		place = fmt.Sprintf("insert rule %s position %s", c, before)
-	}
-	var script strings.Builder
-	for _, r := range rules {
-		fmt.Fprintln(&script, place, r.forNft(), "accept comment", strconv.Quote(comment))
-	}
-	if err := nftApply(ctx, script.String()); err != nil {
+	if err := nftChange(ctx, func(change *knftables.Transaction) {
+		place := change.Add
+		if before != "" {
+			place = change.Insert
+		}
+		for _, text := range nftRules(rules, "accept") {
+			r := c.rule(before)
+			r.Rule, r.Comment = text, &comment
+			place(r)
+		}
+	}); err != nil {
 		return fmt.Errorf("add rules to the chain %s: %w", c, err)
 	}
 	return nil
 }
 
 func (c nftChain) remove(ctx context.Context, handles []string) error {
-	var script strings.Builder
-	for _, handle := range handles {
-		fmt.Fprintf(&script, "delete rule %s handle %s\n", c, handle)
-	}
-	if err := nftApply(ctx, script.String()); err != nil {
+	if err := nftChange(ctx, func(change *knftables.Transaction) {
+		for _, handle := range handles {
+			change.Delete(c.rule(handle))
+		}
+	}); err != nil {
 		return fmt.Errorf("remove rules from the chain %s: %w", c, err)
 	}
 	return nil
 }
 
-func (r rule) forNft() string {
-	var text strings.Builder
-	when := func(given bool, match, value string) {
-		if given {
-			text.WriteString(match + " " + value + " ")
-		}
-	}
-	when(r.in != "", "iifname", strconv.Quote(r.in))
-	when(r.out != "", "oifname", strconv.Quote(r.out))
-	when(r.from.IsValid(), "ip saddr", r.from.String())
-	when(r.to.IsValid(), "ip daddr", r.to.String())
-	when(r.protocol != "", "ip protocol", r.protocol)
-	when(len(r.ports) > 0, r.protocol+" dport", "{ "+r.portList()+" }")
-	when(r.state == reply, "ct state", reply)
-	when(r.state == published, "ct status", published)
-	return text.String()
-}
-
-// nftRules is for the body of a chain.
-func nftRules(rules []rule, verdict string) string {
-	var text strings.Builder
+func nftRules(rules []rule, verdict string) (texts []string) {
 	for _, r := range rules {
-		text.WriteString(r.forNft() + verdict + "; ")
+		var matches []string
+		when := func(given bool, match, value string) {
+			if given {
+				matches = append(matches, match, value)
+			}
+		}
+		when(r.in != "", "iifname", strconv.Quote(r.in))
+		when(r.out != "", "oifname", strconv.Quote(r.out))
+		when(r.from.IsValid(), "ip saddr", r.from.String())
+		when(r.to.IsValid(), "ip daddr", r.to.String())
+		when(r.protocol != "", "ip protocol", r.protocol)
+		when(len(r.ports) > 0, r.protocol+" dport", "{ "+r.portList()+" }")
+		when(r.state == reply, "ct state", reply)
+		when(r.state == published, "ct status", published)
+		texts = append(texts, knftables.Concat(matches, verdict))
 	}
-	return text.String()
+	return texts
 }

@@ -109,6 +109,6 @@ func (r rule) portList() string {
 const mark = "raftup-node"
 
 // commentFor tells these rules from any that were wanted earlier. Their text would not, since each program lists it in its own way.
-func commentFor(rules string) string {
-	return fmt.Sprintf("%s:%.4x", mark, sha256.Sum256([]byte(rules)))
+func commentFor(rules []string) string {
+	return fmt.Sprintf("%s:%.4x", mark, sha256.Sum256([]byte(strings.Join(rules, "\n"))))
 }

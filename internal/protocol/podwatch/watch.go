@@ -79,7 +79,7 @@ func (s Stop) Oversee(limit context.Context, report *progress.Reporter) error {
 
 func namesOf(pods []Pod) (names []string) {
 	for _, pod := range pods {
-		names = append(names, printable.Lines(pod.Name))
+		names = append(names, printable.Line(pod.Name))
 	}
 	slices.Sort(names)
 	return names

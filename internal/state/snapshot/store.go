@@ -83,7 +83,7 @@ func (s Store) Draft(ctx context.Context) (*Snapshot, error) {
 	if err := os.MkdirAll(draft.dir, 0o700); err != nil {
 		return nil, err
 	}
-	draft.unlock, err = home.TryLock(draft.dir)
+	draft.unlock, err = disk.TryLock(draft.dir)
 	return draft, err
 }
 
@@ -100,7 +100,7 @@ func (s Store) sweep(ctx context.Context) error {
 	var abandoned []*Snapshot
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), draftPrefix) {
-			if unlock, err := home.TryLock(s.path(entry.Name())); err == nil {
+			if unlock, err := disk.TryLock(s.path(entry.Name())); err == nil {
 				abandoned = append(abandoned, &Snapshot{dir: s.path(entry.Name()), unlock: unlock})
 			}
 		}
@@ -143,7 +143,7 @@ func (s Store) Keep(draft *Snapshot, name string) error {
 // Open verifies a stored snapshot. Many may have it open at once.
 func (s Store) Open(ctx context.Context, name string) (_ *Snapshot, err error) {
 	stored := &Snapshot{dir: s.path(name)}
-	if stored.unlock, err = home.LockShared(ctx, stored.dir); err != nil {
+	if stored.unlock, err = disk.LockShared(ctx, stored.dir); err != nil {
 		return nil, err
 	}
 	stored.Manifest, stored.tree, err = readHeader(stored.dataDir(), stored.readPart)
@@ -187,7 +187,7 @@ func (s Store) Delete(ctx context.Context, name string, onWait func()) (existed 
 		return false, err
 	}
 	doomed := &Snapshot{dir: s.newDraftPath()}
-	if doomed.unlock, err = home.Lock(ctx, s.path(name), onWait); errors.Is(err, fs.ErrNotExist) {
+	if doomed.unlock, err = disk.Lock(ctx, s.path(name), onWait); errors.Is(err, fs.ErrNotExist) {
 		return false, s.sweep(ctx)
 	} else if err != nil {
 		return false, err

@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/volume"
 )
 
@@ -145,5 +146,5 @@ func find[T any, P interface {
 }
 
 func (c *controllers) warn(claim *corev1.PersistentVolumeClaim, reason, message string) {
-	c.events.Eventf(claim, nil, corev1.EventTypeWarning, reason, "Provision", "%s", volume.Printable(message, 1000))
+	c.events.Eventf(claim, nil, corev1.EventTypeWarning, reason, "Provision", "%s", printable.Brief(message, 1000))
 }

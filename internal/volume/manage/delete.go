@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/volume"
 )
 
@@ -139,7 +140,7 @@ func (c *Client) checkUnused(ctx context.Context, hv *v1.HostVolume) error {
 }
 
 func inUse(hv *v1.HostVolume, pods []string) error {
-	return fmt.Errorf("volume %s is in use: first delete its pods (%s)", hv.Name, volume.Printable(strings.Join(pods, ", "), 500))
+	return fmt.Errorf("volume %s is in use: first delete its pods (%s)", hv.Name, printable.Brief(strings.Join(pods, ", "), 500))
 }
 
 func (c *Client) awaitUnmounted(ctx context.Context, hv *v1.HostVolume) error {

@@ -1,6 +1,7 @@
 package place
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -68,14 +69,11 @@ func (h *Holds) Take(hold Hold) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.sharedDir != "" && hold.outsideNode() {
-		folder, err := os.Open(h.sharedDir)
+		unlock, err := disk.Lock(context.Background(), h.sharedDir, func() {})
 		if err != nil {
 			return err
 		}
-		defer folder.Close()
-		if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
-			return fmt.Errorf("lock %s: %w", h.sharedDir, err)
-		}
+		defer unlock()
 	}
 	if other, err := h.rival(hold.ID, hold.Place); err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/volume/loop"
 	"raftup.dev/raftup/internal/volume/made"
 )
@@ -47,7 +47,7 @@ func runTool(ctx context.Context, device *os.File, name string, args ...string) 
 	if err := command.Run(); err != nil {
 		text := make([]byte, maxMessage)
 		length, _ := output.ReadAt(text, 0)
-		return fmt.Errorf("%s: %w: %s", name, err, volume.Printable(string(text[:length]), maxMessage))
+		return fmt.Errorf("%s: %w: %s", name, err, printable.Brief(string(text[:length]), maxMessage))
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/made"
 )
@@ -37,7 +38,7 @@ func (p external) fingerprint(ctx context.Context) (string, error) {
 	}
 	if _, err := version.ParseGeneric(reply.Version + ".0"); err != nil {
 		if _, err := version.ParseGeneric(reply.Version); err != nil {
-			return "", fmt.Errorf("fingerprint gave the version %q, and not one like 0.0.1", volume.Printable(reply.Version, 64))
+			return "", fmt.Errorf("fingerprint gave the version %q, and not one like 0.0.1", printable.Brief(reply.Version, 64))
 		}
 	}
 	return reply.Version, nil
@@ -56,8 +57,8 @@ func (p external) Create(ctx context.Context, vol Volume) (Storage, error) {
 
 func checkStorage(vol Volume, storage Storage) error {
 	switch {
-	case !filepath.IsAbs(storage.Path) || volume.Printable(storage.Path, 4096) != storage.Path:
-		return fmt.Errorf("create gave the path %q, and not a plain absolute one", volume.Printable(storage.Path, 200))
+	case !filepath.IsAbs(storage.Path) || len(storage.Path) > 4096 || printable.Line(storage.Path) != storage.Path:
+		return fmt.Errorf("create gave the path %q, and not a plain absolute one", printable.Brief(storage.Path, 200))
 	case vol.Path != "" && storage.Path != vol.Path:
 		return fmt.Errorf("create gave the path %s, but the data is in %s", storage.Path, vol.Path)
 	case storage.Bytes == 0:
@@ -88,7 +89,7 @@ func (p external) call(ctx context.Context, operation string, limit time.Duratio
 		return err
 	}
 	if err := json.Unmarshal(output, reply); err != nil {
-		return fmt.Errorf("%s printed bad JSON (%w): %s", operation, err, volume.Printable(string(output), 200))
+		return fmt.Errorf("%s printed bad JSON (%w): %s", operation, err, printable.Brief(string(output), 200))
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/base/printable"
 )
 
 const (
@@ -54,7 +54,7 @@ func run(ctx context.Context, path, operation string, limit time.Duration, env [
 	}
 	_ = json.Unmarshal(stdout.data, &reply) // The reply is optional.
 	lastWords := string(stderr.data[max(0, len(stderr.data)-maxMessage):])
-	return nil, fmt.Errorf("%s failed (%w): %s", operation, err, volume.Printable(cmp.Or(reply.Error, lastWords, "it gave no reason"), maxMessage))
+	return nil, fmt.Errorf("%s failed (%w): %s", operation, err, printable.Brief(cmp.Or(reply.Error, lastWords, "it gave no reason"), maxMessage))
 }
 
 // tail keeps the last maxOutput bytes written to it.

@@ -1,11 +1,9 @@
 package specfile
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -15,13 +13,8 @@ import (
 
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/api/v1alpha1"
+	"raftup.dev/raftup/internal/base/yamltree"
 	"raftup.dev/raftup/internal/volume"
-)
-
-// These bound what YAML aliases can expand to.
-const (
-	maxValues = 20000
-	maxText   = 4 * maxBytes
 )
 
 func readManifest(text []byte) (*v1.HostVolume, lines, error) {
@@ -30,7 +23,7 @@ func readManifest(text []byte) (*v1.HostVolume, lines, error) {
 		return nil, nil, err
 	}
 	reader := &manifestReader{where: lines{}}
-	data, err := reader.toJSON(document, "", 0)
+	data, err := reader.toJSON(document, "")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -56,91 +49,60 @@ func readManifest(text []byte) (*v1.HostVolume, lines, error) {
 	return hv, reader.where, nil
 }
 
-func onlyDocument(text []byte) (*yaml.Node, error) {
-	var only *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && only != nil:
-			return only, nil
-		case err != nil:
-			line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-			if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {
-				_, message, _ = strings.Cut(message, ": ")
-			}
-			return nil, errorAt(line, "bad YAML: %s", message)
-		case document.Content[0].Tag == "!!null":
-		case only != nil:
-			return nil, errorAt(document.Content[0].Line, "a second document starts here: put one volume in each file")
-		default:
-			only = document.Content[0]
-		}
+func onlyDocument(text []byte) (*yamltree.Node, error) {
+	documents, err := new(yamltree.Reader).Documents(text)
+	switch fault, found := errors.AsType[*yamltree.Error](err); {
+	case found:
+		return nil, errorAt(fault.Line, "%s", fault.Problem)
+	case len(documents) == 0:
+		return nil, errorAt(1, "the file holds no volume: `raftup volume init` writes an example")
+	case len(documents) > 1:
+		return nil, errorAt(documents[1].Line, "a second document starts here: put one volume in each file")
 	}
+	return documents[0], nil
 }
 
 // manifestReader turns YAML into JSON, and notes each field's line on the way.
-type manifestReader struct {
-	where  lines
-	values int
-	text   int
-}
+type manifestReader struct{ where lines }
 
 // toJSON makes every scalar a string, as all in a HostVolume's spec are. So 0750 and "no" stay as written.
-func (r *manifestReader) toJSON(node *yaml.Node, path string, depth int) (json.RawMessage, error) {
-	r.values, r.text = r.values+1, r.text+len(path)+len(node.Value)
-	if depth > maxDepth || r.values > maxValues || r.text > maxText {
-		return nil, errorAt(node.Line, "nested more than %d deep, or more than %d values or %d KiB, counting aliases", maxDepth, maxValues, maxText>>10)
-	}
+func (r *manifestReader) toJSON(node *yamltree.Node, path string) (_ json.RawMessage, err error) {
+	r.where[path] = node.Line
 	switch {
-	case node.Kind == yaml.AliasNode:
-		return r.toJSON(node.Alias, path, depth+1)
-	case node.Tag == "!!null", path == "status", path == "metadata.generation", path == "metadata.managedFields":
+	case node.Kind == 0, path == "status", path == "metadata.generation", path == "metadata.managedFields":
 		return json.RawMessage("null"), nil
 	case node.Kind == yaml.MappingNode:
-		return r.mappingToJSON(node, path, depth)
+		fields := map[string]json.RawMessage{}
+		for _, field := range node.Children {
+			if fields[field.Key], err = r.toJSON(field, strings.TrimPrefix(path+"."+field.Key, ".")); err != nil {
+				return nil, err
+			}
+		}
+		return json.Marshal(fields)
 	case node.Kind == yaml.SequenceNode:
-		list := make([]json.RawMessage, len(node.Content))
-		for i, element := range node.Content {
-			var err error
-			at := fmt.Sprintf("%s[%d]", path, i)
-			r.where[at] = element.Line
-			if list[i], err = r.toJSON(element, at, depth+1); err != nil {
+		list := make([]json.RawMessage, len(node.Children))
+		for i, element := range node.Children {
+			if list[i], err = r.toJSON(element, fmt.Sprintf("%s[%d]", path, i)); err != nil {
 				return nil, err
 			}
 		}
 		return json.Marshal(list)
 	case slices.Contains([]string{"spec.capacity.min", "spec.capacity.max", "spec.capacityMin", "spec.capacityMax"}, path):
-		size, err := volume.ParseSize(node.Value)
+		size, err := volume.ParseSize(node.Text)
 		if err != nil {
 			return nil, errorAt(node.Line, "%s: %w", path, err)
 		}
 		return json.Marshal(size)
 	case strings.HasSuffix(path, ".accessMode"):
-		if _, err := volume.ParseAccessMode(node.Value); err != nil {
+		if _, err := volume.ParseAccessMode(node.Text); err != nil {
 			return nil, errorAt(node.Line, "%w", err)
 		}
 	case strings.HasSuffix(path, ".attachmentMode"):
-		if _, err := ParseAttachment(node.Value); err != nil {
+		if _, err := ParseAttachment(node.Text); err != nil {
 			return nil, errorAt(node.Line, "%w", err)
 		}
 	}
-	return json.Marshal(node.Value)
-}
-
-func (r *manifestReader) mappingToJSON(node *yaml.Node, path string, depth int) (json.RawMessage, error) {
-	fields := map[string]json.RawMessage{}
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, at := pair[0], strings.TrimPrefix(path+"."+pair[0].Value, ".")
-		if fields[key.Value] != nil {
-			return nil, errorAt(key.Line, "%q is given twice", at)
-		}
-		var err error
-		r.where[at] = key.Line
-		if fields[key.Value], err = r.toJSON(pair[1], at, depth+1); err != nil {
-			return nil, err
-		}
-	}
-	return json.Marshal(fields)
+	return json.Marshal(node.Text)
 }
 
 func (r *manifestReader) decode(data []byte, into metav1.Object) error {

@@ -199,7 +199,7 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		header + "nodes:\n  worker2: {}":                  `c.yaml:4: nodes.worker2: nodes are named control-plane and worker-1 to worker-250; did you mean "worker-2"?`,
 		header + "workers: 1\nnodes:\n  worker-2: {}":     "c.yaml:5: nodes.worker-2: there is no such node",
 		header + "workers: two":                           `c.yaml:3: workers: expected a whole number, not "two"`,
-		header + "workers: 1\nworkers: 2":                 "c.yaml:4: workers: already set on line 3",
+		header + "workers: 1\nworkers: 2":                 `c.yaml:4: "workers" is already set on line 3`,
 		header + "name: My_Cluster":                       `c.yaml:3: name: "My_Cluster" cannot name a cluster`,
 		header + "ports: 80:80":                           "c.yaml:3: ports: expected a list",
 		header + "ports:\n- 80:80\n- 80:0":                `c.yaml:5: ports[1]: port "80:0"`,

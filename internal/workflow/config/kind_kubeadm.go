@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"raftup.dev/raftup/internal/base/yamltree"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -84,7 +85,7 @@ func (r *Request) fromJSONPatch(entry value) ([]value, error) {
 	for _, operation := range documents[0].children {
 		op, pointer := operation.get("op").text, operation.get("path").text
 		steps := strings.Split(pointer, "/")[1:]
-		if op != "add" && op != "replace" || len(steps) == 0 || len(steps) > maxDepth {
+		if op != "add" && op != "replace" || len(steps) == 0 || len(steps) > yamltree.MaxDepth {
 			r.warn(operation.errorf("ignored: raftup cannot %q %q", op, pointer))
 			continue
 		}

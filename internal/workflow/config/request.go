@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"raftup.dev/raftup/internal/base/textfile"
+	"raftup.dev/raftup/internal/base/yamltree"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -38,7 +39,7 @@ type Request struct {
 	cni string
 	// makeMountSources is set for kind's files, since Docker makes missing folders.
 	makeMountSources bool
-	read             extent
+	read             yamltree.Reader
 }
 
 // Load reads the file that the flags name, if any, lays the flags over it, and checks the result.

@@ -13,6 +13,7 @@ import (
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/base/patience"
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/machineapi"
@@ -185,7 +186,7 @@ func (r *run) each(ctx context.Context, step func(context.Context, *job) error) 
 
 func (j *job) note(err error) {
 	if err != nil {
-		j.Outcome, j.Error = Failed, openssh.Printable(err.Error())
+		j.Outcome, j.Error = Failed, printable.Lines(err.Error())
 		j.say("failed")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/base/patience"
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/machineapi"
@@ -19,14 +20,13 @@ import (
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
-	"raftup.dev/raftup/internal/workflow/enroll/openssh"
 )
 
 // makeKeys is the first change to a machine. One that was revoked starts afresh, so that its old keys stay useless.
 func (r *run) makeKeys(_ context.Context, j *job) (err error) {
 	for _, finding := range j.Findings {
 		if finding.Verdict == checkup.Warning && !r.DryRun {
-			j.say(openssh.Printable(fmt.Sprintf("warning: %s: %s; %s", finding.Check, finding.Detail, finding.Fix)))
+			j.say(printable.Lines(fmt.Sprintf("warning: %s: %s; %s", finding.Check, finding.Detail, finding.Fix)))
 		}
 	}
 	if j.known {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/base/patience"
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/protocol/machineapi"
@@ -67,7 +68,7 @@ func Remove(ctx context.Context, c *cluster.Cluster, name string, options Remove
 		if err != nil && !options.Force {
 			return fmt.Errorf("%s is revoked, but not clean: %w\nRun the command again, or add --force to leave it so", name, err)
 		} else if err != nil {
-			report.Warnf("%s was not cleaned (%s); if it comes back, run `sudo %s machine remove` on it", name, openssh.Printable(err.Error()), nodefs.Executable)
+			report.Warnf("%s was not cleaned (%s); if it comes back, run `sudo %s machine remove` on it", name, printable.Lines(err.Error()), nodefs.Executable)
 		}
 		return nil
 	}
@@ -126,7 +127,7 @@ func reach(ctx context.Context, c *cluster.Cluster, machine spec.Machine, option
 func uninstall(s *session, machine spec.Machine, options RemoveOptions, report *progress.Reporter) error {
 	kept, err := call(s, machineapi.Uninstall, machineapi.Removal{TunnelKey: machine.TunnelKey, DeleteVolumes: options.DeleteVolumes})
 	if len(kept) > 0 {
-		report.Printf("Kept on %s, for its volumes: %s", machine.Name, openssh.Printable(strings.Join(kept, ", ")))
+		report.Printf("Kept on %s, for its volumes: %s", machine.Name, printable.Lines(strings.Join(kept, ", ")))
 	}
 	return err
 }

@@ -3,7 +3,8 @@ package openssh
 import (
 	"strings"
 	"sync"
-	"unicode"
+
+	"raftup.dev/raftup/internal/base/printable"
 )
 
 // loginError is what ssh said when it gave up.
@@ -40,16 +41,6 @@ func (e *loginError) Error() string {
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// Printable keeps another machine's words from steering the terminal.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
-
 // lastBytes keeps the end of a program's stderr.
 type lastBytes struct {
 	mu   sync.Mutex
@@ -68,5 +59,5 @@ func (l *lastBytes) Write(data []byte) (int, error) {
 func (l *lastBytes) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return strings.TrimSpace(Printable(string(l.data)))
+	return strings.TrimSpace(printable.Lines(strings.ReplaceAll(string(l.data), "\r", "")))
 }

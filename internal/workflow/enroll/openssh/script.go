@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"raftup.dev/raftup/internal/base/printable"
 )
 
 // maxOutput bounds what a script, or the login scripts before it, may print.
@@ -114,7 +116,7 @@ func (c *Connection) Run(ctx context.Context, script string) ([]string, error) {
 	}
 	s.input.Close()
 	output, err := io.ReadAll(io.LimitReader(s.Output, maxOutput))
-	return strings.Split(Printable(strings.TrimSuffix(string(output), "\n")), "\n"), s.Failure(err)
+	return strings.Split(printable.Lines(strings.TrimSuffix(string(output), "\n")), "\n"), s.Failure(err)
 }
 
 const (
