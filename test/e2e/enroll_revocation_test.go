@@ -36,7 +36,7 @@ func (f *fleet) checkReinstalledIsRevoked(t *testing.T) {
 		harness.Must(t, os.RemoveAll(cedar.Root+dir))
 	}
 	harness.Must(t, cedar.Network.Do(func() error {
-		return exec.Command("sh", "-c", "ip link delete raftup0 && ip route flush type unreachable && nft flush ruleset").Run()
+		return exec.Command("sh", "-c", "ip link delete raftup0 && ip route flush type unreachable && ip route flush root "+f.Spec(t).Network.Pods.String()+" && nft flush ruleset").Run()
 	}))
 	cedar.PowerOn(t)
 	harness.Run(f.lab.Enroll(f.Cluster, "cedar")).OK(t)
