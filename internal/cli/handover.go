@@ -25,7 +25,11 @@ var ownWork = []string{
 	"keeper", "agent", "machine",
 }
 
-const upgradeAdvice = `see "Upgrading a cluster" in docs/install.md`
+const (
+	upgradeAdvice = `see "Upgrading a cluster" in docs/install.md`
+	// keepsKeysInSnapshots is the one release that does.
+	keepsKeysInSnapshots = "0.1.0"
+)
 
 func wordsOf(cmd *cobra.Command) []string { return strings.Fields(cmd.CommandPath())[1:] }
 
@@ -50,10 +54,21 @@ func (a *app) handOver(cmd *cobra.Command) error {
 	if err := a.checkOffered(cmd, other); err != nil {
 		return err
 	}
-	if cmd.CommandPath() == "raftup status" {
-		if err := a.sayRelease(cmd, other); err != nil {
-			return err
+	switch cmd.CommandPath() {
+	case "raftup status":
+		err = a.sayRelease(cmd, other)
+	case "raftup snapshot save":
+		var version string
+		if version, err = other.Version(cmd.Context()); version == keepsKeysInSnapshots {
+			// Only a running cluster needs its own keeper, to stand still.
+			if !a.folder().Init().Running() {
+				return nil
+			}
+			reporter(cmd).Warnf("cluster %q runs raftup %s, whose snapshots hold the cluster's keys: stop it first to save one without them", a.name, version)
 		}
+	}
+	if err != nil {
+		return err
 	}
 	// It is told which cluster is meant, since it may not find that out in the same way.
 	if err := errors.Join(os.Setenv(nameVariable, a.name), os.Setenv(home.Variable, string(a.home))); err != nil {

@@ -27,7 +27,8 @@ func newSnapshotSaveCommand(app *app) *cobra.Command {
 		Long: `Capture a running or stopped cluster at one instant: its objects, nodes, images and volumes.
 A running one stands still for a moment, and goes on. Give a name, a --file, or both.
 Mounted host folders and enrolled machines are not captured.
-A snapshot holds your Secrets and data, but none of the cluster's keys: each clone gets its own.`,
+A snapshot holds your Secrets and data, but none of the cluster's keys: each clone gets its own.
+The exception is a cluster that still runs raftup 0.1.0, unless you stop it first.`,
 		Example: `  sudo raftup snapshot save seeded
   sudo raftup snapshot save --name ci --file ci.tar.zst`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,

@@ -2,6 +2,7 @@ package compat
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,9 +20,20 @@ func TestLiveDataOpensWhole(t *testing.T) {
 	origin, file := seed(t, earlier(t)), filepath.Join(t.TempDir(), "saved.tar.zst")
 	origin.run("snapshot", "save", "saved", "--file", file).OK(t)
 	t.Cleanup(func() { harness.Raftup("snapshot", "delete", "saved").OK(t) })
+	origin.Raftup("snapshot", "save", "handed-over").OK(t)
+	t.Cleanup(func() { harness.Raftup("snapshot", "delete", "handed-over", "today").OK(t) })
+	origin.run("stop").OK(t)
+	origin.Raftup("snapshot", "save", "today").OK(t)
+	for name, want := range map[string]int{"handed-over": 1, "today": 2} {
+		manifest := harness.Run(exec.Command("cat", filepath.Join(harness.Home().SnapshotsDir(), name, "snapshot.json")))
+		if got := harness.DecodeJSON[struct{ FormatVersion int }](t, manifest).FormatVersion; got != want {
+			t.Errorf("the snapshot %s has format %d, want %d", name, got, want)
+		}
+	}
+	origin.run("start").OK(t)
 	current := harness.DecodeJSON[release.Versions](t, harness.Raftup("version", "-o", "json")).Raftup
 
-	for _, from := range []struct{ what, source string }{{"its stored snapshot", "saved"}, {"its snapshot file", file}} {
+	for _, from := range []struct{ what, source string }{{"its stored snapshot", "saved"}, {"its snapshot file", file}, {"today's snapshot of it", "today"}} {
 		t.Run("a clone of "+from.what, func(t *testing.T) {
 			clone := harness.Create(t, "--from", from.source)
 			expectRelease(t, clone, current, true)

@@ -75,7 +75,7 @@ func TestRemovedSandboxIsRevoked(t *testing.T) {
 		{"a clone starts with an empty list", func(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "origin.tar.zst")
 			c.Raftup("snapshot", "save", "--file", file).OK(t)
-			clone := cloneAtOnce(t, file, 1)[0]
+			clone := harness.Create(t, "--from", file, "--mount", dir+":/etc/own:ro")
 			list, err := revocation.Load(identity.AuthorityDir(clone.Folder.AuthorityDir()))
 			if err != nil || list.Condition() != "" || len(list.Members) != 2 {
 				t.Errorf("the clone's list is %+v, %v", list, err)

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/test/harness"
 )
@@ -24,7 +25,7 @@ func (l *volumeLab) toFormat1(hv *v1.HostVolume) {
 	for _, field := range []string{"source", "madeAt", "place"} {
 		delete(record, field)
 	}
-	record["formatVersion"] = 1
+	record["formatVersion"], record["path"] = 1, hv.Status.Path
 	content, err = json.Marshal(record)
 	harness.Must(l.t, err)
 	harness.Must(l.t, os.WriteFile(file, content, 0o600))
@@ -56,6 +57,8 @@ func TestVolumesThatACloneSharesOutlastIt(t *testing.T) {
 	origin.create("copied --plugin careless --parameter path=/srv/raftup/copied")
 	original := newMarker(t, origin.Folder.Node(node).Path("/srv/raftup/copied"))
 	oldOwn := origin.create("old-own")
+	// That release kept the default class's data in the node, whatever was mounted.
+	oldOwn.Status.Path = nodefs.StateDir + "/volumes/" + string(oldOwn.UID)
 	newMarker(t, origin.Folder.Node(node).Path(oldOwn.Status.Path))
 	harness.Must(t, os.Mkdir(origin.Folder.Node(node).Path("/srv/raftup/empty"), 0o755))
 	oldEmpty := harness.DecodeJSON[*v1.HostVolume](t, origin.volume("register old-empty --node %s --path /srv/raftup/empty -o json", node))

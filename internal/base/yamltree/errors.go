@@ -25,9 +25,10 @@ func aliasError(line int, cause error) error {
 	return &Error{line, fmt.Sprintf("an alias or << is wrong, or the file exceeds the limit, counting aliases (%v)", cause)}
 }
 
-// checkKeys looks at a document as it was written.
+// checkKeys looks at a document as it was written, before the library does.
 func checkKeys(node *yaml.Node) error {
 	if node.Kind == yaml.MappingNode {
+		joinMerges(node)
 		lines := map[string]int{}
 		for pair := range slices.Chunk(node.Content, 2) {
 			switch key := pair[0]; {

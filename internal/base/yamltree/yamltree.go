@@ -115,3 +115,22 @@ func inOrder(fields map[string]*Node, mapping *yaml.Node) (children []*Node) {
 	}
 	return children
 }
+
+// joinMerges makes one list of a mapping's << keys, which people repeat and the library takes only once.
+func joinMerges(mapping *yaml.Node) {
+	var others, merge []*yaml.Node
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].ShortTag() != "!!merge" {
+			others = append(others, pair...)
+			continue
+		} else if merge == nil {
+			merge = []*yaml.Node{pair[0], {Kind: yaml.SequenceNode}}
+		}
+		if pair[1].Kind == yaml.SequenceNode {
+			merge[1].Content = append(merge[1].Content, pair[1].Content...)
+		} else {
+			merge[1].Content = append(merge[1].Content, pair[1])
+		}
+	}
+	mapping.Content = append(others, merge...)
+}

@@ -138,14 +138,14 @@ func (k *keeper) revokeSandbox(ctx context.Context, name string) error {
 		return err
 	}
 	defer unlock()
-	earlier := k.revoked()
 	// Behind a link it has no key of its own, and it is revoked when it leaves the description.
 	if credentials, err := k.credentials(name); err == nil {
 		if err := os.Remove(credentials.NodeKeyFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return k.enforceRevocations(ctx, earlier)
+	// A call that was cut short may have changed the list already, so the API server is asked in any case.
+	return k.enforceRevocations(ctx, revocation.List{})
 }
 
 // machineHolders leaves out a machine whose key cannot be read, which could not join either.

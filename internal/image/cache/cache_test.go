@@ -302,14 +302,19 @@ func TestRedirectDoesNotCarryCredentials(t *testing.T) {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
-		http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(f.content))
+		http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(f.image.Blobs[digest.Digest(request.URL.RawQuery)]))
 	})
 	storage.Start()
 	f.Intercept = func(w http.ResponseWriter, request *http.Request) bool {
-		http.Redirect(w, request, storage.URL, http.StatusTemporaryRedirect)
+		id := f.image.Descriptor.Digest
+		if strings.Contains(request.URL.Path, "/blobs/") {
+			id = f.layer
+		}
+		http.Redirect(w, request, storage.URL+"?"+id.String(), http.StatusTemporaryRedirect)
 		return true
 	}
 	f.Start()
+	expect(t, f.cluster(), Manifest, f.Host()+"/private/app:1", member, f.image.Descriptor.Digest)
 	expect(t, f.cluster(), Blob, f.layerIn("private/app"), member, f.layer)
 }
 

@@ -61,6 +61,7 @@ func (s *session) failure(err error) error {
 
 // describe returns the digest of some content, and its size or -1.
 func (s *session) describe(ctx context.Context, kind Kind, name reference.Named) (digest.Digest, int64, error) {
+	ctx, notes := withNotes(ctx)
 	byDigest, hasDigest := name.(reference.Digested)
 	if kind == Manifest || !hasDigest {
 		_, found, err := s.resolver.Resolve(ctx, name.String())
@@ -78,12 +79,11 @@ func (s *session) describe(ctx context.Context, kind Kind, name reference.Named)
 	if unread, found, err := fetcher.(remotes.FetcherByDigest).FetchByDigest(ctx, id); err == nil {
 		return id, found.Size, unread.Close()
 	}
-	ctx, size := withSizeNote(ctx)
 	content, err := s.fetch(ctx, kind, id, 0)
 	if err != nil {
 		return "", 0, err
 	}
-	return id, size.Load(), content.Close()
+	return id, notes.size, content.Close()
 }
 
 // fetch returns content from an offset on, once the registry has begun to send it.

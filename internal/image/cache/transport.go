@@ -9,7 +9,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/containerd/containerd/v2/core/images"
@@ -33,20 +32,37 @@ func (w watchful) RoundTrip(request *http.Request) (*http.Response, error) {
 			images.MediaTypeDockerSchema2ManifestList, images.MediaTypeDockerSchema2Manifest, "*/*",
 		}, ", "))
 	}
-	response, err := w.next.RoundTrip(request)
-	if timeout, isNetwork := errors.AsType[net.Error](err); isNetwork && timeout.Timeout() {
-		// As a time-out it would be repeated four times, before the next mirror or the cache gets its turn.
-		return nil, errors.New(err.Error())
-	} else if err != nil {
-		return nil, err
+	notes, _ := request.Context().Value(notesKey{}).(*notes)
+	if notes != nil && notes.timeout != nil {
+		return nil, notes.timeout
 	}
-	if size, asked := request.Context().Value(sizeKey{}).(*atomic.Int64); asked {
-		size.Store(response.ContentLength)
+	response, err := w.send(request)
+	if network, isNetwork := errors.AsType[net.Error](err); isNetwork && network.Timeout() {
+		// As a time-out it would be repeated four times, before the next mirror or the cache gets its turn.
+		if err = errors.New(err.Error()); notes != nil {
+			notes.timeout = err
+		}
+	}
+	if err != nil {
+		return nil, err
+	} else if notes != nil {
+		notes.size = response.ContentLength
 	}
 	if response.StatusCode == http.StatusTooManyRequests {
 		return awaitTurn(response)
 	}
 	return response, nil
+}
+
+// send asks again with GET where a redirect has led a HEAD to a URL that is signed for GET alone.
+func (w watchful) send(request *http.Request) (*http.Response, error) {
+	response, err := w.next.RoundTrip(request)
+	if err != nil || request.Method != http.MethodHead || request.Response == nil || response.StatusCode != http.StatusForbidden {
+		return response, err
+	}
+	response.Body.Close()
+	request.Method = http.MethodGet
+	return w.next.RoundTrip(request)
 }
 
 // awaitTurn spaces out the repeats of a request, or ends them if the registry names no time or a distant one.
@@ -64,10 +80,17 @@ func awaitTurn(response *http.Response) (*http.Response, error) {
 	return nil, refusalOf(response.StatusCode, body)
 }
 
-type sizeKey struct{}
+// notes is what the requests for one question learn, one after the other, and containerd's client does not pass on.
+type notes struct {
+	// size is the length of the last response.
+	size int64
+	// timeout spares the later requests the same wait.
+	timeout error
+}
 
-// withSizeNote has the length of each response noted, which containerd's client does not pass on.
-func withSizeNote(ctx context.Context) (context.Context, *atomic.Int64) {
-	size := new(atomic.Int64)
-	return context.WithValue(ctx, sizeKey{}, size), size
+type notesKey struct{}
+
+func withNotes(ctx context.Context) (context.Context, *notes) {
+	taken := new(notes)
+	return context.WithValue(ctx, notesKey{}, taken), taken
 }

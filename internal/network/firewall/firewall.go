@@ -9,7 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -117,18 +119,18 @@ func Restore(ctx context.Context) error {
 	return err
 }
 
-// locate also looks where root's programs are, which the PATH of whoever started the cluster may lack.
-func locate(program string) string {
-	for _, candidate := range []string{program, "/usr/sbin/" + program, "/sbin/" + program} {
-		if _, err := exec.LookPath(candidate); err == nil {
-			return candidate
+// findTools adds the folders of root's programs to the PATH, which lacks them after a plain su.
+func findTools() {
+	for _, dir := range []string{"/usr/sbin", "/sbin"} {
+		if path := os.Getenv("PATH"); !slices.Contains(filepath.SplitList(path), dir) {
+			_ = os.Setenv("PATH", strings.TrimPrefix(path+":"+dir, ":")) // It is a valid value.
 		}
 	}
-	return program
 }
 
 func run(ctx context.Context, input, program string, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, locate(program), args...)
+	findTools()
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdin = strings.NewReader(input)
 	output, err := cmd.Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {

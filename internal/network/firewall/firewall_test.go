@@ -123,3 +123,8 @@ func TestFailureOfIptablesLeavesItsTableAlone(t *testing.T) {
 		t.Errorf("got %v, and the rules:\n%s", err, shell(t, show))
 	}
 }
+
+func TestToolsAreFoundOutsideThePath(t *testing.T) {
+	t.Setenv("PATH", "/usr/bin:/bin")
+	testnet.Must(t, errors.Join(node().EnsureTable(t.Context()), RemoveTables(t.Context())))
+}

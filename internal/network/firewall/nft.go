@@ -42,6 +42,7 @@ func nftList(ctx context.Context, what ...string) ([]nftObject, error) {
 
 // nftChange makes all of a change or none of it. Each object names its own family and table.
 func nftChange(ctx context.Context, fill func(*knftables.Transaction)) error {
+	findTools()
 	nft, err := knftables.New("", "")
 	if err != nil {
 		return err
