@@ -12,9 +12,11 @@ import (
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 	remoteerrors "github.com/containerd/containerd/v2/core/remotes/errors"
 	"github.com/containerd/errdefs"
+	"github.com/containerd/log"
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/sirupsen/logrus"
 )
 
 // sessionLife is short so that a changed CA file is soon read again.
@@ -61,7 +63,7 @@ func (s *session) failure(err error) error {
 
 // describe returns the digest of some content, and its size or -1.
 func (s *session) describe(ctx context.Context, kind Kind, name reference.Named) (digest.Digest, int64, error) {
-	ctx, notes := withNotes(ctx)
+	ctx, notes := withNotes(quiet(ctx))
 	byDigest, hasDigest := name.(reference.Digested)
 	if kind == Manifest || !hasDigest {
 		_, found, err := s.resolver.Resolve(ctx, name.String())
@@ -97,7 +99,7 @@ func (s *session) fetch(ctx context.Context, kind Kind, id digest.Digest, offset
 	if kind == Manifest {
 		wanted.MediaType = ocispec.MediaTypeImageManifest
 	}
-	content, err := fetcher.Fetch(ctx, wanted)
+	content, err := fetcher.Fetch(quiet(ctx), wanted)
 	if err != nil {
 		return nil, s.failure(err)
 	}
@@ -114,4 +116,9 @@ func (s *session) fetch(ctx context.Context, kind Kind, id digest.Digest, offset
 		io.Reader
 		io.Closer
 	}{begun, content}, nil
+}
+
+// quiet keeps containerd from logging each refusal, which would reach the terminal of load-image.
+func quiet(ctx context.Context) context.Context {
+	return log.WithLogger(ctx, logrus.NewEntry(&logrus.Logger{Level: logrus.PanicLevel}))
 }

@@ -48,6 +48,8 @@ func (w watchful) RoundTrip(request *http.Request) (*http.Response, error) {
 	} else if notes != nil {
 		notes.size = response.ContentLength
 	}
+	// The content says what it is. containerd would take text/plain for a format that it no longer reads.
+	response.Header.Del("Content-Type")
 	if response.StatusCode == http.StatusTooManyRequests {
 		return awaitTurn(response)
 	}

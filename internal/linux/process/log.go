@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -52,6 +53,8 @@ func (r Record) RotateLog() error {
 type Piece struct {
 	Text []byte `json:"text"`
 	Next int64  `json:"next"`
+	// Unfinished is the line that is still being written, and that the next piece will have.
+	Unfinished []byte `json:"-"`
 }
 
 // Lines returns up to count of the last ones.
@@ -72,12 +75,12 @@ func ReadPiece(log *os.File, offset, limit int64) (Piece, error) {
 	}
 	start := max(offset, size-limit)
 	text, err := io.ReadAll(io.NewSectionReader(log, start, limit))
-	text = text[:bytes.LastIndexByte(text, '\n')+1]
-	next := start + int64(len(text))
+	next := start + int64(bytes.LastIndexByte(text, '\n')+1)
 	if start > offset {
 		_, text, _ = bytes.Cut(text, []byte("\n"))
 	}
-	return Piece{text, next}, err
+	whole := bytes.LastIndexByte(text, '\n') + 1
+	return Piece{Text: text[:whole], Next: next, Unfinished: text[whole:]}, err
 }
 
 // Beginning is the offset that takes in the older file too.
@@ -111,5 +114,8 @@ func readLogFile(path string, offset, limit int64) (Piece, error) {
 // Tail returns up to count of the last lines that can be read.
 func (r Record) Tail(count int) []string {
 	piece, _ := r.ReadLog(Beginning, WholeLog)
+	if len(piece.Unfinished) > 0 {
+		piece.Text = slices.Concat(piece.Text, piece.Unfinished, []byte("\n"))
+	}
 	return piece.Lines(count)
 }

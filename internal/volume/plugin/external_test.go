@@ -62,7 +62,7 @@ func TestExternalPluginGetsExactlyNomadsVariables(t *testing.T) {
 func TestExternalPluginFaultsAreNamed(t *testing.T) {
 	for script, want := range map[string]string{
 		`echo '{"error": "no room"}'; exit 3`:     "exit status 3): no room",
-		`printf 'bad \033[2Jdisk' >&2; exit 1`:    "bad [2Jdisk",
+		`printf 'bad \033[2Jdisk' >&2; exit 1`:    `bad \x1b[2Jdisk`,
 		`kill -KILL $$`:                           "signal: killed",
 		`echo '{"path": '`:                        "bad JSON",
 		`true`:                                    "bad JSON",

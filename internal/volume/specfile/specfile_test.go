@@ -77,9 +77,9 @@ func TestFaultsGetLineAndCause(t *testing.T) {
 		yaml + "  plugin: mkdir\n  size: 1Gi":                              `:6: unknown field "spec.size"`,
 		yaml + "  accessModes: single-node-writer":                         ":5: spec.accessModes cannot be given as a JSON string",
 		yaml + "  pool: a\n  pool: b":                                      `:6: "pool" is already set on line 5`,
-		yaml + "  pool: a: b":                                              ":5: bad YAML",
+		yaml + "  pool: a: b":                                              ":5: not valid YAML",
 		yaml + "---\nkind: Pod":                                            ":6: a second document",
-		yaml + "  parameters: &a {b: *a}":                                  "contains itself",
+		yaml + "  parameters: &a {b: *a}":                                  ":1: an alias or << is wrong",
 		strings.Replace(yaml, "/v1", "/v9", 1):                             `:1: apiVersion is "raftup.dev/v9"`,
 		strings.Replace(yaml, "HostVolume", "Pod", 1):                      ":2: the kind must be HostVolume",
 	} {

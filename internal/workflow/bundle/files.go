@@ -88,7 +88,7 @@ func openRoot(base, dir string) (*os.Root, error) {
 	return outer.OpenRoot(dir)
 }
 
-// readEnd reads whole lines, so that the redactor sees no half credential.
+// readEnd starts at a whole line, so that the redactor sees no half credential.
 func readEnd(root *os.Root, name string) ([]byte, error) {
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -96,5 +96,5 @@ func readEnd(root *os.Root, name string) ([]byte, error) {
 	}
 	defer file.Close()
 	piece, err := process.ReadPiece(file, 0, maxLogSize)
-	return piece.Text, err
+	return append(piece.Text, piece.Unfinished...), err
 }
