@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // findMarked returns the processes that have an entry in their environment.
@@ -30,9 +31,19 @@ func marked(pid, entry string) bool {
 	return err == nil && slices.ContainsFunc(bytes.Split(environment, []byte{0}), func(e []byte) bool { return string(e) == entry })
 }
 
+// killMarked looks until it has twice found none, since a process can fork meanwhile, and has no environment in the middle of exec.
 func killMarked(entry string) {
-	for _, process := range findMarked(entry) {
-		_ = process.Kill() // It may have just ended.
-		_ = process.Release()
+	const maxLooks = 50
+	for look, empty := 0, 0; look < maxLooks; look++ {
+		empty++
+		for _, process := range findMarked(entry) {
+			_ = process.Kill() // It may have just ended.
+			_ = process.Release()
+			empty = 0
+		}
+		if empty == 2 {
+			return
+		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
