@@ -46,6 +46,7 @@ func (o *observed) readFile(t *testing.T, name, path string) {
 // pullImage fills the image cache.
 func (o *observed) pullImage(t *testing.T) {
 	registry := imagetest.NewRegistry(t)
+	registry.Start()
 	registry.Push("pulled", "1", imagetest.New(imagetest.Files{"pulled": []byte(marker)}))
 	o.run("load-image", "--from", "registry", strings.Replace(registry.Host(), "127.0.0.1", "localhost", 1)+"/pulled:1").OK(t)
 }
