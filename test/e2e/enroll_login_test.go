@@ -31,15 +31,16 @@ func enrollUnderSudo(t *testing.T, c *harness.Cluster, lab *harness.Lab) harness
 	agent := exec.Command("ssh-agent", "-D", "-a", home+"/agent")
 	agent.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	harness.StartBackground(t, agent)
-	environment := append(os.Environ(), "SSH_AUTH_SOCK="+home+"/agent", "SUDO_UID=65534", "SUDO_GID=65534", "SUDO_HOME="+home)
+	environment := append(os.Environ(), "SSH_AUTH_SOCK="+home+"/agent")
 	harness.Eventually(t, "the SSH agent", func() error {
 		add := exec.Command("ssh-add", lab.Key)
 		add.Env = environment
 		return harness.Run(add).Err()
 	})
 
-	// Like sudo, the shell keeps the agent's variable from its child.
-	sudo := exec.Command("sh", "-c", `env -u SSH_AUTH_SOCK "$@"; exit $?`, "sudo", harness.Executable(), "enroll", "--name", c.Name, "--accept-new-host-key", "mine")
+	// Like sudo, the shell keeps the agent's variable from its child, and tells it who called.
+	sudo := exec.Command("sh", "-c", `env -u SSH_AUTH_SOCK "$@"; exit $?`, "sudo", "SUDO_UID=65534", "SUDO_GID=65534", "SUDO_HOME="+home,
+		harness.Executable(), "enroll", "--name", c.Name, "--accept-new-host-key", "mine")
 	sudo.Env = environment
 	result := harness.Run(sudo)
 	if info, err := os.Stat(home + "/known"); err != nil || info.Sys().(*syscall.Stat_t).Uid != nobody {
