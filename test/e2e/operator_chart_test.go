@@ -24,7 +24,7 @@ func TestChartIsSoundAndIsTheBuiltInOperator(t *testing.T) {
 	helm("template", "deploy/chart", "--set", "replicas=many").Fails(t, "replicas")
 	helm("template", "deploy/chart", "--set", "replica=2").Fails(t, "replica")
 
-	builtIn, err := os.ReadFile(filepath.Join(harness.Root(), "internal", "addon", "operator.yaml"))
+	builtIn, err := os.ReadFile(filepath.Join(harness.Root(), "internal", "daemon", "addon", "operator.yaml"))
 	harness.Must(t, err)
 	rendered := helm("template", "raftup-operator", "deploy/chart", "--namespace", operatorNamespace, "--values", "deploy/built-in-values.yaml")
 	if rendered.OK(t); rendered.Stdout != string(builtIn) {
