@@ -64,14 +64,16 @@ func newRealRegistry(t *testing.T, private bool) *realRegistry {
 		return conn.Close()
 	})
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: r.direct})
-	r.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if _, blob, found := strings.Cut(request.URL.Path, "/blobs/"); found && request.Method == http.MethodGet {
+	forward.ModifyResponse = func(response *http.Response) error {
+		_, blob, found := strings.Cut(response.Request.URL.Path, "/blobs/")
+		if found && response.Request.Method == http.MethodGet && response.StatusCode != http.StatusUnauthorized {
 			r.mutex.Lock()
+			defer r.mutex.Unlock()
 			r.downloads[blob]++
-			r.mutex.Unlock()
 		}
-		forward.ServeHTTP(w, request)
-	}))
+		return nil
+	}
+	r.Server = httptest.NewUnstartedServer(forward)
 	t.Cleanup(r.Close)
 	return r
 }
