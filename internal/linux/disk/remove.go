@@ -31,9 +31,21 @@ func RemoveTree(path string) error {
 	return removeEntry(parent, filepath.Base(path))
 }
 
+// Discard is RemoveTree, with the removal on disk.
+func Discard(path string) error {
+	if err := RemoveTree(path); err != nil {
+		return err
+	}
+	if err := Sync(filepath.Dir(filepath.Clean(path))); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 func removeEntry(parent *os.File, name string) error {
 	err := unix.Unlinkat(int(parent.Fd()), name, 0)
-	if errors.Is(err, unix.EISDIR) {
+	// Another command may add a file to the folder, until that is gone.
+	for tries := 0; tries < 10 && (errors.Is(err, unix.EISDIR) || errors.Is(err, unix.ENOTEMPTY)); tries++ {
 		if err := emptyFolder(parent, name); err != nil {
 			return err
 		}

@@ -11,13 +11,16 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// WriteFile replaces a file atomically and durably, making its folder if needed.
+// WriteFile replaces a file atomically, making its folder if needed. The file and its name are on disk when it returns.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := MakeFolder(dir, 0o755); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
+	if err := renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode)); err != nil {
+		return err
+	}
+	return Sync(dir)
 }
 
 // WriteJSON stores a value with WriteFile, readable by its owner only.
