@@ -3,6 +3,7 @@
 package caller
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"os/user"
@@ -67,6 +68,10 @@ func behindRoot() (User, bool) {
 			}
 		}
 		return u, true
+	}
+	var uid, gid int
+	if _, err := fmt.Sscanf(os.Getenv(creatorVariable), "%d:%d", &uid, &gid); err == nil {
+		return Lookup(uid, gid), true
 	}
 	for _, variable := range []string{"DOAS_USER", "PKEXEC_UID"} {
 		if account, found := findAccount(os.Getenv(variable)); found {

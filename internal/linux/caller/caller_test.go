@@ -87,3 +87,27 @@ func TestCommandRunsAsTheUser(t *testing.T) {
 		t.Errorf("got %q, %v; want %q", out, err, want)
 	}
 }
+
+func TestOnlyAFixedListOutlastsAReboot(t *testing.T) {
+	for name, value := range map[string]string{
+		"SUDO_UID": "65534", "SUDO_GID": "65534", "SUDO_COMMAND": "raftup create", "DOCKER_CONFIG": "/logins",
+		prefix + "PATH": "/home/me/bin", prefix + "AWS_PROFILE": "work", prefix + "AWS_SECRET_ACCESS_KEY": "hidden", "HTTPS_PROXY": "http://me:hidden@proxy",
+	} {
+		t.Setenv(name, value)
+	}
+	stored := LastingVariables()
+	if strings.Contains(strings.Join(stored, " "), "hidden") {
+		t.Errorf("a secret is among %q", stored)
+	}
+	for _, name := range []string{"SUDO_UID", "DOCKER_CONFIG", prefix + "PATH", prefix + "AWS_PROFILE"} {
+		t.Setenv(name, "")
+	}
+	for _, variable := range stored {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	got, err := Current().Command(t.Context(), "/bin/sh", "-c", `echo $(/usr/bin/id -u) $PATH $AWS_PROFILE $DOCKER_CONFIG`).Output()
+	if string(got) != "65534 /home/me/bin work /logins\n" {
+		t.Errorf("after a reboot, a helper has %q: %v", got, err)
+	}
+}

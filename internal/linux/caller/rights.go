@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -40,22 +39,18 @@ func (u User) Do(work func() error) error {
 	return <-result
 }
 
-// Command prepares a program to run as the user, with their home folder.
+// Command prepares a program to run as the user, with their PATH and settings.
 func (u User) Command(ctx context.Context, name string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, name, args...)
 	if u.isSelf() {
-		return cmd
+		return exec.CommandContext(ctx, name, args...)
 	}
+	cmd := exec.CommandContext(ctx, u.find(name), args...)
 	credential := &syscall.Credential{Uid: uint32(u.UID), Gid: uint32(u.GID)}
 	for _, group := range u.Groups {
 		credential.Groups = append(credential.Groups, uint32(group))
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: credential}
-	cmd.Env = append(os.Environ(), "HOME="+u.Home, "USER="+u.Name, "LOGNAME="+u.Name)
-	// sudo drops this variable, and rootless Docker and podman need it.
-	if dir := "/run/user/" + strconv.Itoa(u.UID); owns(u.UID, dir) {
-		cmd.Env = append(cmd.Env, "XDG_RUNTIME_DIR="+dir)
-	}
+	cmd.Env = u.settings()
 	return cmd
 }
 

@@ -19,12 +19,15 @@ var kept = []string{
 // before sudo, doas or pkexec. It reports whether those could be read for certain.
 func RestoreVariables() (certain bool) {
 	current, pid := environment(os.Environ()), os.Getppid()
+	var callers environment
+	defer func() { remember(callers) }()
 	// One sudo may run another.
 	for os.Geteuid() == 0 && current.elevation() != "" {
 		before, found := beforeElevation(pid, current.elevation())
 		if !found {
 			return false
 		}
+		callers = before.environment
 		for _, name := range kept {
 			value, had := before.environment.lookup(name)
 			if _, has := os.LookupEnv(name); had && !has {

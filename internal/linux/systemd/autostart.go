@@ -17,6 +17,8 @@ type Autostart struct {
 	ID         string
 	Home       string
 	Executable string
+	// Variables have the form NAME=VALUE. Every user can read them.
+	Variables []string
 }
 
 func (a Autostart) unit() Unit { return Unit("raftup-" + a.Cluster + ".service") }
@@ -27,6 +29,10 @@ func (a Autostart) header() string {
 
 // Text is the unit's file. It has nothing to stop: the cluster runs in a scope of its own.
 func (a Autostart) Text() string {
+	environment := quote("RAFTUP_HOME=" + a.Home)
+	for _, variable := range a.Variables {
+		environment += " " + quote(variable)
+	}
 	// The shell only carries the path, since systemd refuses many characters in that of a program.
 	return a.header() + fmt.Sprintf(`[Unit]
 Description=Start the raftup cluster %[1]s
@@ -40,7 +46,7 @@ ExecStart=:/bin/sh -c 'exec "$0" "$@"' %[3]s start --name %[1]s
 
 [Install]
 WantedBy=multi-user.target
-`, a.Cluster, quote("RAFTUP_HOME="+a.Home), quote(a.Executable))
+`, a.Cluster, environment, quote(a.Executable))
 }
 
 // quote makes one word of a unit file, in which nothing is expanded.
