@@ -15,7 +15,6 @@ import (
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
-
 )
 
 // BuiltInHost is the registry of the built-in images. It is never looked up.

@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -233,4 +234,34 @@ func TestRegistryEndpointIsForNodesOnly(t *testing.T) {
 	if ask(nil) == nil || ask(&pki.Subject{User: "developer"}) == nil {
 		t.Error("the endpoint answers others than agents")
 	}
+}
+
+func TestPullFailureLeadsWithItsCause(t *testing.T) {
+	t.Parallel()
+	c, host := harness.Shared(t), "localhost:"+harness.FreePort(t)
+	expectNoImage(t, c, podUsing(c.Namespace(t), "worker-1", imageUse{host + "/x:1", corev1.PullAlways, ""}), ": 502 "+host+": request failed: connection refused")
+}
+
+// The helper is on the caller's PATH alone, and needs a setting that sudo drops.
+func TestCredentialHelperHasTheCallersEnvironment(t *testing.T) {
+	t.Parallel()
+	c, private := harness.Shared(t), newRealRegistry(t, true)
+	private.Start()
+	var sudos, callers []string
+	for _, variable := range sudoUserWithLogin(t) {
+		if home, found := strings.CutPrefix(variable, "SUDO_HOME="); found {
+			helper := "#!/bin/sh\necho \"{\\\"Username\\\": \\\"puller\\\", \\\"Secret\\\": \\\"$TEST_VAULT\\\"}\"\n"
+			harness.Must(t, os.WriteFile(home+"/docker-credential-test", []byte(helper), 0o755))
+			callers = append(callers, "HOME="+home, "TEST_VAULT=secret")
+		}
+		if strings.HasPrefix(variable, "SUDO_") {
+			sudos = append(sudos, variable)
+		} else {
+			callers = append(callers, variable)
+		}
+	}
+	sudo := exec.Command("sh", slices.Concat([]string{"-c", `env -u TEST_VAULT -u HOME PATH=/usr/bin:/bin "$@"; exit $?`, "sudo"}, sudos,
+		[]string{harness.Executable(), "load-image", "--name", c.Name, "--from", "registry", private.push(t, "helped:1")})...)
+	sudo.Env = append(os.Environ(), callers...)
+	harness.Run(sudo).OK(t)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"syscall"
 
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 	remoteerrors "github.com/containerd/containerd/v2/core/remotes/errors"
@@ -128,13 +129,20 @@ func classify(err error) error {
 	case errdefs.IsNotFound(err):
 		return &statusError{code: http.StatusNotFound}
 	}
+	if errno, isErrno := errors.AsType[syscall.Errno](err); isErrno {
+		err = errno // The layers around it only repeat the address.
+	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 
+// refusalOf takes the specification's list of errors for the reason, or else plain text, but no proxy's web page.
 func refusalOf(code int, body []byte) *statusError {
 	var reasons docker.Errors
-	if json.Unmarshal(body, &reasons) != nil || len(reasons) == 0 {
-		return &statusError{code: code}
+	var words string
+	if json.Unmarshal(body, &reasons) == nil && len(reasons) > 0 {
+		words = reasons.Error()
+	} else if strings.HasPrefix(http.DetectContentType(body), "text/plain") {
+		words = strings.Join(strings.Fields(string(body)), " ")
 	}
-	return &statusError{code: code, words: printable.Brief(reasons.Error(), 500)}
+	return &statusError{code: code, words: printable.Brief(words, 500)}
 }

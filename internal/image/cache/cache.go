@@ -107,8 +107,8 @@ func (c *Cache) openFrom(ctx context.Context, s *session, request Request) (*Con
 	dir := c.private(s.endpoint)
 	if s.anonymous() {
 		c.remember(s.endpoint, request.Name, id)
-		if dir.Has(id) && os.MkdirAll(string(c.public()), 0o700) == nil {
-			_ = os.Rename(dir.Path(id), c.public().Path(id)) // Else it is downloaded again.
+		if dir.Has(id) && disk.MakeFolder(string(c.public()), 0o700) == nil {
+			_ = disk.Rename(dir.Path(id), c.public().Path(id)) // Else it is downloaded again.
 		}
 		dir = c.public()
 	}
@@ -135,7 +135,7 @@ func (c *Cache) remember(from endpoint, name reference.Named, id digest.Digest) 
 		return
 	}
 	path := c.tagFile(from, name)
-	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	err := disk.MakeFolder(filepath.Dir(path), 0o700)
 	if err == nil {
 		err = disk.WriteFile(path, []byte(id), 0o600)
 	}

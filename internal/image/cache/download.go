@@ -12,6 +12,7 @@ import (
 
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/blob"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 const (
@@ -52,7 +53,7 @@ func (d download) start(ctx context.Context, file *os.File) (result <-chan error
 	go func() {
 		err := d.receive(file, body)
 		if err == nil {
-			err = os.Rename(d.partialPath(), d.dir.Path(d.id))
+			err = disk.Rename(d.partialPath(), d.dir.Path(d.id))
 		}
 		if err != nil {
 			_ = os.Remove(d.partialPath())

@@ -109,7 +109,7 @@ func (e endpoint) registryHost(credentials Credentials) (docker.RegistryHost, er
 		return docker.RegistryHost{}, err
 	}
 	authorizer := docker.NewDockerAuthorizer(
-		docker.WithAuthClient(&http.Client{Transport: transport, CheckRedirect: checkRedirect}),
+		docker.WithAuthClient(&http.Client{Transport: watchful{transport}, CheckRedirect: checkRedirect}),
 		docker.WithAuthCreds(func(host string) (string, string, error) {
 			if host != address.Host {
 				return "", "", nil

@@ -51,7 +51,7 @@ func follow(ctx context.Context, d download) (*Content, error) {
 // join opens the finished file or a running download, or else starts one.
 func (f *follower) join() (err error) {
 	d := f.download
-	if err := os.MkdirAll(string(d.dir), 0o700); err != nil {
+	if err := disk.MakeFolder(string(d.dir), 0o700); err != nil {
 		return err
 	}
 	for f.ctx.Err() == nil {

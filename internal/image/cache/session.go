@@ -68,7 +68,7 @@ func (s *session) describe(ctx context.Context, kind Kind, name reference.Named)
 	if kind == Manifest || !hasDigest {
 		_, found, err := s.resolver.Resolve(ctx, name.String())
 		if err != nil {
-			return "", 0, s.failure(err)
+			return "", 0, notes.explain(s.failure(err))
 		}
 		return found.Digest, found.Size, nil
 	}
@@ -83,7 +83,7 @@ func (s *session) describe(ctx context.Context, kind Kind, name reference.Named)
 	}
 	content, err := s.fetch(ctx, kind, id, 0)
 	if err != nil {
-		return "", 0, err
+		return "", 0, notes.explain(err)
 	}
 	return id, notes.size, content.Close()
 }

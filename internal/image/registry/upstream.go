@@ -11,6 +11,7 @@ import (
 
 	"github.com/distribution/reference"
 
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/cache"
 )
@@ -19,6 +20,7 @@ const (
 	tokenPath = "/raftup/v1/token"
 	// maxTokenRequest has room for the longest passwords, which are service accounts' key files.
 	maxTokenRequest = 64 << 10
+	maxCause        = 2000
 )
 
 // serveUpstream answers from the machine's cache.
@@ -74,23 +76,24 @@ func credentialsOf(request *http.Request) (credentials cache.Credentials, given 
 	return credentials, given
 }
 
-// writeError calls nearly every failure 403, since that is the only status for
-// which containerd fetches the message and passes it on to the pod's events.
+// writeError puts the cause into the status line, which containerd passes on to the pod's events. A HEAD has no body for it.
 func writeError(w http.ResponseWriter, err error) {
-	status, code := http.StatusForbidden, "UNAVAILABLE"
+	status := http.StatusBadGateway
 	switch {
 	case errors.Is(err, errUnknown), errors.Is(err, cache.ErrNotFound):
-		status, code = http.StatusNotFound, "NAME_UNKNOWN"
+		status = http.StatusNotFound
 	case errors.Is(err, cache.ErrDenied):
-		code = "DENIED"
+		status = http.StatusForbidden
 	}
-	type entry struct {
-		Code    string `json:"code"`
-		Message string `json:"message"`
+	// net/http knows only the standard words for a status.
+	conn, _, hijackErr := http.NewResponseController(w).Hijack()
+	if hijackErr != nil {
+		http.Error(w, err.Error(), status)
+		return
 	}
-	_ = writeJSON(w, status, struct {
-		Errors []entry `json:"errors"`
-	}{[]entry{{code, err.Error()}}})
+	defer conn.Close()
+	cause := printable.Brief(strings.Join(strings.Fields(err.Error()), " "), maxCause)
+	_ = (&http.Response{StatusCode: status, Status: cause, ProtoMajor: 1, ProtoMinor: 1, Close: true}).Write(conn) // The node may have gone.
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, value T) error {
