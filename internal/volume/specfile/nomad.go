@@ -108,6 +108,7 @@ func nomadVolume(items []item) (*v1.HostVolume, lines, error) {
 	if spec.HostPath != "" {
 		spec.Plugin = ""
 	}
+	r.hv.Name = ObjectName(r.hv.Name)
 	return &r.hv, r.where, nil
 }
 

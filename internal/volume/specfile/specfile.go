@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	maxBytes = 256 << 10
-	maxDepth = 32
+	maxBytes   = 256 << 10
+	maxDepth   = 32
+	noComments = "JSON cannot have a comment: remove it"
 )
 
 // lineError is a fault at a line of the file.
@@ -77,10 +78,17 @@ func parse(text []byte) (*v1.HostVolume, error) {
 	switch {
 	case len(trimmed) == 0:
 		return nil, errors.New("the file is empty: `raftup volume init` writes an example")
+	case regexp.MustCompile(`^((#|//).*\n\s*|/\*(?s:.*?)\*/\s*)+\{\s*"`).Match(trimmed):
+		return nil, errorAt(1+bytes.Count(text[:bytes.Index(text, trimmed)], []byte("\n")), noComments)
 	case trimmed[0] == '{' || trimmed[0] == '[':
 		err := json.Unmarshal(text, &keys)
 		if syntax, found := errors.AsType[*json.SyntaxError](err); found {
-			return nil, errorAt(1+bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n")), "bad JSON: %w", err)
+			before, rest := text[:max(syntax.Offset-1, 0)], text[max(syntax.Offset-1, 0):]
+			line := 1 + bytes.Count(before, []byte("\n"))
+			if regexp.MustCompile(`^(#|//|/\*)`).Match(rest) {
+				return nil, errorAt(line, noComments)
+			}
+			return nil, errorAt(line, "bad JSON: %w", err)
 		} else if err != nil {
 			return nil, errorAt(1, "the file must hold one volume, not a list")
 		}

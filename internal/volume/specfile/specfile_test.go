@@ -54,6 +54,8 @@ func TestFaultsGetLineAndCause(t *testing.T) {
 		hcl + `capability { attachment_mode = "tape" }`:                    ":3: attachment_mode: the attachment mode is",
 		hcl + `capacity_mni = "1G"`:                                        `:3: unknown key "capacity_mni"`,
 		hcl + "mount_options {}\ntype = \"csi\"":                           `:4: type is "csi"`,
+		"// The database\n{\"name\": \"a\"}":                               ":1: JSON cannot have a comment",
+		"{\n  # The database\n\"name\": \"a\"}":                            ":2: JSON cannot have a comment",
 		hcl + `name = "b"`:                                                 ":3: Attribute redefined",
 		hcl + `plugin_id = "../sh"`:                                        ":3: \"../sh\" cannot name a plugin",
 		hcl + `plugin_id = mkdir`:                                          ":3: the value of plugin_id must be",
