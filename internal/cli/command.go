@@ -2,14 +2,31 @@ package cli
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
-func reporter(cmd *cobra.Command) *progress.Reporter { return progress.New(cmd.ErrOrStderr()) }
+// reporter is for a command that changes something, and so must finish even if nobody reads its progress.
+func reporter(cmd *cobra.Command) *progress.Reporter {
+	outlastClosedPipes()
+	return progress.New(cmd.ErrOrStderr())
+}
+
+// lockWaiting names whoever a command waits for, and waits no longer than its --timeout.
+func lockWaiting(cmd *cobra.Command) disk.Waiting {
+	waiting := disk.Waiting{Notice: func(holder string) { cmd.PrintErrf("Waiting for another raftup command, %s ...\n", holder) }}
+	if flag := cmd.Flag("timeout"); flag != nil {
+		if limit, isTimeout := flag.Value.(*timeout); isTimeout {
+			waiting.Limit = time.Duration(*limit)
+		}
+	}
+	return waiting
+}
 
 // withCluster makes a command that runs with the named cluster locked.
 func (a *app) withCluster(run func(*cobra.Command, *cluster.Cluster, []string) error) func(*cobra.Command, []string) error {

@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
@@ -50,6 +49,7 @@ func NewCommand() *cobra.Command {
 			if err := app.resolve(cmd); err != nil {
 				return err
 			}
+			cmd.SetContext(disk.WithWaiting(cmd.Context(), lockWaiting(cmd)))
 			return app.handOver(cmd)
 		},
 	}
@@ -102,16 +102,7 @@ func Main() int {
 	pflag.CommandLine = pflag.NewFlagSet("raftup", pflag.ContinueOnError)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	go func() {
-		<-signals
-		signal.Stop(signals) // A second signal ends the clean-up too.
-		cancel(errInterrupted)
-	}()
+	go awaitInterrupt(notifyEnd(), cancel)
 	return report(NewCommand().ExecuteContext(ctx))
 }
 

@@ -131,7 +131,7 @@ func newSnapshotDeleteCommand(app *app) *cobra.Command {
 				}
 			}
 			for _, name := range names {
-				existed, err := cluster.DeleteSnapshot(cmd.Context(), app.home, name, reporter(cmd))
+				existed, err := cluster.DeleteSnapshot(cmd.Context(), app.home, name)
 				switch {
 				case err != nil:
 					return err

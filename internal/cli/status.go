@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -52,9 +54,16 @@ func statusTable(t *table, status cluster.Status) {
 	t.row("Ranges:", fmt.Sprintf("nodes %s, pods %s, Services %s", status.Network.Nodes, status.Network.Pods, status.Network.Services))
 	t.row("Kubeconfig:", "valid until "+dayOf(status.KubeconfigExpires))
 	t.row("Folder:", status.Folder)
+	t.row("Disk:", units.BytesSize(float64(status.DiskFreeBytes))+" free"+machinesRoom(status.Nodes))
+	if database := status.Database; database != nil {
+		t.row("etcd:", fmt.Sprintf("%s of %s used", units.BytesSize(float64(database.SizeBytes)), units.BytesSize(float64(database.QuotaBytes))))
+	}
 	t.row("Programs:", health(status.Processes))
 	if status.Problem != "" {
 		t.row("Problem:", status.Problem)
+	}
+	for _, warning := range status.Warnings {
+		t.row("Warning:", warning)
 	}
 	t.row()
 	t.row("NODE", "ROLE", "STATE", "ADDRESS", "CPUS", "MEMORY", "CERTIFICATES UNTIL", "PROGRAMS")
@@ -62,6 +71,16 @@ func statusTable(t *table, status cluster.Status) {
 		t.row(node.Name, string(node.Role), string(node.State), node.Address.String(),
 			sizeOf(node.CPUs), sizeOf(node.Memory), dayOf(node.CertificatesExpire), health(node.Processes))
 	}
+}
+
+// machinesRoom names the machine that has the least.
+func machinesRoom(nodes []cluster.NodeStatus) string {
+	machines := slices.DeleteFunc(slices.Clone(nodes), func(node cluster.NodeStatus) bool { return node.DiskFreeBytes == 0 })
+	if len(machines) == 0 {
+		return ""
+	}
+	fullest := slices.MinFunc(machines, func(a, b cluster.NodeStatus) int { return cmp.Compare(a.DiskFreeBytes, b.DiskFreeBytes) })
+	return fmt.Sprintf(" here, and %s on the fullest machine, %s", units.BytesSize(float64(fullest.DiskFreeBytes)), fullest.Name)
 }
 
 // health names the programs that are down or have crashed.

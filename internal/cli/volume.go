@@ -10,6 +10,7 @@ import (
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/volume/manage"
+	"raftup.dev/raftup/internal/volume/specfile"
 )
 
 // volumeApp is what the volume commands share.
@@ -53,13 +54,13 @@ func (a *volumeApp) find(ctx context.Context, name string) (*manage.Client, *v1.
 	if err != nil {
 		return nil, nil, err
 	}
-	hv, err := client.Get(ctx, a.namespace, name)
+	hv, err := client.Get(ctx, a.namespace, specfile.ObjectName(name))
 	return client, hv, err
 }
 
 // runVolumeStep shows what a workflow is waiting for.
 func runVolumeStep(cmd *cobra.Command, client *manage.Client, title string, run func(context.Context) error) error {
-	reporter := progress.New(cmd.ErrOrStderr())
+	reporter := reporter(cmd)
 	client.Progress = func(state string) { reporter.Detail("%s", state) }
 	return reporter.Run(cmd.Context(), progress.Step{Title: title, Run: run})
 }

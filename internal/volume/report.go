@@ -19,6 +19,10 @@ type Report struct {
 	// Disk is the same for nodes whose volumes share a filesystem, as sandboxes do.
 	Disk      string `json:"disk"`
 	FreeBytes int64  `json:"freeBytes"`
+	// KeptBytes is the part of the free room that is not for volumes.
+	KeptBytes int64 `json:"keptBytes,omitempty"`
+	// Borrowed is set for a sandbox, whose disk is the host's. A plain folder is promised none of that.
+	Borrowed bool `json:"borrowed,omitempty"`
 	// Problems says, by name, why plugins cannot be used.
 	Problems map[string]string `json:"problems,omitempty"`
 }

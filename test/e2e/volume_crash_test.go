@@ -139,6 +139,9 @@ func TestVolumesAcrossTheLifeOfTheirNode(t *testing.T) {
 	lab.await("image", func(hv *v1.HostVolume) bool {
 		return strings.Contains(volume.Condition(hv, volume.Ready).Message, "was replaced")
 	})
+	waiting := lab.CreatePod(t, lab.pod("waiting", "worker-1", "image"))
+	lab.volume("delete image").Fails(t, "in use", "waiting")
+	lab.remove(waiting)
 	lab.volume("delete image").OK(t)
 	lab.create("last")
 	deleted := lab.Raftup("delete")

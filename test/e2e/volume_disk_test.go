@@ -63,6 +63,12 @@ func TestVolumesOfAMachineAreErasedByTheirRecords(t *testing.T) {
 	lab.create("found --node oak --plugin careless --parameter path=%s/volumes/found", nodefs.StateDir)
 	own := newMarker(t, oak.Root+lab.create("own --node oak").Status.Path)
 
+	// A real machine's /dev has every loop device, and this one's has only what is put there.
+	oak.Shell("for n in $(seq 0 63); do [ -e /dev/loop$n ] || mknod /dev/loop$n b 7 $n; done").OK(t)
+	harness.Must(t, os.WriteFile(dir+"/volume-plugins/mounting", []byte(mountingVolumePlugin), 0o755))
+	lab.Kubectl("wait", "node", "oak", "--timeout=2m", `--for=jsonpath={.metadata.labels.plugins\.raftup\.dev/mounting}`).OK(t)
+	lab.expectMountingPlugin("oak")
+
 	c.Raftup("unenroll", "oak", "--delete-volumes").OK(t)
 	own.expectGone(t)
 	for _, marker := range foreign {

@@ -82,7 +82,7 @@ func TestVolumeFromANomadSpecification(t *testing.T) {
 	}
 	lab.expect(lab.run("reader", "database"), "stat -c '%a %u %g' /data", "750 1000 1000")
 	lab.volume("create database").Fails(t, "already exists")
-	lab.volume("create huge --size 1PiB").Fails(t, "worker-1, worker-2: only", "free and not promised")
+	lab.volume("create huge --plugin ext4 --size 1PiB").Fails(t, "worker-1, worker-2: only", "free and not promised")
 	if volumes := harness.DecodeJSON[[]v1.HostVolume](t, lab.volume("list -o json")); len(volumes) != 1 {
 		t.Errorf("a refused volume was left behind: %+v", volumes)
 	}

@@ -1,14 +1,12 @@
 package soak
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -31,7 +29,7 @@ const (
 // victim is the cluster that gets the faults.
 type victim struct {
 	*harness.Cluster
-	disk smallDisk
+	disk *harness.Disk
 }
 
 // fault returns when its cause is over.
@@ -75,7 +73,7 @@ func (v victim) faults() []fault {
 			faults = append(faults, fault{"kill-" + program.Name + "-on-" + node, killProgram(program)})
 		}
 	}
-	return faults
+	return append(faults, v.powerCuts()...)
 }
 
 func (v victim) programsOn(node string) (running []process.Record) {
@@ -180,22 +178,9 @@ func (v victim) cutLink(t *testing.T, random *rand.Rand, name string) {
 // fillDisk keeps the disk full, also of what programs give back meanwhile.
 func (v victim) fillDisk(t *testing.T, random *rand.Rand, meanwhile func()) {
 	end := time.Now().Add(outage(t, random))
-	v.disk.fill(t)
+	v.disk.Fill(t)
 	for meanwhile(); time.Now().Before(end); time.Sleep(200 * time.Millisecond) {
-		v.disk.fill(t)
+		v.disk.Fill(t)
 	}
-	v.disk.free(t)
-	v.remountIfAsked(t)
-}
-
-// remountIfAsked is the one help that the cluster gets: it follows the advice of a volume whose filesystem has given up.
-func (v victim) remountIfAsked(t *testing.T) {
-	awaitAPI(t, "the sized volume to take a write, or say why not", func(ctx context.Context) error {
-		_, err := askStore(ctx, "put/sized/probe?0", "stored\n")
-		if err != nil && strings.Contains(v.Raftup("volume", "status", "sized-store-0").Stdout, "turned read-only") {
-			t.Log("the sized volume asks for a new pod")
-			return v.Kubectl("delete", "pod", "store-0").Err()
-		}
-		return err
-	})
+	v.disk.Free(t)
 }

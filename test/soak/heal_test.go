@@ -17,7 +17,7 @@ import (
 
 func TestFaults(t *testing.T) {
 	t.Log("seed", *seed)
-	random, disk := dice(t), useSmallDisk(t)
+	random, disk := dice(t), harness.NewStateDisk(t, 4<<30)
 	v := victim{harness.Create(t, "--workers", strconv.Itoa(max(*workers, 1)), "--port", fmt.Sprint(storePort, ":", storeNodePort)), disk}
 	harness.RecordCgroup(t, v.Folder)
 	startStore(t, v.Cluster, storeNode)

@@ -20,6 +20,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/textfile"
 	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -73,7 +74,7 @@ func edit(file spec.KubeconfigFile, change func(*api.Config)) error {
 		if err := checkWritable(path); err != nil {
 			return err
 		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		if err := disk.MakeFolder(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}
 		unlock, err := lock(file.Path, path)
@@ -182,7 +183,9 @@ func replace(path string, data []byte) error {
 	err = pending.CloseAtomicallyReplace()
 	if errors.Is(err, unix.EBUSY) {
 		// A file that is mounted into a container cannot be renamed over.
-		return os.WriteFile(path, data, 0o600)
+		return errors.Join(os.WriteFile(path, data, 0o600), disk.Sync(path))
+	} else if err != nil {
+		return err
 	}
-	return err
+	return disk.Sync(filepath.Dir(path))
 }

@@ -19,7 +19,7 @@ const staleLockAge = 10 * time.Second
 // follow symlinks for that, so both the name and its target are locked.
 func lock(name, target string) (unlock func(), err error) {
 	// Raftups also queue on the folder, so that only one breaks a stale lock.
-	leaveQueue, err := disk.Lock(context.Background(), filepath.Dir(target), func() {})
+	leaveQueue, err := disk.Lock(context.Background(), filepath.Dir(target))
 	if err != nil {
 		leaveQueue = func() {} // NFS refuses this for folders. The lock file alone then serves.
 	}

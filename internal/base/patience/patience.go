@@ -21,7 +21,10 @@ func ParseTimeout(text string) (timeout time.Duration, valid bool) {
 	return timeout, err == nil && timeout >= 0
 }
 
-type watchKey struct{}
+type (
+	watchKey   struct{}
+	limitedKey struct{}
+)
 
 type watch struct {
 	stall time.Duration
@@ -34,6 +37,7 @@ type watch struct {
 // Limit ends the context after timeout. With a timeout of 0, it does so only
 // once stall has passed since the last new milestone.
 func Limit(ctx context.Context, timeout, stall time.Duration) (context.Context, context.CancelFunc) {
+	ctx = context.WithValue(ctx, limitedKey{}, true)
 	if timeout != 0 {
 		return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s (--timeout allows more)", ErrExhausted, timeout))
 	}
@@ -46,6 +50,19 @@ func Limit(ctx context.Context, timeout, stall time.Duration) (context.Context, 
 		w.timer.Stop()
 		cancel(nil)
 	}
+}
+
+// Ensure gives a wait the usual limit, unless its workflow has set one.
+func Ensure(ctx context.Context) (context.Context, context.CancelFunc) {
+	if ctx.Value(limitedKey{}) != nil {
+		return ctx, func() {}
+	}
+	return Limit(ctx, 0, Stall)
+}
+
+// Afterwards is for undoing, which goes on when ctx has ended, but not for ever.
+func Afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	return Limit(context.WithoutCancel(ctx), 0, Stall)
 }
 
 // Advanced notes progress in work that has an end, such as a copy.

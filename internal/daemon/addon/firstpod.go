@@ -45,12 +45,17 @@ func firstPod(deployment *appsv1.Deployment, node string) *corev1.Pod {
 	hash := controller.ComputeHash(&template, deployment.Status.CollisionCount)
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: deployment.Name + "-" + hash + "-first", Labels: maps.Clone(template.Labels)},
-		Spec:       template.Spec,
+		Spec:       *template.Spec.DeepCopy(),
 	}
 	pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
 	// The kubelet would refuse the pod if the Node had not got the selected label yet.
 	pod.Spec.NodeName, pod.Spec.NodeSelector = node, nil
 	// With no other pod to turn to, a probe could only add up to a second of waiting.
-	pod.Spec.Containers[0].ReadinessProbe = nil
+	container := &pod.Spec.Containers[0]
+	container.ReadinessProbe = nil
+	// So it has to be killed to leave the Service, and that must not take long.
+	if alive := container.LivenessProbe; alive != nil {
+		alive.PeriodSeconds, alive.FailureThreshold, alive.TerminationGracePeriodSeconds = 5, 4, new(int64(1))
+	}
 	return pod
 }

@@ -7,14 +7,22 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync/atomic"
+	"syscall"
 	"time"
 
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/daemon/database"
+	"raftup.dev/raftup/internal/daemon/diskguard"
 	"raftup.dev/raftup/internal/daemon/podstop"
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/linux/sandbox"
+	"raftup.dev/raftup/internal/linux/systemd"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -24,7 +32,8 @@ type agent struct {
 	node component.Node
 	host machine.Facts
 	// uplink is nil in a sandbox.
-	uplink *uplink
+	uplink        *uplink
+	imagesChecked atomic.Bool
 }
 
 // Run runs the node. When ctx ends, the components and pods run on, for the
@@ -32,6 +41,7 @@ type agent struct {
 func Run(ctx context.Context) error {
 	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
 	defer stop()
+	defer systemd.FeedWatchdog()()
 	node, err := component.Self()
 	if err != nil {
 		return fmt.Errorf("read the node's configuration: %w", err)
@@ -42,6 +52,9 @@ func Run(ctx context.Context) error {
 	}
 	if err := errors.Join(os.MkdirAll(nodefs.RunDir, 0o711), os.MkdirAll(nodefs.PrivateRunDir, 0o700)); err != nil {
 		return err
+	}
+	if err := raiseFileLimit(); err != nil {
+		return fmt.Errorf("raise the limit on open files: %w", err)
 	}
 	a := &agent{node: node, host: host}
 	if node.Kind == nodeconfig.Machine {
@@ -76,15 +89,38 @@ func (a *agent) services() []service.Service {
 		service.Every(5*time.Second, "certificates", a.renewCertificates),
 		service.Service{Name: "agent API", Run: a.serveAPI},
 		service.Service{Name: "images", Run: service.After(a.syncImages, certified, socketAnswers(nodefs.ContainerdSocket))},
+		service.Service{Name: "image seals", Run: service.After(a.sealImages, a.checkedImages)},
 		service.Service{Name: "volumes", Run: service.After(a.serveVolumes, certified)},
 	)
+	services = append(services, a.watchdogs()...)
+	if a.node.Kind == nodeconfig.Sandbox {
+		services = append(services, service.Service{Name: "disk guard", Run: a.guardDisk})
+	}
 	if a.uplink != nil {
 		services = append(services,
 			service.Service{Name: "firewall", Run: a.uplink.keepFirewall},
 			service.Service{Name: "declared ports", Run: service.After(a.uplink.followPorts, certified)})
 	}
 	if a.node.Role == spec.ControlPlane {
-		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin})
+		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin}, service.Service{Name: "database", Run: database.Maintain})
 	}
 	return services
+}
+
+// raiseFileLimit gives pods the same limit on open files whichever shell started the node.
+func raiseFileLimit() error {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	most := min(limit.Max, 1<<20)
+	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: most, Max: most})
+}
+
+func (a *agent) guardDisk(ctx context.Context) error {
+	api, err := corev1client.NewForConfig(a.node.REST(identity.ForKubelet))
+	if err != nil {
+		return err
+	}
+	return diskguard.Run(ctx, api, a.node.Name)
 }

@@ -4,6 +4,7 @@ import (
 	"net"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,5 +76,24 @@ func TestASocketThatIsOnlyAFileDoesNotAnswer(t *testing.T) {
 func TestOnlyTheNodesOwnLogsAreRead(t *testing.T) {
 	if _, err := readLog(t.Context(), agentapi.LogRequest{Program: "../auth"}); err == nil {
 		t.Error("it reads another program's log")
+	}
+}
+
+func TestOnlyLongSilenceCountsAsFrozen(t *testing.T) {
+	// a is an answer, b is silence while busy, i is silence while idle, and n is that of a new process.
+	for probes, want := range map[string]bool{
+		"iii": true, "ii": false, "iiai": false, "iibii": false, "iin": false, "bbbiii": true,
+		strings.Repeat("b", silentBusyProbes-1): false, strings.Repeat("b", silentBusyProbes): true,
+	} {
+		watch, pid, frozen := new(watchdog), 7, false
+		for _, probe := range probes {
+			if probe == 'n' {
+				pid++
+			}
+			frozen = watch.frozenAfter(pid, probe == 'a', probe != 'b')
+		}
+		if frozen != want {
+			t.Errorf("after %s, frozen is %t", probes, frozen)
+		}
 	}
 }

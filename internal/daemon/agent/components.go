@@ -9,6 +9,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/daemon/database"
 	imagenode "raftup.dev/raftup/internal/image/node"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -21,7 +22,7 @@ func (a *agent) components() []service.Service {
 	services := []service.Service{
 		keepRunning(nodefs.Containerd, a.containerd),
 		keepRunning(nodefs.Kubelet, func() (component.Program, error) { return node.Kubelet(a.host) },
-			socketAnswers(nodefs.ContainerdSocket), a.apiServesKubelets()),
+			a.checkedImages, socketAnswers(nodefs.ContainerdSocket), a.apiServesKubelets()),
 	}
 	if !node.NoProxy {
 		services = append(services, keepRunning(nodefs.Proxy, func() (component.Program, error) { return node.Proxy(a.host) },
@@ -29,7 +30,7 @@ func (a *agent) components() []service.Service {
 	}
 	if node.Role == spec.ControlPlane {
 		services = append(services,
-			keepRunning(nodefs.Etcd, node.Etcd),
+			keepRunning(nodefs.Etcd, a.etcd),
 			// It makes an RSA key before it calls etcd, which listens by then.
 			keepRunning(nodefs.APIServer, node.APIServer),
 			keepRunning(nodefs.ControllerManager, node.ControllerManager, a.apiReady()),
@@ -42,6 +43,12 @@ func (a *agent) components() []service.Service {
 func (a *agent) containerd() (component.Program, error) {
 	program, err := a.node.Containerd(a.host)
 	return program, errors.Join(err, imagenode.WriteHosts(a.imageConfig()))
+}
+
+func (a *agent) etcd() (component.Program, error) {
+	program, err := a.node.Etcd()
+	program.Args = database.WithHeadroom(program.Args)
+	return program, err
 }
 
 func keepRunning(name string, describe func() (component.Program, error), conditions ...service.Condition) service.Service {

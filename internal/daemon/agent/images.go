@@ -6,7 +6,6 @@ import (
 	"net/netip"
 
 	"raftup.dev/raftup/internal/auth/identity"
-	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/image"
 	imagenode "raftup.dev/raftup/internal/image/node"
@@ -17,6 +16,9 @@ import (
 func (a *agent) imageConfig() imagenode.Config {
 	return imagenode.Config{
 		ContainerdSocket: nodefs.ContainerdSocket,
+		ContentDir:       nodefs.ContentDir,
+		ScrapDir:         nodefs.SnapshotterDir + "/raftup-scrap",
+		CheckedFile:      nodefs.RunDir + "/images-checked",
 		HostsDir:         nodefs.RegistryHostsDir,
 		RegistryURL:      "https://" + netip.AddrPortFrom(a.node.Network.Gateway(), nodefs.RegistryPort).String(),
 		CAFile:           component.Credentials.Authority(),
@@ -25,10 +27,24 @@ func (a *agent) imageConfig() imagenode.Config {
 	}
 }
 
-func (a *agent) syncImages(ctx context.Context) error { return imagenode.Sync(ctx, a.imageConfig()) }
+// syncImages lets the kubelet start after one check, even a failed one: on a full disk, it takes a kubelet to make room.
+func (a *agent) syncImages(ctx context.Context) error {
+	err := imagenode.Check(ctx, a.imageConfig())
+	a.imagesChecked.Store(true)
+	if err != nil {
+		return err
+	}
+	return imagenode.Sync(ctx, a.imageConfig())
+}
+
+func (a *agent) checkedImages(context.Context) bool { return a.imagesChecked.Load() }
+
+func (a *agent) sealImages(ctx context.Context) error {
+	return imagenode.SealPulls(ctx, a.imageConfig())
+}
 
 func (a *agent) handleImages(mux *http.ServeMux) {
-	agentapi.SyncImages.Handle(mux, func(ctx context.Context, _ rpc.Nothing) ([]image.Outcome, error) {
-		return imagenode.Reconcile(ctx, a.imageConfig())
+	agentapi.SyncImages.Handle(mux, func(ctx context.Context, request agentapi.ImageSync) ([]image.Outcome, error) {
+		return imagenode.Reconcile(ctx, a.imageConfig(), request.Check)
 	})
 }

@@ -17,9 +17,11 @@ import (
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // serveAPI answers the keeper, and nobody else.
@@ -30,6 +32,9 @@ func (a *agent) serveAPI(ctx context.Context) error {
 	}
 	mux := http.NewServeMux()
 	a.handleImages(mux)
+	if a.node.Role == spec.ControlPlane {
+		agentapi.InspectDatabase.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (agentapi.Database, error) { return database.Inspect(ctx) })
+	}
 	if a.uplink != nil {
 		a.uplink.handle(mux)
 		agentapi.ReplaceUnnamed.Handle(mux, a.replaceUnnamed)

@@ -69,7 +69,7 @@ type criHandler struct {
 func (n Node) Containerd(host machine.Facts) (Program, error) {
 	config := containerdConfig{
 		Version: 4,
-		Root:    nodefs.StateDir + "/containerd",
+		Root:    nodefs.ContainerdDir,
 		State:   nodefs.RunDir + "/containerd",
 		DisabledPlugins: []string{
 			"io.containerd.snapshotter.v1.blockfile", "io.containerd.snapshotter.v1.erofs", "io.containerd.snapshotter.v1.native",

@@ -20,7 +20,7 @@ const (
 func (n Node) Etcd() (Program, error) {
 	return Program{Name: nodefs.Etcd, Args: override([]string{
 		"--name=" + n.Name,
-		"--data-dir=" + nodefs.StateDir + "/etcd",
+		"--data-dir=" + nodefs.EtcdDir,
 		"--listen-client-urls=" + etcdURL,
 		"--advertise-client-urls=" + etcdURL,
 		"--listen-peer-urls=" + etcdPeerURL,

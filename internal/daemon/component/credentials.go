@@ -2,7 +2,6 @@ package component
 
 import (
 	"context"
-	"os"
 	"time"
 
 	"raftup.dev/raftup/internal/auth/identity"
@@ -16,7 +15,7 @@ func (n Node) IssueCredentials(ctx context.Context, into identity.CredentialsDir
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(string(into), 0o700); err != nil {
+	if err := disk.MakeFolder(string(into), 0o700); err != nil {
 		return err
 	}
 	if err := disk.WriteFile(into.Authority(), authority.PEM(), 0o644); err != nil {

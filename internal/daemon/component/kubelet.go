@@ -2,6 +2,7 @@ package component
 
 import (
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -9,7 +10,9 @@ import (
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
 	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/machine"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -24,7 +27,7 @@ func (n Node) Kubelet(host machine.Facts) (Program, error) {
 		return Program{}, err
 	}
 	serving := Credentials.Pair(identity.ForServing)
-	config, err := jsonFile("kubelet.json", kubeletconfig.KubeletConfiguration{
+	settings := kubeletconfig.KubeletConfiguration{
 		TypeMeta:          metav1.TypeMeta{APIVersion: kubeletconfig.SchemeGroupVersion.String(), Kind: "KubeletConfiguration"},
 		TLSCertFile:       serving,
 		TLSPrivateKeyFile: serving,
@@ -46,10 +49,10 @@ func (n Node) Kubelet(host machine.Facts) (Program, error) {
 		FailSwapOn:               new(false),
 		MakeIPTablesUtilChains:   new(false),
 		SystemReserved:           n.reserved(host),
-		// How full the host's disk is says nothing about this node, so only memory evicts.
-		EvictionHard:                map[string]string{"memory.available": fmt.Sprint(evictionMargin)},
-		ImageGCHighThresholdPercent: new(int32(100)),
-	})
+		EvictionHard:             map[string]string{"memory.available": fmt.Sprint(evictionMargin)},
+	}
+	n.setDiskEviction(&settings)
+	config, err := jsonFile("kubelet.json", settings)
 	args := []string{
 		"--config=" + config.Path,
 		"--kubeconfig=" + kubeconfig.Path,
@@ -59,6 +62,18 @@ func (n Node) Kubelet(host machine.Facts) (Program, error) {
 	}
 	args = append(args, oomScore(host)...)
 	return n.fitKubeletToMachine(Program{Name: nodefs.Kubelet, Args: override(args, n.KubeletArgs), Files: []File{config, kubeconfig}}), err
+}
+
+// setDiskEviction leaves a machine with upstream's shares of its disk. A sandbox goes
+// by the room that is left, since how full the host's disk is says nothing about it.
+func (n Node) setDiskEviction(settings *kubeletconfig.KubeletConfiguration) {
+	if n.Kind == nodeconfig.Machine {
+		settings.MergeDefaultEvictionSettings = new(true)
+		return
+	}
+	settings.EvictionHard["nodefs.available"], settings.EvictionHard["imagefs.available"] = fmt.Sprint(disk.EvictionRoom), fmt.Sprint(disk.EvictionRoom)
+	settings.EvictionPressureTransitionPeriod.Duration = 5 * time.Second
+	settings.ImageGCHighThresholdPercent = new(int32(100))
 }
 
 // reserved sets aside all of the machine but the node's size. The kubelet then

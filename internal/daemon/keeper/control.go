@@ -21,6 +21,7 @@ func (k *keeper) serveControl(ctx context.Context) error {
 	keeperapi.CheckDNS.HandleOrder(mux, k.checkDNS)
 	keeperapi.CheckMachine.HandleOrder(mux, k.checkMachine)
 	keeperapi.SyncImages.Handle(mux, k.syncImages)
+	keeperapi.InspectDatabase.Handle(mux, k.inspectDatabase)
 	keeperapi.ReadLog.Handle(mux, k.readLog)
 	k.handlePauses(mux)
 	return keeperapi.Serve(ctx, k.folder, mux)
@@ -47,4 +48,12 @@ func (k *keeper) checkDNS(ctx context.Context, name string) error {
 	}
 	defer network.Close()
 	return resolver.CheckClusterDNS(ctx, network, cluster.Network)
+}
+
+func (k *keeper) inspectDatabase(ctx context.Context, nothing rpc.Nothing) (agentapi.Database, error) {
+	agent, err := k.agent(k.cluster().ControlPlane())
+	if err != nil {
+		return agentapi.Database{}, err
+	}
+	return agentapi.InspectDatabase.Call(ctx, agent, nothing)
 }

@@ -15,6 +15,7 @@ import (
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -63,8 +64,8 @@ func (k *keeper) refuseRevoked(next http.Handler) http.Handler {
 	})
 }
 
-func (k *keeper) syncImages(ctx context.Context, name string) ([]image.Outcome, error) {
-	node, err := k.cluster().Member(name)
+func (k *keeper) syncImages(ctx context.Context, request keeperapi.NodeImageSync) ([]image.Outcome, error) {
+	node, err := k.cluster().Member(request.Node)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +74,6 @@ func (k *keeper) syncImages(ctx context.Context, name string) ([]image.Outcome, 
 		return nil, err
 	}
 	return rpc.Persist(ctx, "its agent", func() bool { return !k.stopping.Load() }, func() ([]image.Outcome, error) {
-		return agentapi.SyncImages.Call(ctx, agent, rpc.Nothing{})
+		return agentapi.SyncImages.Call(ctx, agent, request.ImageSync)
 	})
 }

@@ -109,6 +109,7 @@ func (k *keeper) services() []service.Service {
 		{Name: "gateway", Run: k.runGateway},
 		{Name: "tunnel", Run: k.openTunnel},
 		{Name: "machines", Run: k.visitMachines},
+		{Name: "disk reserve", Run: k.keepReserve},
 		{Name: "registry", Run: k.serveRegistry},
 		{Name: "add-ons", Run: k.installAddons},
 		{Name: "hosts", Run: k.afterAddons(k.registerHosts)},

@@ -9,6 +9,7 @@ import (
 
 	"raftup.dev/raftup/internal/daemon/addon"
 	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/monitor"
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/kube"
@@ -42,7 +43,7 @@ func createHistory(path string) error {
 		return nil
 	}
 	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := disk.MakeFolder(dir, 0o755); err != nil {
 		return err
 	}
 	owner := caller.Current()

@@ -54,11 +54,11 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 		return err
 	}
 	for _, dir := range made {
-		if err := os.MkdirAll(root.Path(dir), 0o755); err != nil {
+		if err := disk.MakeFolder(root.Path(dir), 0o755); err != nil {
 			return err
 		}
 	}
-	if err := os.MkdirAll(k.folder.VolumeHoldsDir(), 0o700); err != nil {
+	if err := disk.MakeFolder(k.folder.VolumeHoldsDir(), 0o700); err != nil {
 		return err
 	}
 	if err := writeEtc(root, etcFiles(k.cluster(), config)); err != nil {

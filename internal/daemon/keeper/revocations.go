@@ -114,7 +114,7 @@ func (k *keeper) sandboxHolder(node spec.Node) (identity.Holder, error) {
 	if err == nil && node.Stopped {
 		_, err = os.Stat(credentials.NodeKeyFile())
 	} else if err == nil {
-		err = errors.Join(os.MkdirAll(k.folder.Node(node.Name).Path(nodefs.StateDir), 0o755), os.MkdirAll(string(credentials), 0o700))
+		err = errors.Join(disk.MakeFolder(k.folder.Node(node.Name).Path(nodefs.StateDir), 0o755), disk.MakeFolder(string(credentials), 0o700))
 	}
 	if err != nil {
 		return identity.Holder{}, err
@@ -140,7 +140,7 @@ func (k *keeper) revokeSandbox(ctx context.Context, name string) error {
 	defer unlock()
 	// Behind a link it has no key of its own, and it is revoked when it leaves the description.
 	if credentials, err := k.credentials(name); err == nil {
-		if err := os.Remove(credentials.NodeKeyFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := disk.RemoveFile(credentials.NodeKeyFile()); err != nil {
 			return err
 		}
 	}

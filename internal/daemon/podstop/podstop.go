@@ -20,6 +20,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 	kubelettypes "k8s.io/kubelet/pkg/types"
 
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/protocol/podwatch"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
@@ -56,6 +57,9 @@ func (p *pod) grace() time.Duration {
 // The kubelet is left suspended: the caller ends it, or calls Resume.
 func End(ctx context.Context) error {
 	podwatch.ClearReport()
+	if unlock, err := disk.LockShared(ctx, nodefs.PrivateRunDir); err == nil {
+		defer unlock()
+	}
 	defer keepSuspended()()
 	if !nodefs.Self.Program(nodefs.Containerd).Running() {
 		return nil
@@ -69,6 +73,15 @@ func End(ctx context.Context) error {
 	ordinary := e.endAll(ctx, func(p *pod) bool { return p.namespace != metav1.NamespaceSystem })
 	awaitRelease(ctx)
 	return errors.Join(ordinary, e.endAll(ctx, func(*pod) bool { return true }))
+}
+
+// UnderWay reports whether any process is in End.
+func UnderWay() bool {
+	unlock, err := disk.TryLock(nodefs.PrivateRunDir)
+	if err == nil {
+		unlock()
+	}
+	return errors.Is(err, syscall.EWOULDBLOCK)
 }
 
 // Connect returns a connection to this node's containerd.

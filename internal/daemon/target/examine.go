@@ -12,6 +12,7 @@ import (
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/systemd"
 	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/network/ranges"
@@ -121,7 +122,7 @@ func existingKeys() (machineapi.Keys, error) {
 }
 
 func makeKeys() (machineapi.Keys, error) {
-	if err := errors.Join(os.MkdirAll(nodefs.StateDir, 0o755), os.MkdirAll(nodefs.CredentialsDir, 0o700)); err != nil {
+	if err := errors.Join(disk.MakeFolder(nodefs.StateDir, 0o755), disk.MakeFolder(nodefs.CredentialsDir, 0o700)); err != nil {
 		return machineapi.Keys{}, err
 	}
 	nodeKey, err := component.Credentials.NodeKey()

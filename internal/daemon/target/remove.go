@@ -44,7 +44,7 @@ func Remove(ctx context.Context, removal machineapi.Removal) ([]string, error) {
 		before.removeKubeletFiles,
 		func() error { return removeState(removal.DeleteVolumes) },
 		func() error { return removeExecutable(removal.KeepExecutable) },
-		func() error { return disk.RemoveTree(recordFile) },
+		func() error { return disk.RemoveFile(recordFile) },
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -67,7 +67,7 @@ func removeKeys() error {
 	if exists(nodefs.ConfigFile) {
 		return errNotEnrolled
 	}
-	err := disk.RemoveTree(nodefs.CredentialsDir)
+	err := disk.Discard(nodefs.CredentialsDir)
 	_ = unix.Rmdir(nodefs.StateDir) // It stays if it holds anything.
 	return err
 }
@@ -166,7 +166,7 @@ func removeExecutable(keep bool) error {
 	// A power cut can leave an upload behind.
 	uploads, _ := filepath.Glob(machineapi.StagingPrefix + "*")
 	for _, path := range append(uploads, nodefs.BinDir, nodefs.BinDir+".partial") {
-		if err := disk.RemoveTree(path); err != nil {
+		if err := disk.Discard(path); err != nil {
 			return err
 		}
 	}
@@ -183,7 +183,7 @@ func emptyFolder(dir string, except ...string) error {
 		if entry.Name() == "lost+found" || slices.Contains(except, entry.Name()) {
 			continue
 		}
-		if err := disk.RemoveTree(filepath.Join(dir, entry.Name())); err != nil {
+		if err := disk.Discard(filepath.Join(dir, entry.Name())); err != nil {
 			return err
 		}
 	}

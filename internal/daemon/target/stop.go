@@ -18,6 +18,8 @@ import (
 	"raftup.dev/raftup/internal/daemon/podstop"
 	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/volume/local"
+	"raftup.dev/raftup/internal/volume/loop"
 )
 
 // stopNode ends the pods in good order, then the agent with stopAgent, and then all that is left.
@@ -46,7 +48,9 @@ func stopPrograms(ctx context.Context) error {
 	}
 	pods := podCgroup()
 	killAll(append(shims(), members(pods)...))
-	return errors.Join(pods.Remove(ctx), unmountBelow(nodefs.KubeletDir, nodefs.RunDir, nodefs.StateDir+"/containerd"))
+	defer loop.FreeOrphans()
+	local.ReleaseAllDevices()
+	return errors.Join(pods.Remove(ctx), unmountBelow(nodefs.KubeletDir, nodefs.RunDir, nodefs.ContainerdDir))
 }
 
 // podCgroup is the kubelet's. The preflight saw to it that the machine has no other kubelet.

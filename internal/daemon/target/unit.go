@@ -32,6 +32,9 @@ ExecStop=-%[8]s machine shutdown
 TimeoutStopSec=infinity
 Restart=always
 RestartSec=1
+# An agent that is frozen is replaced too.
+WatchdogSec=90
+WatchdogSignal=SIGKILL
 # The next agent adopts the node's programs, and pods run on.
 KillMode=process
 OOMPolicy=continue

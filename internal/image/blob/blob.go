@@ -15,6 +15,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"raftup.dev/raftup/internal/image"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 // Dir is a folder of blobs. A blob appears in it whole or not at all.
@@ -59,11 +60,8 @@ func ReadMetadata(r io.Reader) ([]byte, error) {
 	return data, err
 }
 
-// Put stores a stream. It is not yet safe from a power cut: Link makes it so.
+// Put stores a stream in a folder that exists. It is not yet safe from a power cut: Link makes it so.
 func (d Dir) Put(r io.Reader) (ocispec.Descriptor, error) {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return ocispec.Descriptor{}, err
-	}
 	file, err := os.CreateTemp(string(d), ".new-")
 	if err != nil {
 		return ocispec.Descriptor{}, err
@@ -80,15 +78,23 @@ func (d Dir) Put(r io.Reader) (ocispec.Descriptor, error) {
 // PutBytes is Put for what is in memory.
 func (d Dir) PutBytes(data []byte) (ocispec.Descriptor, error) { return d.Put(bytes.NewReader(data)) }
 
-// Link durably adds a file that is known to have the digest, sharing its disk space where it can.
+// Intact reports whether the folder holds a blob, with the content that its digest names.
+func (d Dir) Intact(id digest.Digest) bool {
+	file, err := d.Open(id)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	found, err := id.Algorithm().FromReader(file)
+	return err == nil && found == id
+}
+
+// Link durably adds a file that is known to have the digest to a folder that exists, sharing its disk space where it can. It replaces a damaged blob.
 func (d Dir) Link(path string, id digest.Digest) error {
-	if d.Has(id) {
+	if d.Intact(id) {
 		return nil
 	}
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return err
-	}
-	if err := flush(path); err != nil {
+	if err := errors.Join(disk.RemoveFile(d.Path(id)), disk.Sync(path)); err != nil {
 		return err
 	}
 	err := os.Link(path, d.Path(id))
@@ -98,7 +104,7 @@ func (d Dir) Link(path string, id digest.Digest) error {
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return flush(string(d))
+	return disk.Sync(string(d))
 }
 
 func (d Dir) copy(path string, id digest.Digest) error {
@@ -117,13 +123,4 @@ func (d Dir) copy(path string, id digest.Digest) error {
 		return err
 	}
 	return os.Rename(to.Name(), d.Path(id))
-}
-
-func flush(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }

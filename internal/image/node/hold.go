@@ -11,6 +11,7 @@ import (
 	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/containerd/v2/core/leases"
 	"github.com/containerd/containerd/v2/core/remotes"
+	"github.com/containerd/containerd/v2/core/remotes/docker"
 	"github.com/containerd/errdefs"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -28,9 +29,11 @@ const (
 	idLabel     = "raftup.v1.id"
 )
 
+const managedLabel = "io.cri-containerd.image"
+
 // pinnedLabels show an image to the kubelet and exempt it from its collection.
 func pinnedLabels() map[string]string {
-	return map[string]string{"io.cri-containerd.image": "managed", "io.cri-containerd.pinned": "pinned"}
+	return map[string]string{managedLabel: "managed", "io.cri-containerd.pinned": "pinned"}
 }
 
 // recordNames are the names under which containerd's CRI service files an
@@ -44,20 +47,30 @@ func recordNames(pin image.Pin) []string {
 }
 
 type holder struct {
+	config   Config
+	hosts    docker.RegistryHosts
 	client   *containerd.Client
 	resolver remotes.Resolver
 }
 
-// hold makes sure that the kubelet can start an image without a pull.
-func (h holder) hold(ctx context.Context, pin image.Pin) error {
+// hold makes sure that the kubelet can start an image without a pull, also after a power cut.
+func (h holder) hold(ctx context.Context, pin image.Pin, check bool) error {
 	_, err := h.client.LeasesService().Create(ctx,
 		leases.WithID("raftup-"+digest.FromString(pin.Name+" "+pin.Digest.String()).Encoded()),
 		leases.WithLabels(map[string]string{nameLabel: pin.Name, digestLabel: pin.Digest.String(), idLabel: pin.ID.String()}))
 	if err != nil && !errdefs.IsAlreadyExists(err) {
 		return err
 	}
+	if present, err := h.client.ImageService().Get(ctx, pin.Name); check && err == nil && present.Target.Digest == pin.Digest {
+		if err := h.mendMetadata(ctx, present); err != nil {
+			return err
+		}
+	}
 	target, err := h.pull(ctx, pin)
 	if err != nil {
+		return err
+	}
+	if err := h.settle(ctx, images.Image{Name: pin.Name, Target: target}, check); err != nil {
 		return err
 	}
 	for _, name := range recordNames(pin) {

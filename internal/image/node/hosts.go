@@ -12,6 +12,12 @@ import (
 // Config says how to reach a node's containerd and its cluster's registry endpoint.
 type Config struct {
 	ContainerdSocket string
+	// ContentDir holds containerd's blobs.
+	ContentDir string
+	// ScrapDir is for layers that are being unpacked again. It is on the filesystem of containerd's layers.
+	ScrapDir string
+	// CheckedFile is gone after each boot.
+	CheckedFile string
 	// HostsDir is containerd's registry config_path.
 	HostsDir    string
 	RegistryURL string

@@ -9,16 +9,17 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 	hostsconfig "github.com/containerd/containerd/v2/core/remotes/docker/config"
 	"github.com/containerd/containerd/v2/pkg/namespaces"
+	"github.com/opencontainers/go-digest"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"raftup.dev/raftup/internal/image"
-	"raftup.dev/raftup/internal/linux/disk"
 )
 
 const (
@@ -28,10 +29,9 @@ const (
 	patience = time.Minute
 )
 
-// Sync waits for containerd, then pulls, unpacks and pins the pause image and
-// this node's loaded images. One image's failure does not hold back the others.
+// Sync pulls, unpacks and pins the pause image and this node's loaded images. One image's failure does not hold back the others.
 func Sync(ctx context.Context, config Config) error {
-	outcomes, err := Reconcile(ctx, config)
+	outcomes, err := Reconcile(ctx, config, nil)
 	for _, outcome := range outcomes {
 		if outcome.Error != "" {
 			err = errors.Join(err, fmt.Errorf("image %s: %s", outcome.Name, outcome.Error))
@@ -40,41 +40,57 @@ func Sync(ctx context.Context, config Config) error {
 	return err
 }
 
-// Reconcile is Sync with a result for each image.
-func Reconcile(ctx context.Context, config Config) ([]image.Outcome, error) {
+// Reconcile makes the node hold its pins, and returns a result for each. It looks for damage in those that check names.
+func Reconcile(ctx context.Context, config Config, check []digest.Digest) (outcomes []image.Outcome, err error) {
+	err = withHolder(ctx, config, func(ctx context.Context, h holder) error {
+		pins, err := h.awaitPins(ctx)
+		if err != nil {
+			return fmt.Errorf("ask the keeper for the images of %s: %w", config.NodeName, err)
+		}
+		if err := h.checkOnce(ctx); err != nil {
+			return err
+		}
+		failed := map[string]bool{}
+		for _, pin := range pins {
+			outcome := image.Outcome{Pin: pin}
+			if err := h.hold(ctx, pin, slices.Contains(check, pin.Digest)); err != nil {
+				outcome.Error, failed[pin.Name] = err.Error(), true
+			}
+			outcomes = append(outcomes, outcome)
+		}
+		if err := h.releaseOthers(ctx, pins, failed); err != nil {
+			slog.Warn("replaced images stay until the next load or start", "error", err)
+		}
+		return nil
+	})
+	return outcomes, err
+}
+
+// turn keeps a run with an older list of pins from undoing a run with a newer one.
+var turn = make(chan struct{}, 1)
+
+// withHolder waits for containerd and for its turn.
+func withHolder(ctx context.Context, config Config, work func(context.Context, holder) error) error {
 	ctx = namespaces.WithNamespace(ctx, kubernetesNamespace)
 	// First, because the hosts folder is only sure to be written once containerd runs.
 	client, err := connect(ctx, config.ContainerdSocket)
 	if err != nil {
-		return nil, fmt.Errorf("wait for containerd: %w", err)
+		return fmt.Errorf("wait for containerd: %w", err)
 	}
 	defer client.Close()
-	// A run with an older list must not undo a run with a newer one.
-	unlock, err := disk.Lock(ctx, config.HostsDir, func() {})
-	if err != nil {
-		return nil, err
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	defer unlock()
 	hosts := hostsconfig.ConfigureHosts(ctx, hostsconfig.HostOptions{HostDir: hostsconfig.HostDirFromRoot(config.HostsDir)})
-	var pins []image.Pin
-	if err := retry(ctx, func() (err error) { pins, err = fetchPins(ctx, hosts, config.RegistryURL); return err }); err != nil {
-		return nil, fmt.Errorf("ask the keeper for the images of %s: %w", config.NodeName, err)
-	}
+	return work(ctx, holder{config: config, client: client, hosts: hosts, resolver: docker.NewResolver(docker.ResolverOptions{Hosts: hosts})})
+}
 
-	holder := holder{client: client, resolver: docker.NewResolver(docker.ResolverOptions{Hosts: hosts})}
-	var outcomes []image.Outcome
-	failed := map[string]bool{}
-	for _, pin := range pins {
-		outcome := image.Outcome{Pin: pin}
-		if err := holder.hold(ctx, pin); err != nil {
-			outcome.Error, failed[pin.Name] = err.Error(), true
-		}
-		outcomes = append(outcomes, outcome)
-	}
-	if err := holder.releaseOthers(ctx, pins, failed); err != nil {
-		slog.Warn("replaced images stay until the next load or start", "error", err)
-	}
-	return outcomes, nil
+func (h holder) awaitPins(ctx context.Context) (pins []image.Pin, err error) {
+	err = retry(ctx, func() (err error) { pins, err = fetchPins(ctx, h.hosts, h.config.RegistryURL); return err })
+	return pins, err
 }
 
 func fetchPins(ctx context.Context, hosts docker.RegistryHosts, registryURL string) ([]image.Pin, error) {

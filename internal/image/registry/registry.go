@@ -55,6 +55,9 @@ func New(config Config) (*Registry, error) {
 	if err := disk.RemoveTree(builtInDir); err != nil {
 		return nil, err
 	}
+	if err := disk.MakeFolder(builtInDir, 0o700); err != nil {
+		return nil, err
+	}
 	if config.Login == nil {
 		config.Login = new(login.Keychain).Lookup
 	}

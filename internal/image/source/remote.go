@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/distribution/reference"
@@ -10,6 +11,7 @@ import (
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/cache"
 	"raftup.dev/raftup/internal/image/store"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 // parallelDownloads is as many layers as Docker and containerd fetch at once.
@@ -49,14 +51,29 @@ func (r *Reader) readRegistry(ctx context.Context, name reference.Named) ([]stor
 	return []store.Image{staged}, err
 }
 
+var errDamaged = errors.New("the cache's copy was damaged")
+
 func (r *Reader) download(ctx context.Context, request cache.Request) (*cache.Content, error) {
+	content, err := r.stageCached(ctx, request)
+	if errors.Is(err, errDamaged) {
+		return r.stageCached(ctx, request)
+	}
+	return content, err
+}
+
+// stageCached takes damaged content out of the cache, and fails with errDamaged.
+func (r *Reader) stageCached(ctx context.Context, request cache.Request) (*cache.Content, error) {
 	content, err := r.Cache.Open(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	defer content.Close()
-	if _, err := io.Copy(io.Discard, meter{ctx, content, r.Progress}); err != nil {
+	verifier := content.Digest.Verifier()
+	if _, err := io.Copy(verifier, meter{ctx, content, r.Progress}); err != nil {
 		return nil, err
+	}
+	if !verifier.Verified() {
+		return nil, errors.Join(errDamaged, disk.RemoveFile(content.Path))
 	}
 	return content, r.Staging.Link(content.Path, content.Digest)
 }

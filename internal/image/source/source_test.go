@@ -289,3 +289,32 @@ esac`),
 	r.From = Podman
 	refuse(t, r, name, "podman is not installed")
 }
+
+func TestLoadFromARegistry(t *testing.T) {
+	pushed, registry := app("1"), imagetest.NewRegistry(t)
+	registry.Push("app", "latest", pushed)
+	registry.Start()
+	first, name := newReader(t), registry.Host()+"/app:latest"
+	first.From = Registry
+	expect(t, first, name, names{name: pushed.ID})
+
+	t.Run("replaces what is damaged in the cache", func(t *testing.T) {
+		// The staged file and the cache's are one.
+		if err := os.Truncate(first.Staging.Path(pushed.Layers[0]), 0); err != nil {
+			t.Fatal(err)
+		}
+		second := newReader(t)
+		second.From, second.Cache = Registry, first.Cache
+		if expect(t, second, name, names{name: pushed.ID}); !second.Staging.Intact(pushed.Layers[0]) {
+			t.Error("the damaged layer was taken")
+		}
+	})
+	t.Run("brings back no folder of a deleted cluster", func(t *testing.T) {
+		gone := filepath.Join(t.TempDir(), "cluster")
+		first.Staging = blob.Dir(filepath.Join(gone, "staging"))
+		refuse(t, first, name, "no such file")
+		if _, err := os.Stat(gone); err == nil {
+			t.Error("it is back")
+		}
+	})
+}

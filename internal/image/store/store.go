@@ -38,7 +38,7 @@ func (s Store) Catalog() (Catalog, error) {
 
 // Save replaces the catalog. Its blobs must be in Blobs already.
 func (s Store) Save(catalog Catalog) error {
-	return disk.WriteJSON(s.path("catalog.json"), catalogFile{FormatVersion: formatVersion, Images: catalog})
+	return errors.Join(disk.WriteJSON(s.path("catalog.json"), catalogFile{FormatVersion: formatVersion, Images: catalog}), disk.Sync(filepath.Dir(string(s))))
 }
 
 // Lock waits until no other process changes the store.
@@ -47,7 +47,7 @@ func (s Store) Lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.Mkdir(string(s), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return disk.Lock(ctx, string(s), func() {})
+	return disk.Lock(ctx, string(s))
 }
 
 // Stage makes a folder for blobs that are not yet checked. If the process dies
@@ -74,6 +74,9 @@ func (s Store) Stage(ctx context.Context) (dir blob.Dir, discard func(), err err
 
 // Import links the blobs of staged images into Blobs. The caller holds Lock.
 func (s Store) Import(staging blob.Dir, images []Image) error {
+	if err := os.Mkdir(string(s.Blobs()), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
 	for _, staged := range images {
 		for _, id := range staged.Blobs {
 			if err := s.Blobs().Link(staging.Path(id), id); err != nil {

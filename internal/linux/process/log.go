@@ -24,7 +24,8 @@ func (r Record) openLog() (*os.File, error) {
 	return os.OpenFile(r.LogFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
-func (r Record) olderLogFile() string { return r.LogFile + ".1" }
+// OlderLogFile has what was in the log before it was last rotated.
+func (r Record) OlderLogFile() string { return r.LogFile + ".1" }
 
 // RotateLog moves the content of a full log to the older file. It copies and
 // truncates, because the program keeps the file open.
@@ -39,7 +40,7 @@ func (r Record) RotateLog() error {
 	if info, err := log.Stat(); err != nil || info.Size() < MaxLogSize {
 		return err
 	}
-	older, err := os.OpenFile(r.olderLogFile(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	older, err := os.OpenFile(r.OlderLogFile(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
@@ -93,7 +94,7 @@ const WholeLog = 4 * MaxLogSize
 func (r Record) ReadLog(offset, limit int64) (Piece, error) {
 	piece, err := readLogFile(r.LogFile, max(offset, 0), limit)
 	if room := limit - piece.Next; err == nil && offset == Beginning && room > 0 {
-		older, _ := readLogFile(r.olderLogFile(), 0, room) // The newer lines matter more.
+		older, _ := readLogFile(r.OlderLogFile(), 0, room) // The newer lines matter more.
 		piece.Text = append(older.Text, piece.Text...)
 	}
 	return piece, err

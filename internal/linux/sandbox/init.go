@@ -55,6 +55,7 @@ func keepChild(plan Plan, terminate <-chan os.Signal) {
 		restart  = time.After(0)
 		shutdown <-chan time.Time
 		remind   <-chan time.Time
+		recheck  <-chan time.Time
 		ended    = make(chan os.Signal, 1)
 		answered = make(chan os.Signal, 1)
 	)
@@ -71,12 +72,19 @@ func keepChild(plan Plan, terminate <-chan os.Signal) {
 		case <-ended:
 			status, childEnded := reap(child)
 			if !childEnded {
+				if recheck == nil && suspended(child) {
+					recheck = time.After(silenceLimit)
+				}
 				continue
 			} else if shutdown != nil {
 				return
 			}
 			_ = child.Release()
 			child, restart = nil, time.After(backoff.Crashed(describe(status), time.Since(began)))
+		case <-recheck:
+			if recheck = nil; suspended(child) {
+				_ = child.Kill()
+			}
 		case <-terminate:
 			if shutdown != nil {
 				continue
@@ -102,6 +110,12 @@ func keepChild(plan Plan, terminate <-chan os.Signal) {
 			return
 		}
 	}
+}
+
+// suspended reports whether a signal has stopped the child, which then does its work no better than a dead one.
+func suspended(child *os.Process) bool {
+	var info unix.Siginfo
+	return child != nil && unix.Waitid(unix.P_PID, child.Pid, &info, unix.WSTOPPED|unix.WNOHANG|unix.WNOWAIT, nil) == nil && info.Signo != 0
 }
 
 // reap collects every ended process, and reports whether child was among them.

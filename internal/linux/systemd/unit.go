@@ -3,7 +3,6 @@ package systemd
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -15,14 +14,17 @@ import (
 // Unit is the name of a service whose file raftup writes.
 type Unit string
 
-const unitDir = "/etc/systemd/system"
+const (
+	unitDir  = "/etc/systemd/system"
+	wantsDir = unitDir + "/multi-user.target.wants"
+)
 
 // Path is the unit's file.
 func (u Unit) Path() string { return filepath.Join(unitDir, string(u)) }
 
 // Enabled reports whether it is installed, and starts at boot.
 func (u Unit) Enabled() bool {
-	_, err := os.Stat(filepath.Join(unitDir, "multi-user.target.wants", string(u)))
+	_, err := os.Stat(filepath.Join(wantsDir, string(u)))
 	return err == nil
 }
 
@@ -40,7 +42,7 @@ func (u Unit) Install(ctx context.Context, text string) error {
 		if _, _, err := conn.EnableUnitFilesContext(ctx, []string{string(u)}, false, false); err != nil {
 			return err
 		}
-		return conn.ReloadContext(ctx)
+		return errors.Join(disk.Sync(wantsDir), conn.ReloadContext(ctx))
 	})
 }
 
@@ -53,8 +55,9 @@ func (u Unit) Remove(ctx context.Context) error {
 		if _, err := conn.DisableUnitFilesContext(ctx, []string{string(u)}, false); err != nil {
 			return err
 		}
+		_ = disk.Sync(wantsDir)                         // systemd removes the folder with its last link.
 		_ = conn.ResetFailedUnitContext(ctx, string(u)) // It is refused unless the unit has failed.
-		if err := os.Remove(u.Path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := disk.RemoveFile(u.Path()); err != nil {
 			return err
 		}
 		return conn.ReloadContext(ctx)

@@ -33,7 +33,7 @@ type Writer struct {
 
 // OpenWriter opens a history, or begins one.
 func OpenWriter(ctx context.Context, path string, origin Origin) (_ *Writer, err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := disk.MakeFolder(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	w := new(Writer)

@@ -2,6 +2,8 @@
 package agentapi
 
 import (
+	"github.com/opencontainers/go-digest"
+
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/linux/process"
@@ -9,7 +11,28 @@ import (
 )
 
 // SyncImages makes the node hold exactly the images that the registry lists for it, and returns how each fared.
-var SyncImages = rpc.Method[rpc.Nothing, []image.Outcome]{Path: "/v1/images/sync"}
+var SyncImages = rpc.Method[ImageSync, []image.Outcome]{Path: "/v1/images/sync"}
+
+// ImageSync is the request of SyncImages.
+type ImageSync struct {
+	// Check names the images whose unpacked files are checked, and unpacked again if they are damaged.
+	Check []digest.Digest `json:"check,omitempty"`
+}
+
+// InspectDatabase is answered by the control plane's agent.
+var InspectDatabase = rpc.Method[rpc.Nothing, Database]{Path: "/v1/database"}
+
+// Database is how full etcd is.
+type Database struct {
+	// SizeBytes is what counts against the quota. It includes room that a defragmentation would give back.
+	SizeBytes  int64 `json:"sizeBytes"`
+	QuotaBytes int64 `json:"quotaBytes"`
+	// Full is true while etcd refuses every write but a deletion.
+	Full bool `json:"full,omitempty"`
+}
+
+// Crowded reports whether the database is so near its quota that it should be tidied.
+func (d Database) Crowded() bool { return d.Full || d.SizeBytes > d.QuotaBytes/10*8 }
 
 // Only a machine's agent answers these.
 var (

@@ -26,10 +26,18 @@ var (
 	// CheckMachine fails unless full-sized packets reach the named machine's agent and come back.
 	CheckMachine = rpc.Method[string, rpc.Nothing]{Path: "/check-machine"}
 	// SyncImages is passed on to the named node's agent.
-	SyncImages = rpc.Method[string, []image.Outcome]{Path: "/sync-images"}
+	SyncImages = rpc.Method[NodeImageSync, []image.Outcome]{Path: "/sync-images"}
+	// InspectDatabase is passed on to the control plane's agent.
+	InspectDatabase = rpc.Method[rpc.Nothing, agentapi.Database]{Path: "/inspect-database"}
 	// ReadLog is passed on to a machine's agent.
 	ReadLog = rpc.Method[agentapi.LogRequest, process.Piece]{Path: "/read-log"}
 )
+
+// NodeImageSync is the request of SyncImages.
+type NodeImageSync struct {
+	Node string `json:"node"`
+	agentapi.ImageSync
+}
 
 // NodeGoal says what AwaitNodes waits for.
 type NodeGoal struct {

@@ -54,6 +54,9 @@ func (c Cluster) RunDir() string { return filepath.Join(c.Dir, "run") }
 // CgroupFile records the cgroups of the current or last run.
 func (c Cluster) CgroupFile() string { return filepath.Join(c.RunDir(), "cgroup.json") }
 
+// ReserveFile holds back some of the disk for when that is full.
+func (c Cluster) ReserveFile() string { return filepath.Join(c.Dir, "reserve") }
+
 // Socket is where the keeper listens.
 func (c Cluster) Socket() string { return filepath.Join(c.RunDir(), "keeper.sock") }
 
@@ -151,5 +154,9 @@ func (c Cluster) Remove() error {
 			return err
 		}
 	}
-	return disk.RemoveTree(c.Dir)
+	// A power cut must not bring back files that no description claims.
+	if err := disk.Sync(c.Dir); err != nil {
+		return err
+	}
+	return disk.Discard(c.Dir)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -16,17 +15,17 @@ import (
 func (h Home) Lock(ctx context.Context) (unlock func(), err error) {
 	// Others may look up a name, and so learn that they need root, but not list or read.
 	umask := unix.Umask(0o022)
-	err = os.MkdirAll(h.clustersDir(), 0o711)
+	err = disk.MakeFolder(h.clustersDir(), 0o711)
 	unix.Umask(umask)
 	if err != nil {
 		return nil, err
 	}
-	return disk.Lock(ctx, h.clustersDir(), func() {})
+	return disk.Lock(ctx, h.clustersDir())
 }
 
-// Lock excludes other commands from changing the cluster. It calls onWait if it has to wait.
-func (c Cluster) Lock(ctx context.Context, onWait func()) (unlock func(), err error) {
-	unlock, err = disk.Lock(ctx, c.Dir, onWait)
+// Lock excludes other commands from changing the cluster.
+func (c Cluster) Lock(ctx context.Context) (unlock func(), err error) {
+	unlock, err = disk.Lock(ctx, c.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, &NotFoundError{c.Name}
 	}

@@ -18,7 +18,7 @@ func hashFile(config string) string { return config + ".sha256" }
 
 // Save stores the configuration with its hash. The old hash goes first, so a crash leaves no mismatch.
 func (c Config) Save(path string) error {
-	if err := disk.RemoveTree(hashFile(path)); err != nil {
+	if err := disk.RemoveFile(hashFile(path)); err != nil {
 		return err
 	}
 	if err := disk.WriteJSON(path, c); err != nil {

@@ -30,6 +30,13 @@ const (
 	TunnelKeyFile = CredentialsDir + "/tunnel-key.json"
 	SiteFile      = StateDir + "/site.json"
 
+	// ContainerdDir holds images, and containers' own files.
+	ContainerdDir  = StateDir + "/containerd"
+	ContentDir     = ContainerdDir + "/io.containerd.content.v1.content/blobs"
+	SnapshotterDir = ContainerdDir + "/io.containerd.snapshotter.v1.overlayfs"
+	// EtcdDir is on the control plane only.
+	EtcdDir = StateDir + "/etcd"
+
 	KubeletDir = "/var/lib/kubelet"
 	LogDir     = "/var/log/raftup"
 

@@ -92,13 +92,13 @@ func install(dir string, placeSelf func(path string) error) error {
 	if err := disk.RemoveTree(partial); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(partial, 0o755); err != nil {
+	if err := disk.MakeFolder(partial, 0o755); err != nil {
 		return err
 	}
 	if err := fill(partial, placeSelf); err != nil {
 		return errors.Join(fmt.Errorf("store the executable: %w", err), disk.RemoveTree(partial))
 	}
-	return os.Rename(partial, dir)
+	return disk.Rename(partial, dir)
 }
 
 func fill(dir string, placeSelf func(path string) error) error {
@@ -120,18 +120,14 @@ func fill(dir string, placeSelf func(path string) error) error {
 	for _, name := range packed {
 		group.Go(func() error { return unpack(name, filepath.Join(dir, strings.TrimSuffix(filepath.Base(name), ".zst"))) })
 	}
-	return group.Wait()
+	return errors.Join(group.Wait(), disk.Sync(dir))
 }
 
 func linkSelf(path string) error {
 	if own, err := os.Executable(); err != nil || os.Link(own, path) != nil {
 		return copySelf(path) // It is on another filesystem, or has been removed.
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
+	return disk.Sync(path)
 }
 
 func copySelf(path string) error {

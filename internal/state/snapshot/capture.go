@@ -24,7 +24,7 @@ func (s *Snapshot) Capture(ctx context.Context, clusterDir string, manifest Mani
 	etcd := etcdOf(cluster)
 	var layers map[string]bool
 	readLayers := func(ctx context.Context) (err error) {
-		layers, err = findLayers(ctx, clusterDir, cluster, s.dir)
+		layers, err = findLayers(ctx, clusterDir, cluster)
 		return err
 	}
 	if err := pause(ctx, readLayers); err != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/snapshot/filetree"
 )
 
@@ -69,7 +70,7 @@ func (f *File) Publish() error {
 		}
 	}
 	f.named, f.complete = true, true
-	return f.file.Sync() // This makes the name last too.
+	return errors.Join(f.file.Sync(), disk.Sync(filepath.Dir(f.path)))
 }
 
 // Withdraw undoes Publish, at Close.

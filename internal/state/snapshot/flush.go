@@ -61,9 +61,6 @@ func flushMount(root int, mount *mountinfo.Info) error {
 	return flush(fd)
 }
 
-// SyncFilesystem makes all that was written to a folder's filesystem last. With many files that is far faster than a sync of each.
-func SyncFilesystem(dir string) error { return withFile(dir, unix.Syncfs) }
-
 func withFile(path string, use func(fd int) error) error {
 	file, err := os.Open(path)
 	if err != nil {

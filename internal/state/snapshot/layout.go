@@ -23,8 +23,8 @@ const (
 
 // Paths in a node.
 const (
-	contentDir     = nodefs.StateDir + "/containerd/io.containerd.content.v1.content/blobs"
-	snapshotterDir = nodefs.StateDir + "/containerd/io.containerd.snapshotter.v1.overlayfs"
+	contentDir     = nodefs.ContentDir
+	snapshotterDir = nodefs.SnapshotterDir
 	layersDir      = snapshotterDir + "/snapshots"
 	containersFile = nodefs.StateDir + "/containerd/io.containerd.metadata.v1.bolt/meta.db"
 	kubeletKeysDir = nodefs.KubeletDir + "/pki"

@@ -134,8 +134,8 @@ func TestStore(t *testing.T) {
 	killed := captureSample(t, store)
 	killed.unlock()
 	draft, rival := captureSample(t, store), captureSample(t, store)
-	must(t, errors.Join(store.Keep(draft, "seeded"), draft.Close()))
-	if err := store.Keep(rival, "seeded"); err == nil || !strings.Contains(err.Error(), "exists already") {
+	must(t, errors.Join(store.Keep(t.Context(), draft, "seeded"), draft.Close()))
+	if err := store.Keep(t.Context(), rival, "seeded"); err == nil || !strings.Contains(err.Error(), "exists already") {
 		t.Errorf("a second snapshot of one name gives %v", err)
 	}
 	must(t, rival.Close())
@@ -146,13 +146,14 @@ func TestStore(t *testing.T) {
 	opened, err := store.Open(t.Context(), "seeded")
 	must(t, err)
 	// The deletion waits for the clone, which is made just then.
-	if existed, err := store.Delete(t.Context(), "seeded", func() { expectSample(t, opened) }); !existed || err != nil {
+	waiting := disk.WithWaiting(t.Context(), disk.Waiting{Notice: func(string) { expectSample(t, opened) }})
+	if existed, err := store.Delete(waiting, "seeded"); !existed || err != nil {
 		t.Fatal(existed, err)
 	}
 	if left := shell(t, store.Home.SnapshotsDir(), "ls -A"); left != "" {
 		t.Errorf("the store still holds %q", left)
 	}
-	if _, err := store.Delete(t.Context(), "..", nil); err == nil {
+	if _, err := store.Delete(t.Context(), ".."); err == nil {
 		t.Error("a path is taken for a name")
 	}
 }
@@ -167,7 +168,7 @@ func TestOpenRefusesAChangedSnapshot(t *testing.T) {
 	} {
 		store := newStore(t)
 		draft := captureSample(t, store)
-		must(t, errors.Join(store.Keep(draft, "seeded"), draft.Close()))
+		must(t, errors.Join(store.Keep(t.Context(), draft, "seeded"), draft.Close()))
 		shell(t, store.path("seeded"), script)
 		if _, err := store.Open(t.Context(), "seeded"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("after `%s`: %v", script, err)

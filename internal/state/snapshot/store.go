@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/snapshot/filetree"
@@ -80,7 +78,7 @@ func (s Store) Draft(ctx context.Context) (*Snapshot, error) {
 	}
 	defer unlock()
 	draft := &Snapshot{dir: s.newDraftPath()}
-	if err := os.MkdirAll(draft.dir, 0o700); err != nil {
+	if err := disk.MakeFolder(draft.dir, 0o700); err != nil {
 		return nil, err
 	}
 	draft.unlock, err = disk.TryLock(draft.dir)
@@ -113,7 +111,7 @@ func (s Store) sweep(ctx context.Context) error {
 }
 
 // Keep stores a captured draft under a name, whole or not at all.
-func (s Store) Keep(draft *Snapshot, name string) error {
+func (s Store) Keep(ctx context.Context, draft *Snapshot, name string) error {
 	header, err := newHeader(draft.Manifest, draft.tree)
 	if err != nil {
 		return err
@@ -126,18 +124,18 @@ func (s Store) Keep(draft *Snapshot, name string) error {
 			return err
 		}
 	}
-	if err := SyncFilesystem(draft.dir); err != nil {
+	if err := disk.SyncTree(ctx, draft.dir); err != nil {
 		return err
 	}
 	// A stored snapshot is never an empty folder, so this replaces none.
-	if err := os.Rename(draft.dir, s.path(name)); errors.Is(err, fs.ErrExist) {
+	if err := disk.Rename(draft.dir, s.path(name)); errors.Is(err, fs.ErrExist) {
 		return errTaken(name)
 	} else if err != nil {
 		return err
 	}
 	draft.dir = s.path(name)
 	draft.tree.DataDir = draft.dataDir()
-	return withFile(s.Home.SnapshotsDir(), unix.Fsync)
+	return nil
 }
 
 // Open verifies a stored snapshot. Many may have it open at once.
@@ -181,17 +179,17 @@ func (s *Snapshot) Close() error {
 	return nil
 }
 
-// Delete removes a snapshot, and reports whether there was one. It calls onWait if clones are being made of it.
-func (s Store) Delete(ctx context.Context, name string, onWait func()) (existed bool, err error) {
+// Delete removes a snapshot, and reports whether there was one. It waits for the clones that are being made of it.
+func (s Store) Delete(ctx context.Context, name string) (existed bool, err error) {
 	if err := ValidateName(name); err != nil {
 		return false, err
 	}
 	doomed := &Snapshot{dir: s.newDraftPath()}
-	if doomed.unlock, err = disk.Lock(ctx, s.path(name), onWait); errors.Is(err, fs.ErrNotExist) {
+	if doomed.unlock, err = disk.Lock(ctx, s.path(name)); errors.Is(err, fs.ErrNotExist) {
 		return false, s.sweep(ctx)
 	} else if err != nil {
 		return false, err
 	}
 	// As a draft, what an interruption leaves is no snapshot, and is swept up later.
-	return true, errors.Join(os.Rename(s.path(name), doomed.dir), doomed.Close(), s.sweep(ctx))
+	return true, errors.Join(disk.Rename(s.path(name), doomed.dir), doomed.Close(), s.sweep(ctx))
 }

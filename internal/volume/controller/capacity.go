@@ -62,7 +62,7 @@ func capacities(cluster *placement.Cluster, classes []storagev1.StorageClass) ma
 			if cluster.Suits(spec, &node) != nil {
 				continue
 			}
-			room := cluster.Room(node.Name)
+			room := cluster.Room(spec, node.Name)
 			dropped := max(0, bits.Len64(uint64(room))-capacityBits)
 			name := fmt.Sprintf("raftup-%.10x", sha256.Sum256([]byte(class.Name+"/"+node.Name)))
 			wanted[name] = &storagev1.CSIStorageCapacity{

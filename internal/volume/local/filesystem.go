@@ -61,8 +61,8 @@ func mountImage(image, target, options string, readOnly bool) error {
 	return unix.Mount(device.Name(), target, "ext4", flags, options)
 }
 
-// checkWritable notices a filesystem that has given up. Its file is sparse, so a
-// full disk can fail a write to its journal, and only a new mount mends that.
+// checkWritable notices a filesystem that has given up. Where its room could not be
+// reserved, a full disk can fail a write to its journal, and only a new mount mends that.
 func checkWritable(record *store.Record) error {
 	index := slices.IndexFunc(record.Mounts, func(m store.Mount) bool { return !m.ReadOnly })
 	if record.Plugin != volume.PluginExt4 || record.Block || index < 0 {

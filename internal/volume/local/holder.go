@@ -8,6 +8,7 @@ import (
 	"slices"
 	"syscall"
 
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume/store"
 )
 
@@ -74,6 +75,16 @@ func (v *Volumes) releaseDevices(record *store.Record) {
 		if own, held := v.devices.LoadAndDelete(mark); held {
 			own.(*os.File).Close()
 		}
+	}
+}
+
+// ReleaseAllDevices is for a machine whose pods and agent have ended. A sandbox's holders end with it.
+func ReleaseAllDevices() {
+	records, _ := store.List(nodefs.StateDir) // A damaged record must not keep a node from stopping.
+	for _, record := range records {
+		DropKubeletLocks(&record)
+		record.Mounts = nil
+		new(Volumes).releaseDevices(&record)
 	}
 }
 

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
 
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/volume/loop"
 	"raftup.dev/raftup/internal/volume/made"
 	"raftup.dev/raftup/internal/volume/plugin"
 	"raftup.dev/raftup/internal/volume/store"
@@ -84,6 +87,12 @@ func (v *Volumes) prepare(ctx context.Context, slot *slot, record *store.Record)
 		slot.restored = false
 		return err
 	}
+	if record.Plugin == volume.PluginExt4 {
+		// Its data is worth more than the promise, so the volume is served regardless.
+		if err := v.folders.Reserve(record.Storage); err != nil && !errors.Is(err, disk.ErrNoRoom) {
+			slog.Warn("cannot reserve a volume's room", "volume", record.Title(), "error", err)
+		}
+	}
 	if !record.SameSettings(record.Wanted) {
 		if err := v.apply(ctx, record, record.Wanted); err != nil {
 			return &ResizeError{Cause: err}
@@ -108,6 +117,9 @@ func (v *Volumes) apply(ctx context.Context, record *store.Record, settings plug
 			attempt = new(made.Begin())
 		} else if err := v.checkBeforePlugin(record); err != nil {
 			return err
+		}
+		if v.inSandbox && !volume.BuiltIn(record.Plugin) {
+			loop.Offer()
 		}
 		if next.Storage, err = maker.Create(ctx, next.Volume); err != nil {
 			return fmt.Errorf("plugin %s: %w", record.Plugin, err)

@@ -3,9 +3,9 @@ package local
 import (
 	"context"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/moby/sys/mountinfo"
@@ -46,7 +46,7 @@ func (v *Volumes) Measure(ctx context.Context, record *store.Record) (Usage, err
 			return filesystemUsage(record.Mounts[0].Target)
 		}
 		total := max(record.Bytes, info.Size())
-		used := min(total, info.Sys().(*syscall.Stat_t).Blocks*512)
+		used := min(total, writtenBytes(descriptorPath(data)))
 		return Usage{Bytes: Amount{Total: total, Used: used, Available: total - used}}, nil
 	}
 	usage, err := filesystemUsage(descriptorPath(data))
@@ -65,6 +65,25 @@ func (v *Volumes) Measure(ctx context.Context, record *store.Record) (Usage, err
 	return usage, nil
 }
 
+// writtenBytes leaves out the room in a file that is only reserved.
+func writtenBytes(path string) (written int64) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	for end := int64(0); ; {
+		start, err := file.Seek(end, unix.SEEK_DATA)
+		if err == nil {
+			end, err = file.Seek(start, unix.SEEK_HOLE)
+		}
+		if err != nil {
+			return written // No data follows.
+		}
+		written += end - start
+	}
+}
+
 func filesystemUsage(path string) (Usage, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(path, &stat); err != nil {
@@ -75,12 +94,6 @@ func filesystemUsage(path string) (Usage, error) {
 		Bytes:  Amount{Total: bytes(stat.Blocks), Used: bytes(stat.Blocks - stat.Bfree), Available: bytes(stat.Bavail)},
 		Inodes: Amount{Total: int64(stat.Files), Used: int64(stat.Files - stat.Ffree), Available: int64(stat.Ffree)},
 	}, nil
-}
-
-// FreeBytes returns the room left on the volumes' disk.
-func (v *Volumes) FreeBytes() (int64, error) {
-	usage, err := filesystemUsage(v.Dir())
-	return usage.Bytes.Available, err
 }
 
 func (c *usageCache) get(ctx context.Context, folder string) (bytes, inodes int64, err error) {

@@ -6,10 +6,12 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/volume/place"
 	"raftup.dev/raftup/internal/volume/plugin"
 	"raftup.dev/raftup/internal/volume/store"
@@ -65,7 +67,7 @@ type Config struct {
 // Open prepares a node's state folder.
 func Open(config Config) (*Volumes, error) {
 	for _, folder := range []string{volumesFolder, pluginsFolder} {
-		if err := os.MkdirAll(filepath.Join(config.StateDir, folder), 0o700); err != nil {
+		if err := disk.MakeFolder(filepath.Join(config.StateDir, folder), 0o700); err != nil {
 			return nil, err
 		}
 	}
@@ -78,6 +80,7 @@ func Open(config Config) (*Volumes, error) {
 		node: config.Node, stateDir: stateDir, inSandbox: config.HoldsDir != "", mountsChanged: config.MountsChanged, slots: map[string]*slot{},
 		folders: plugin.Folders{Volumes: dir, Plain: cmp.Or(config.PlainDir, dir)}, places: place.Finder{VolumeFolder: dir},
 	}
+	v.folders.LeftFree = v.roomForOthers()
 	v.Plugins = plugin.NewCatalog(filepath.Join(stateDir, pluginsFolder), v.folders)
 	if v.holds, err = place.NewHolds(config.Node, config.HoldsDir, v.recordedHolds()); err != nil {
 		return nil, err
@@ -85,8 +88,24 @@ func Open(config Config) (*Volumes, error) {
 	return v, nil
 }
 
+// roomForOthers keeps volumes from taking a machine's disk past the share at which its kubelet evicts pods.
+func (v *Volumes) roomForOthers() int64 {
+	const kubeletPercent = 16
+	var volumes, images unix.Statfs_t
+	if v.inSandbox || unix.Statfs(v.Dir(), &volumes) != nil || unix.Statfs(v.stateDir, &images) != nil || volumes.Fsid != images.Fsid {
+		return disk.GuardedRoom
+	}
+	return max(disk.GuardedRoom, int64(volumes.Blocks)*volumes.Bsize/100*kubeletPercent)
+}
+
+// LeftFree is how many bytes of the volumes' disk are not for volumes.
+func (v *Volumes) LeftFree() int64 { return v.folders.LeftFree }
+
 // Dir is the node's volume folder.
 func (v *Volumes) Dir() string { return v.folders.Volumes }
+
+// InSandbox reports whether the node shares the host's disk.
+func (v *Volumes) InSandbox() bool { return v.inSandbox }
 
 // List returns every record that can be read.
 func (v *Volumes) List() ([]store.Record, error) { return store.List(v.stateDir) }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/linux/machine"
 )
 
 const (
@@ -183,4 +185,21 @@ func makeNode(name string) error {
 		return &fs.PathError{Op: "mknod", Path: "/dev/" + name, Err: err}
 	}
 	return nil
+}
+
+// spareDevices is more than the plugins that run at once could take.
+const spareDevices = 32
+
+// Offer fills a sandbox's /dev with the loop devices that a plugin's own `mount` or `losetup` may be given.
+// A failure shows in the words of the plugin that needed one.
+func Offer() {
+	existing, _ := filepath.Glob("/sys/block/loop*")
+	// Each device takes a minor number for itself and for each partition that it may have.
+	partitions, _ := machine.ReadNumber("/sys/module/loop/parameters/max_part")
+	for number := range len(existing) + spareDevices {
+		_ = unix.Mknod(fmt.Sprint("/dev/loop", number), unix.S_IFBLK|0o600, int(unix.Mkdev(blockMajor, uint32(number*(partitions+1)))))
+	}
+	for _, device := range existing {
+		_ = makeNode(filepath.Base(device))
+	}
 }

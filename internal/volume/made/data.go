@@ -30,13 +30,13 @@ func NewFolder(path string) (Data, error) {
 	return Data{path: path}, nil
 }
 
-// NewFile makes a sparse file, and fails if the name is taken.
-func NewFile(path string, size int64) (Data, error) {
+// NewFile makes a file with all its room reserved, as disk.Reserve does, and fails if the name is taken.
+func NewFile(path string, size, leave int64) (Data, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return Data{}, err
 	}
-	return Data{path: path}, errors.Join(file.Truncate(size), file.Close())
+	return Data{path: path}, errors.Join(disk.Reserve(file, size, leave), file.Close())
 }
 
 // Erase removes the data. It stops at a mount.
@@ -44,7 +44,7 @@ func (d Data) Erase() error {
 	if d.path == "" {
 		return errors.New("there is nothing that raftup may erase")
 	}
-	return disk.RemoveTree(d.path)
+	return disk.Discard(d.path)
 }
 
 // SetOwner changes a folder.

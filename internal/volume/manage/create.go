@@ -1,13 +1,16 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -46,7 +49,7 @@ func (c *Client) Apply(ctx context.Context, hv *v1.HostVolume) error {
 		return err
 	}
 	*hv = *current
-	if err := checkChange(hv, &wanted); err != nil {
+	if err := cmp.Or(checkChange(hv, &wanted), c.checkStays(ctx, hv, &wanted)); err != nil {
 		return fmt.Errorf("volume %s exists, and %w", hv.Name, err)
 	}
 	if err := c.checkSize(ctx, hv, wanted.Capacity); err != nil {
@@ -80,6 +83,21 @@ func checkChange(hv *v1.HostVolume, wanted *v1.HostVolumeSpec) error {
 		return fmt.Errorf("its claim cannot change from %s to %s", volume.ClaimAccessMode(&hv.Spec), volume.ClaimAccessMode(wanted))
 	case volume.AccessModeOf(wanted) != volume.AccessModeOf(&hv.Spec) && len(hv.Status.Claimants) > 0:
 		return fmt.Errorf("its access mode cannot change while pod %s has it", hv.Status.Claimants[0].Pod)
+	}
+	return nil
+}
+
+// checkStays refuses new rules that the volume's node fails. In Nomad, such a file would make a second volume of the name.
+func (c *Client) checkStays(ctx context.Context, hv *v1.HostVolume, wanted *v1.HostVolumeSpec) error {
+	if hv.Status.NodeName == "" || slices.Equal(wanted.Constraints, hv.Spec.Constraints) && equality.Semantic.DeepEqual(wanted.NodeSelector, hv.Spec.NodeSelector) {
+		return nil
+	}
+	node := &corev1.Node{}
+	if err := c.api.Get(ctx, client.ObjectKey{Name: hv.Status.NodeName}, node); err != nil {
+		return fmt.Errorf("its node cannot be checked against the new constraints: %w", err)
+	}
+	if err := placement.Allows(wanted, node); err != nil {
+		return fmt.Errorf("its node %s %w. A volume never moves, and a name is one volume's alone: give the new one another name", node.Name, err)
 	}
 	return nil
 }

@@ -56,8 +56,8 @@ func (c *Client) Delete(ctx context.Context, hv *v1.HostVolume, options DeleteOp
 	case trouble != "" && !options.Force:
 		return 0, fmt.Errorf("volume %s is on node %s, which %s: --force releases the volume without erasing its data", hv.Name, hv.Status.NodeName, trouble)
 	}
-	// The pods of a lost volume wait for it for ever, so they cannot be waited for.
-	if lost := trouble != "" || volume.Condition(hv, volume.Ready).Reason == volume.ReasonLost; !lost {
+	// The pods of a node that is down never end, so they cannot be waited for.
+	if trouble == "" && (!options.Force || volume.Condition(hv, volume.Ready).Reason != volume.ReasonLost) {
 		if err := c.checkUnused(ctx, hv); err != nil {
 			return 0, err
 		}

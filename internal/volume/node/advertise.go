@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/local"
 	"raftup.dev/raftup/internal/volume/plugin"
@@ -92,12 +93,12 @@ func (a *advertiser) advertise(ctx context.Context, plugins map[string]plugin.St
 	}
 	a.pool.Store(new(volume.PoolOf(node)))
 	a.markKnown()
-	free, err := a.volumes.FreeBytes()
+	free, err := disk.Room(a.volumes.Dir())
 	if err != nil {
 		return err
 	}
 	wanted := node.DeepCopy()
-	if err := describe(wanted, a.disk, free, plugins); err != nil {
+	if err := describe(wanted, volume.Report{Disk: a.disk, FreeBytes: free, KeptBytes: a.volumes.LeftFree(), Borrowed: a.volumes.InSandbox()}, plugins); err != nil {
 		return err
 	}
 	if maps.Equal(wanted.Labels, node.Labels) && maps.Equal(wanted.Annotations, node.Annotations) {
@@ -106,8 +107,9 @@ func (a *advertiser) advertise(ctx context.Context, plugins map[string]plugin.St
 	return a.api.Patch(ctx, wanted, client.MergeFrom(node))
 }
 
-func describe(node *corev1.Node, disk string, free int64, plugins map[string]plugin.Status) error {
-	report := volume.Report{FormatVersion: volume.ReportFormat, Disk: disk, FreeBytes: free, Problems: map[string]string{}}
+func describe(node *corev1.Node, report volume.Report, plugins map[string]plugin.Status) error {
+	free := report.FreeBytes
+	report.FormatVersion, report.Problems = volume.ReportFormat, map[string]string{}
 	if last, found := volume.ReportOf(node); found && max(last.FreeBytes-free, free-last.FreeBytes) < free/spaceStep {
 		report.FreeBytes = last.FreeBytes
 	}

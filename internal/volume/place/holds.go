@@ -69,7 +69,7 @@ func (h *Holds) Take(hold Hold) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.sharedDir != "" && hold.outsideNode() {
-		unlock, err := disk.Lock(context.Background(), h.sharedDir, func() {})
+		unlock, err := disk.Lock(context.Background(), h.sharedDir)
 		if err != nil {
 			return err
 		}

@@ -44,11 +44,26 @@ func NewCluster(nodes []corev1.Node, volumes []v1.HostVolume) *Cluster {
 		hv := &volumes[i]
 		if report, found := cluster.reports[hv.Status.NodeName]; found {
 			cluster.volumes[hv.Status.NodeName]++
-			unfilled := max(0, Promise(hv)-volume.Bytes(hv.Status.Used))
-			cluster.promised[report.Disk] = min(cluster.promised[report.Disk]+unfilled, volume.MaxBytes)
+			if takesRoom(&hv.Spec, report) {
+				cluster.promised[report.Disk] = min(cluster.promised[report.Disk]+untaken(hv), volume.MaxBytes)
+			}
 		}
 	}
 	return cluster
+}
+
+// takesRoom is false for a registered path, and for a plain folder in a sandbox, whose size is only a label, as on kind.
+func takesRoom(spec *v1.HostVolumeSpec, report volume.Report) bool {
+	return spec.HostPath == "" && (!report.Borrowed || volume.PluginOf(spec) != volume.PluginMkdir)
+}
+
+// untaken is the part of a volume's promise that its node still reports as free.
+func untaken(hv *v1.HostVolume) int64 {
+	taken := hv.Status.Used
+	if volume.PluginOf(&hv.Spec) == volume.PluginExt4 {
+		taken = hv.Status.Capacity
+	}
+	return max(0, Promise(hv)-volume.Bytes(taken))
 }
 
 // Promise is how much of its node's disk a volume may take.
@@ -65,10 +80,13 @@ func Promise(hv *v1.HostVolume) int64 {
 // Nodes returns every node.
 func (c *Cluster) Nodes() []corev1.Node { return c.nodes }
 
-// Room is the space on a node that is free and not promised.
-func (c *Cluster) Room(node string) int64 {
+// Room is the size up to which a node can take a volume, or let one grow.
+func (c *Cluster) Room(spec *v1.HostVolumeSpec, node string) int64 {
 	report := c.reports[node]
-	return max(0, report.FreeBytes-c.promised[report.Disk])
+	if !takesRoom(spec, report) {
+		return volume.MaxBytes
+	}
+	return max(0, report.FreeBytes-report.KeptBytes-c.promised[report.Disk])
 }
 
 // CheckGrowth says why a volume cannot grow to a size.
@@ -76,7 +94,7 @@ func (c *Cluster) CheckGrowth(hv *v1.HostVolume, bytes int64) error {
 	if limit := volume.Bytes(hv.Spec.Capacity.Max); limit > 0 && bytes > limit {
 		return fmt.Errorf("the volume's maximum size is %s: raise spec.capacity.max first", hv.Spec.Capacity.Max)
 	}
-	if room := c.Room(hv.Status.NodeName); hv.Spec.HostPath == "" && bytes-Promise(hv) > room {
+	if room := c.Room(&hv.Spec, hv.Status.NodeName); bytes-Promise(hv) > room {
 		return fmt.Errorf("node %s has only %s that is free and not promised", hv.Status.NodeName, volume.FormatBytes(room))
 	}
 	return nil
@@ -132,8 +150,8 @@ func Validate(spec *v1.HostVolumeSpec) error {
 	return nil
 }
 
-// Suits says why a node cannot hold a volume of any size. It leaves taints and cordons to the caller.
-func (c *Cluster) Suits(spec *v1.HostVolumeSpec, node *corev1.Node) error {
+// Allows says why a volume's own rules keep it from a node.
+func Allows(spec *v1.HostVolumeSpec, node *corev1.Node) error {
 	if spec.Pool != "" && spec.Pool != volume.AllPools && spec.Pool != volume.PoolOf(node) {
 		return fmt.Errorf("not in pool %s", spec.Pool)
 	}
@@ -146,6 +164,14 @@ func (c *Cluster) Suits(spec *v1.HostVolumeSpec, node *corev1.Node) error {
 		if met, err := meets(node, constraint); err != nil || !met {
 			return fmt.Errorf("fails the constraint %s", describe(constraint))
 		}
+	}
+	return nil
+}
+
+// Suits says why a node cannot hold a volume of any size. It leaves taints and cordons to the caller.
+func (c *Cluster) Suits(spec *v1.HostVolumeSpec, node *corev1.Node) error {
+	if err := Allows(spec, node); err != nil {
+		return err
 	}
 	if !volume.NodeReady(node) {
 		return errors.New("not ready")
@@ -164,12 +190,12 @@ func (c *Cluster) Suits(spec *v1.HostVolumeSpec, node *corev1.Node) error {
 func (c *Cluster) welcomes(spec *v1.HostVolumeSpec, node *corev1.Node) error {
 	// A volume that says nothing of nodes must land where a pod that says nothing can follow.
 	narrowed := spec.NodeName != "" || spec.Pool != "" || spec.NodeSelector != nil || len(spec.Constraints) > 0
-	switch room := c.Room(node.Name); {
+	switch room := c.Room(spec, node.Name); {
 	case spec.NodeName == "" && node.Spec.Unschedulable:
 		return errors.New("cordoned")
 	case !narrowed && barriers(node) > 0:
 		return errors.New("tainted, so used only when asked for")
-	case spec.HostPath == "" && volume.RequestedBytes(spec) > room:
+	case volume.RequestedBytes(spec) > room:
 		return fmt.Errorf("only %s is free and not promised", volume.FormatBytes(room))
 	}
 	return nil

@@ -47,7 +47,7 @@ func NewCatalog(pluginDir string, folders Folders) *Catalog {
 		pluginDir: pluginDir, volumesDir: folders.Volumes, limit: operationLimit,
 		builtIn: map[string]Plugin{
 			volume.PluginMkdir: mkdir{folders},
-			volume.PluginExt4:  ext4{volumesDir: folders.Volumes, formatting: make(chan struct{}, parallelFormats)},
+			volume.PluginExt4:  ext4{folders: folders, formatting: make(chan struct{}, parallelFormats)},
 		},
 	}
 }

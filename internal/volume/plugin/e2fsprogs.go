@@ -59,7 +59,7 @@ func format(ctx context.Context, image made.Data, root made.Owner) error {
 	}
 	defer device.Close()
 	// The type is fixed because a small filesystem would get a layout that suits
-	// it badly once grown. A new sparse file reads as zeros, so nothing needs clearing.
+	// it badly once grown. A new file reads as zeros, so nothing needs clearing.
 	err = runTool(ctx, device, "mkfs.ext4", "-q", "-T", "default", "-b", strconv.Itoa(blockSize), "-m", "0",
 		"-E", "nodiscard,lazy_itable_init=1,lazy_journal_init=1")
 	if err != nil {

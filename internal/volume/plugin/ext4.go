@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/volume/loop"
 	"raftup.dev/raftup/internal/volume/made"
 )
@@ -22,15 +24,17 @@ const (
 	draftSuffix        = ".new"
 )
 
-// ext4 makes a sparse file of a fixed size. It holds an ext4 filesystem, or
+// ext4 makes a file of a fixed size, and reserves its room. It holds an ext4 filesystem, or
 // nothing for a block volume.
 type ext4 struct {
-	volumesDir string
+	folders Folders
 	// formatting bounds how many filesystems are made at once.
 	formatting chan struct{}
 }
 
-func (p ext4) image(volume Volume) string { return filepath.Join(p.volumesDir, volume.ID+imageSuffix) }
+func (p ext4) image(volume Volume) string {
+	return filepath.Join(p.folders.Volumes, volume.ID+imageSuffix)
+}
 
 func (p ext4) Create(ctx context.Context, volume Volume) (Storage, error) {
 	root, err := parseRoot(volume.Parameters, 0o755)
@@ -46,7 +50,7 @@ func (p ext4) Create(ctx context.Context, volume Volume) (Storage, error) {
 		return storage, p.makeImage(ctx, volume, size, root)
 	}
 	if size > volume.Bytes {
-		return storage, grow(storage, volume.Block)
+		return storage, p.grow(storage, volume.Block)
 	}
 	return storage, nil
 }
@@ -76,7 +80,7 @@ func (p ext4) makeImage(ctx context.Context, volume Volume, size int64, root mad
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	draft, err := made.NewFile(p.image(volume)+draftSuffix, size)
+	draft, err := made.NewFile(p.image(volume)+draftSuffix, size, p.folders.LeftFree)
 	if err != nil {
 		return err
 	}
@@ -85,35 +89,26 @@ func (p ext4) makeImage(ctx context.Context, volume Volume, size int64, root mad
 			return err
 		}
 	}
-	if err := syncPath(draft.Path()); err != nil {
+	if err := disk.Sync(draft.Path()); err != nil {
 		return err
 	}
-	if err := os.Rename(draft.Path(), p.image(volume)); err != nil {
-		return err
-	}
-	return syncPath(p.volumesDir)
+	return disk.Rename(draft.Path(), p.image(volume))
 }
 
-func grow(storage Storage, block bool) error {
-	info, err := os.Stat(storage.Path)
+// Reserve takes the room for all of a file of the ext4 plugin, so that a full disk fails no write to it.
+// The file has holes after a discard, in a clone, or if release 0.1.0 made it.
+func (f Folders) Reserve(storage Storage) error {
+	file, err := os.OpenFile(storage.Path, os.O_WRONLY|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}
-	if info.Size() < storage.Bytes {
-		var filesystem unix.Statfs_t
-		if err := unix.Statfs(storage.Path, &filesystem); err != nil {
-			return err
-		}
-		// A sparse file could be given any size, and fail its users later.
-		if free := int64(filesystem.Bavail) * filesystem.Bsize; storage.Bytes-info.Size() > free {
-			return fmt.Errorf("the node's disk has only %d bytes free", free)
-		}
-		if err := os.Truncate(storage.Path, storage.Bytes); err != nil {
-			return err
-		}
-		if err := syncPath(storage.Path); err != nil {
-			return err
-		}
+	defer file.Close()
+	return disk.Reserve(file, storage.Bytes, f.LeftFree)
+}
+
+func (p ext4) grow(storage Storage, block bool) error {
+	if err := cmp.Or(p.folders.Reserve(storage), disk.Sync(storage.Path)); err != nil {
+		return err
 	}
 	if err := loop.Refresh(storage.Path); err != nil || block {
 		return err

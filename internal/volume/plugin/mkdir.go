@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/volume/made"
 )
 
@@ -39,7 +40,7 @@ func (p mkdir) Create(_ context.Context, volume Volume) (Storage, error) {
 	if err := folder.SetOwner(root); err != nil {
 		return Storage{}, err
 	}
-	return storage, syncPath(p.folders.Plain)
+	return storage, errors.Join(disk.Sync(storage.Path), disk.Sync(p.folders.Plain))
 }
 
 // path names the claim too where the folder outlasts the cluster, so that its user can find it.
@@ -52,12 +53,3 @@ func (p mkdir) path(volume Volume) string {
 }
 
 func (p mkdir) Delete(_ context.Context, _ Volume, data made.Data) error { return data.Erase() }
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
-}

@@ -115,10 +115,7 @@ func Remove(stateDir, id string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Remove(file); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return disk.RemoveFile(file)
 }
 
 // List returns the volumes in a node's state folder, whether or not the node is

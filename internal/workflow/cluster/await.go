@@ -37,6 +37,8 @@ type blamed struct {
 // await polls check until it passes. It gives up early when a program keeps
 // crashing. If time runs out, it shows the log of suspect, or of the program that check blames.
 func (c *Cluster) await(ctx context.Context, what string, suspect process.Record, check func(context.Context) error) error {
+	ctx, cancel := patience.Ensure(ctx)
+	defer cancel()
 	var fatal error
 	last := errors.New("no answer yet")
 	err := service.Await(ctx, func(ctx context.Context) bool {

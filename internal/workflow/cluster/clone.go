@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/network/ranges"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/release"
@@ -156,7 +157,7 @@ func (c *cloning) restore(ctx context.Context) error {
 	if err := restored.Rekey(ctx, c.Folder.Dir, c.makeKeys); err != nil {
 		return err
 	}
-	c.syncing.Go(func() error { return snapshot.SyncFilesystem(c.Folder.Dir) })
+	c.syncing.Go(func() error { return disk.SyncTree(ctx, c.Folder.Dir) })
 	c.booted = time.Now()
 	return nil
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"os"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/snapshot"
 )
@@ -22,10 +22,10 @@ func (c *cloning) makeKeys() (snapshot.CloneKeys, error) {
 	for _, node := range c.Spec.Nodes {
 		dir := c.Folder.Node(node.Name).Path(nodefs.CredentialsDir)
 		// A node that has never started lacks the folders above, which pods must be able to enter.
-		if err := os.MkdirAll(c.Folder.Node(node.Name).Path(nodefs.StateDir), 0o755); err != nil {
+		if err := disk.MakeFolder(c.Folder.Node(node.Name).Path(nodefs.StateDir), 0o755); err != nil {
 			return keys, err
 		}
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+		if err := disk.MakeFolder(dir, 0o700); err != nil {
 			return keys, err
 		}
 		key, err := identity.CredentialsDir(dir).NodeKey()

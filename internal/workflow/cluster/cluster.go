@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/linux/caller"
@@ -48,7 +49,7 @@ func lock(ctx context.Context, folder home.Cluster, report *progress.Reporter) (
 	if err := caller.RequireRoot(); err != nil {
 		return nil, err
 	}
-	unlock, err := folder.Lock(ctx, func() { report.Printf("Waiting for another raftup command on cluster %q ...", folder.Name) })
+	unlock, err := folder.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +74,9 @@ func (c *Cluster) update(ctx context.Context, change func(*spec.Cluster) error) 
 	}
 	if err := c.apply(ctx, wanted); err != nil {
 		// Undoing goes on after Ctrl-C, and without the keeper. Its own failure would only repeat the first.
-		if c.apply(context.WithoutCancel(ctx), c.Spec) != nil {
+		ctx, cancel := patience.Afterwards(ctx)
+		defer cancel()
+		if c.apply(ctx, c.Spec) != nil {
 			_ = c.Folder.Save(c.Spec)
 		}
 		return err

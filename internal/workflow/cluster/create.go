@@ -11,7 +11,9 @@ import (
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/base/apply"
+	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/systemd"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/release"
@@ -55,7 +57,9 @@ func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks
 	limited, cancel := withTimeout(ctx, c.request.Timeout, len(c.Spec.Nodes))
 	defer cancel()
 	if err := c.report.Run(limited, steps()...); err != nil {
-		return Created{}, c.abandon(context.WithoutCancel(ctx), err)
+		ctx, cancel := patience.Afterwards(ctx)
+		defer cancel()
+		return Created{}, c.abandon(ctx, err)
 	}
 	return Created{Cluster: c.Spec, Kubeconfig: c.kubeconfig}, nil
 }
@@ -118,6 +122,7 @@ func (c *Cluster) autostart() systemd.Autostart {
 	return systemd.Autostart{
 		Cluster:    c.Spec.Name,
 		ID:         c.Spec.ID,
+		Variables:  caller.LastingVariables(),
 		Home:       string(c.Folder.Home),
 		Executable: c.Folder.Home.ReleaseDir(c.Spec.Release) + "/" + release.Executable,
 	}

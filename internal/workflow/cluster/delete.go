@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"syscall"
 	"time"
 
@@ -49,9 +50,20 @@ func (c *Cluster) destroy(ctx context.Context, timeout time.Duration) error {
 		}},
 		progress.Step{Run: c.keepForeignData},
 		progress.Step{Run: c.withdraw},
-		progress.Step{Run: func(context.Context) error { return c.Folder.Remove() }},
+		progress.Step{Run: c.removeFolder},
 		progress.Step{Run: func(ctx context.Context) error { return pruneReleases(ctx, c.Folder.Home) }},
 	)
+}
+
+// removeFolder waits for a load-image, which works without the cluster's lock and could bring the folder back.
+func (c *Cluster) removeFolder(ctx context.Context) error {
+	unlock, err := disk.Lock(ctx, c.Folder.ImagesDir())
+	if err == nil {
+		defer unlock()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return c.Folder.Remove()
 }
 
 // withdraw removes what the cluster put outside its folder, and keeps it from being started again.

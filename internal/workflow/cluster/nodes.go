@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/spec"
@@ -33,12 +34,14 @@ func (c *Cluster) AddNodes(ctx context.Context, count int, settings spec.NodeSet
 		cluster.Nodes = append(cluster.Nodes, added...)
 		return cluster.AssignAddresses()
 	}); err != nil {
-		c.clearTraces(context.WithoutCancel(ctx), names)
+		c.clearTraces(ctx, names)
 		return nil, err
 	}
 	if err := c.report.Run(limited, c.readySteps(added, !c.Spec.Network.CustomCNI)...); err != nil {
 		undo := progress.Step{Title: "Removing what was added", Run: func(ctx context.Context) error { return c.dropNodes(ctx, names) }}
-		return nil, errors.Join(err, c.report.Run(context.WithoutCancel(ctx), undo))
+		ctx, cancel := patience.Afterwards(ctx)
+		defer cancel()
+		return nil, errors.Join(err, c.report.Run(ctx, undo))
 	}
 	return names, nil
 }
@@ -46,6 +49,8 @@ func (c *Cluster) AddNodes(ctx context.Context, count int, settings spec.NodeSet
 // clearTraces removes what the keeper made for nodes before their addition was
 // taken back. What it cannot remove is harmless, and the next node of that name takes it over.
 func (c *Cluster) clearTraces(ctx context.Context, names []string) {
+	ctx, cancel := patience.Afterwards(ctx)
+	defer cancel()
 	for _, name := range names {
 		if _, err := os.Stat(string(c.Folder.Node(name))); err == nil && !c.Folder.Sandbox(name).Running() {
 			_ = errors.Join(c.unregister(ctx, name), disk.RemoveTree(string(c.Folder.Node(name))))

@@ -9,11 +9,13 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/network/ranges"
@@ -78,7 +80,7 @@ func (c *creation) fitToMachine() error {
 }
 
 func (c *Cluster) examine(nodes int) error {
-	findings := doctor.Examine(doctor.Needs{StateDir: string(c.Folder.Home), Nodes: nodes})
+	findings := doctor.Examine(doctor.Needs{StateDir: string(c.Folder.Home), Nodes: nodes, Stored: c.Spec.Complete})
 	for _, finding := range findings {
 		if finding.Verdict == checkup.Warning {
 			c.report.Warnf("%s: %s: %s", finding.Check, finding.Detail, finding.Fix)
@@ -163,10 +165,10 @@ func (c *creation) claimName(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if c.unlock, err = c.Folder.Lock(context.WithoutCancel(ctx), func() {}); err != nil {
+	if c.unlock, err = c.Folder.Lock(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
-	if err := c.Folder.Save(c.Spec); err != nil {
+	if err := errors.Join(c.Folder.Save(c.Spec), disk.Sync(filepath.Dir(c.Folder.Dir))); err != nil {
 		defer c.Close()
 		return errors.Join(err, c.Folder.Remove())
 	}

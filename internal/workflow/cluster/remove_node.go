@@ -111,7 +111,9 @@ func (c *Cluster) drain(ctx context.Context, node spec.Node, force bool) error {
 	defer podwatch.Watch(ctx, c.report, func() []podwatch.Pod { return evictedPods(ctx, api, node.Name) })()
 	if err := drain.RunNodeDrain(helper, node.Name); err != nil {
 		cause := fmt.Errorf("%s stays, since its pods could not be evicted (--force overrides disruption budgets): %w", node.Name, errors.Join(context.Cause(ctx), err))
-		helper.Ctx = context.WithoutCancel(ctx)
+		undoing, cancel := patience.Afterwards(ctx)
+		defer cancel()
+		helper.Ctx = undoing
 		cordoned := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: corev1.NodeSpec{Unschedulable: true}}
 		return errors.Join(cause, drain.RunCordonOrUncordon(helper, cordoned, wasCordoned))
 	}
@@ -146,7 +148,7 @@ func (c *Cluster) dropNodes(ctx context.Context, names []string) error {
 		if err := c.releaseVolumesOf(name); err != nil {
 			return err
 		}
-		if err := disk.RemoveTree(string(c.Folder.Node(name))); err != nil {
+		if err := disk.Discard(string(c.Folder.Node(name))); err != nil {
 			return err
 		}
 	}

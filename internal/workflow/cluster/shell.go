@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -21,10 +22,10 @@ func loadNode(folder home.Cluster, name string) (*spec.Node, error) {
 	return cluster.Node(name)
 }
 
-// Shell starts a command in a node, or with none a shell, on this process's standard streams.
-func Shell(folder home.Cluster, node string, command []string) (*exec.Cmd, error) {
+// RunShell runs a command in a node, or with none a shell, on this process's standard streams, and returns its exit status.
+func RunShell(ctx context.Context, folder home.Cluster, node string, command []string) (int, error) {
 	if _, err := loadNode(folder, node); err != nil {
-		return nil, err
+		return 0, err
 	}
 	// The node's shell finds the program, since only it sees the node's files.
 	script := `exec "$@"`
@@ -34,9 +35,9 @@ func Shell(folder home.Cluster, node string, command []string) (*exec.Cmd, error
 	cmd := exec.Command("/bin/sh", append([]string{"-c", script, node}, command...)...)
 	cmd.Env = append(nodefs.Environment(), "TERM="+os.Getenv("TERM"), "PS1="+node+":$PWD# ")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	err := sandbox.Enter(folder.Sandbox(node), cmd)
+	status, err := sandbox.Visit(ctx, folder.Sandbox(node), cmd)
 	if errors.Is(err, process.ErrNotRunning) {
-		return nil, fmt.Errorf("%s is not running: see `raftup status --name %s`", node, folder.Name)
+		return 0, fmt.Errorf("%s is not running: see `raftup status --name %s`", node, folder.Name)
 	}
-	return cmd, err
+	return status, err
 }

@@ -142,7 +142,7 @@ func (s *saving) export(ctx context.Context) error {
 }
 
 // publish is one step, so that an interruption leaves both results or neither.
-func (s *saving) publish(context.Context) error {
+func (s *saving) publish(ctx context.Context) error {
 	if s.file != nil {
 		if err := s.file.Publish(); err != nil {
 			return err
@@ -151,7 +151,7 @@ func (s *saving) publish(context.Context) error {
 	if s.Name == "" {
 		return nil
 	}
-	err := s.snapshots.Keep(s.draft, s.Name)
+	err := s.snapshots.Keep(ctx, s.draft, s.Name)
 	if err != nil && s.file != nil {
 		s.file.Withdraw()
 	}
@@ -188,9 +188,9 @@ func (s *saving) warnOfOmissions() {
 }
 
 // DeleteSnapshot removes a stored snapshot, and reports whether there was one. Its clones do not need it.
-func DeleteSnapshot(ctx context.Context, state home.Home, name string, report *progress.Reporter) (existed bool, err error) {
+func DeleteSnapshot(ctx context.Context, state home.Home, name string) (existed bool, err error) {
 	if err := caller.RequireRoot(); err != nil {
 		return false, err
 	}
-	return snapshot.Store{Home: state}.Delete(ctx, name, func() { report.Printf("Waiting for the clones that are being made of %q ...", name) })
+	return snapshot.Store{Home: state}.Delete(ctx, name)
 }

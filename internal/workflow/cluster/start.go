@@ -18,6 +18,7 @@ func (c *Cluster) Start(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := withTimeout(ctx, timeout, len(c.Spec.Nodes))
 	defer cancel()
 	steps := []progress.Step{
+		{Run: c.freeDeadFiles},
 		{Run: c.checkStart},
 		{Run: func(ctx context.Context) error { return c.setStopped(ctx, spec.Names(c.Spec.Nodes), false) }},
 		{Title: "Starting the control plane", Run: c.boot},

@@ -13,6 +13,7 @@ import (
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/apistate"
 	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/release"
@@ -64,6 +65,11 @@ type Status struct {
 	KubeconfigExpires time.Time       `json:"kubeconfigExpires,omitzero"`
 	Processes         []ProcessStatus `json:"processes,omitempty"`
 	Nodes             []NodeStatus    `json:"nodes"`
+	// DiskFreeBytes is the room on the disk that holds Folder, and so all sandboxes.
+	DiskFreeBytes int64 `json:"diskFreeBytes"`
+	// Database is nil while etcd does not answer.
+	Database *agentapi.Database `json:"etcd,omitempty"`
+	Warnings []string           `json:"warnings,omitempty"`
 }
 
 // NodeStatus is one node's part of a Status.
@@ -78,6 +84,9 @@ type NodeStatus struct {
 	Memory             *resource.Quantity `json:"memory,omitempty"`
 	CertificatesExpire time.Time          `json:"certificatesExpire,omitzero"`
 	Processes          []ProcessStatus    `json:"processes,omitempty"`
+	// DiskFreeBytes is a machine's last report of the room for its volumes.
+	DiskFreeBytes int64 `json:"diskFreeBytes,omitempty"`
+	DiskPressure  bool  `json:"diskPressure,omitempty"`
 }
 
 // ProcessStatus describes a program that has been started. Its PID is 0 while it is down.
@@ -148,6 +157,7 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 	for _, machine := range cluster.Machines {
 		status.Nodes = append(status.Nodes, inspectMachine(machine, apistate.FindNode(registered, machine.Name)))
 	}
+	status.inspectRoom(ctx, folder, registered)
 	return status, nil
 }
 

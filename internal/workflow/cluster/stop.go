@@ -96,7 +96,7 @@ func (c *Cluster) halt(ctx context.Context, signal syscall.Signal) error {
 func explainHalt(err error) error {
 	if errors.Is(err, patience.ErrExhausted) {
 		// The kernel keeps init until every process has been reaped, also by a parent outside.
-		return fmt.Errorf("%w, waiting for the cluster's processes to end: resume or close any suspended `raftup node shell`, and try again", err)
+		return fmt.Errorf("%w, waiting for the cluster's processes to end: resume or end any suspended program that has entered a node, such as nsenter, and try again", err)
 	}
 	return err
 }

@@ -2,14 +2,13 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume/made"
 	"raftup.dev/raftup/internal/volume/place"
@@ -43,10 +42,7 @@ func (c *Cluster) releaseVolumesOf(node string) error {
 	if err := c.keepForeignDataOf(node); err != nil {
 		return err
 	}
-	if err := os.Remove(place.SharedFile(c.Folder.VolumeHoldsDir(), node)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return disk.RemoveFile(place.SharedFile(c.Folder.VolumeHoldsDir(), node))
 }
 
 func (c *Cluster) keepForeignDataOf(node string) error {
@@ -65,9 +61,9 @@ func (c *Cluster) keepForeignDataOf(node string) error {
 		if len(filepath.Base(target)) > unix.NAME_MAX {
 			target = filepath.Join(c.keptDir(), filepath.Base(record.ID))
 		}
-		err := os.MkdirAll(c.keptDir(), 0o700)
+		err := disk.MakeFolder(c.keptDir(), 0o700)
 		if err == nil {
-			err = os.Rename(source, target)
+			err = disk.Rename(source, target)
 		}
 		if err != nil {
 			return fmt.Errorf("raftup did not make the data of volume %s, and cannot keep it: move %s away, and try again: %w", record.Title(), source, err)

@@ -11,6 +11,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/textfile"
 	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/linux/disk"
 )
 
 // hostPath makes a path absolute, starting at dir, or at the caller's home for
@@ -39,7 +40,7 @@ func (r *Request) checkMountSources() error {
 			_, err := os.Stat(mount.HostPath)
 			// The defaults' mounts come from flags, not from kind's file.
 			if errors.Is(err, fs.ErrNotExist) && r.makeMountSources && settings != &r.Cluster.NodeDefaults {
-				err = caller.Current().Do(func() error { return os.MkdirAll(mount.HostPath, 0o755) })
+				err = caller.Current().Do(func() error { return disk.MakeFolder(mount.HostPath, 0o755) })
 				r.warn(fmt.Errorf("%q did not exist, and is now an empty folder", mount.HostPath))
 			}
 			if err != nil {

@@ -26,6 +26,8 @@ func failed(cause error, fix string) checkup.Finding {
 type Needs struct {
 	StateDir string
 	Nodes    int
+	// Stored is set for a cluster that has its files already.
+	Stored bool
 	// fixedPlace is set where no variable moves StateDir.
 	fixedPlace bool
 }

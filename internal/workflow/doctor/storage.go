@@ -18,6 +18,8 @@ const (
 	// The executable, and etcd with its two preallocated logs.
 	diskPerCluster = 512 * mebibyte
 	diskPerNode    = 16 * mebibyte
+	// diskPerStart lets a cluster start on a disk that its own pods have filled, so that they can be deleted.
+	diskPerStart = 16 * mebibyte
 )
 
 // statNearest looks at the folder, or at the nearest one above it that exists.
@@ -80,7 +82,11 @@ func checkDisk(needs Needs) checkup.Finding {
 		return failed(err, needs.moveState())
 	}
 	free := int64(info.Bavail) * info.Bsize
-	if needed := int64(diskPerCluster + needs.Nodes*diskPerNode); free < needed {
+	needed := int64(diskPerCluster + needs.Nodes*diskPerNode)
+	if needs.Stored {
+		needed = diskPerStart
+	}
+	if free < needed {
 		return failed(fmt.Errorf("%s has %d MiB free, and %d MiB are needed", needs.StateDir, free/mebibyte, needed/mebibyte), "free some space, or "+needs.moveState())
 	}
 	return ok("%d MiB free", free/mebibyte)

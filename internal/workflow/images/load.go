@@ -26,6 +26,9 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
+// silenceLimit is long, since `docker save` sends nothing while it prepares, and a node shows no progress while it unpacks.
+const silenceLimit = time.Hour
+
 // LoadOptions say what Load loads, and where.
 type LoadOptions struct {
 	// Sources are files, folders, image names or source.Stdin.
@@ -37,18 +40,15 @@ type LoadOptions struct {
 	Tag      string
 	// Nodes is empty for all, those added later too.
 	Nodes []string
-	// Timeout is 0 for none: a node shows no progress while it unpacks, however long that takes.
+	// Timeout is 0 to go on while there is progress.
 	Timeout time.Duration
 }
 
 // Load reads and checks all the images before it changes the cluster,
 // and returns when every running node among the chosen has them.
 func Load(ctx context.Context, folder home.Cluster, options LoadOptions, report *progress.Reporter) ([]Loaded, error) {
-	if options.Timeout != 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = patience.Limit(ctx, options.Timeout, patience.Stall)
-		defer cancel()
-	}
+	ctx, cancel := patience.Limit(ctx, options.Timeout, silenceLimit)
+	defer cancel()
 	// The cluster is not locked, so that a long download holds up no other command.
 	cluster, err := loadAsRoot(folder)
 	if err != nil {
@@ -68,10 +68,10 @@ func Load(ctx context.Context, folder home.Cluster, options LoadOptions, report 
 	}
 	defer discard()
 	l.staging = staging
-	if err := report.Run(ctx, l.readSteps()...); err != nil {
-		return nil, err
-	}
-	if err := report.Run(ctx, progress.Step{Title: "Unpacking on the nodes", Run: l.install}); err != nil {
+	if err := report.Run(ctx, append(l.readSteps(ctx), progress.Step{Title: "Unpacking on the nodes", Run: l.install})...); err != nil {
+		if now, loadErr := folder.Load(); loadErr != nil || now.ID != cluster.ID || !now.Complete && cluster.Complete {
+			return nil, fmt.Errorf("cluster %q was deleted meanwhile, so nothing was loaded", folder.Name)
+		}
 		return nil, err
 	}
 	return describeImages(l.staged), nil
@@ -107,7 +107,7 @@ type load struct {
 	staged  store.Catalog
 }
 
-func (l *load) readSteps() []progress.Step {
+func (l *load) readSteps(ctx context.Context) []progress.Step {
 	var read atomic.Int64
 	reader := source.Reader{
 		Staging: l.staging,
@@ -117,6 +117,7 @@ func (l *load) readSteps() []progress.Step {
 		Progress: func(bytes int) {
 			// Once for each MiB, since a terminal is slower than a disk.
 			if total := read.Add(int64(bytes)); total>>20 != (total-int64(bytes))>>20 {
+				patience.Advanced(ctx)
 				l.report.Detail("%s", units.BytesSize(float64(total)))
 			}
 		},
@@ -167,7 +168,7 @@ func (l *load) install(ctx context.Context) (err error) {
 	if err := l.store.Save(before.With(l.staged...)); err != nil {
 		return err
 	}
-	results, err := syncNodes(ctx, l.folder, l.options.Nodes, l.report)
+	results, err := syncNodes(ctx, l.folder, l.options.Nodes, l.staged, l.report)
 	if err != nil {
 		return err
 	}

@@ -11,11 +11,13 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/sync/errgroup"
 
+	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
@@ -92,8 +94,10 @@ func Remove(ctx context.Context, folder home.Cluster, names []string, report *pr
 	if err := loaded.Collect(); err != nil || !folder.Init().Running() {
 		return err
 	}
+	ctx, cancel := patience.Ensure(ctx)
+	defer cancel()
 	return report.Run(ctx, progress.Step{Title: "Removing from the nodes", Run: func(ctx context.Context) error {
-		results, err := syncNodes(ctx, folder, nil, report)
+		results, err := syncNodes(ctx, folder, nil, nil, report)
 		for _, result := range results {
 			if result.err != nil {
 				err = errors.Join(err, fmt.Errorf("%s keeps them until it restarts: %w", result.node, result.err))
@@ -110,8 +114,8 @@ type nodeImages struct {
 	err      error
 }
 
-// syncNodes makes the chosen nodes, or all, hold what the catalog says.
-func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, report *progress.Reporter) ([]nodeImages, error) {
+// syncNodes makes the chosen nodes, or all, hold what the catalog says, and look for damage in the checked images.
+func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, checked store.Catalog, report *progress.Reporter) ([]nodeImages, error) {
 	// Read now, so that a node that was added meanwhile is not missed.
 	cluster, err := folder.Load()
 	if err != nil {
@@ -131,14 +135,19 @@ func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, report
 			results = append(results, nodeImages{node: node.Name})
 		}
 	}
+	var request agentapi.ImageSync
+	for _, loaded := range checked {
+		request.Check = append(request.Check, loaded.Digest)
+	}
 	var done atomic.Int32
 	var group errgroup.Group
 	group.SetLimit(parallelSyncs)
 	for i := range results {
 		group.Go(func() error {
 			results[i].outcomes, results[i].err = rpc.Persist(ctx, "the keeper", folder.Init().Running, func() ([]image.Outcome, error) {
-				return keeperapi.SyncImages.Call(ctx, keeperapi.Connect(folder), results[i].node)
+				return keeperapi.SyncImages.Call(ctx, keeperapi.Connect(folder), keeperapi.NodeImageSync{Node: results[i].node, ImageSync: request})
 			})
+			patience.Advanced(ctx)
 			report.Detail("%d of %d", done.Add(1), len(results))
 			return context.Cause(ctx)
 		})

@@ -1,0 +1,154 @@
+// Package database keeps etcd below its quota, and writable.
+package database
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/state/nodefs"
+)
+
+const (
+	lookInterval = 3 * time.Second
+	// restInterval spaces out tidying that leaves the database crowded, since each one makes some clients list again.
+	restInterval = time.Minute
+	// wasteLimit is the unused room that is worth giving back to the disk, however far off the quota is.
+	wasteLimit = 256 << 20
+	// tidyLimit is far above the seconds that the largest database takes.
+	tidyLimit = 10 * time.Minute
+)
+
+type client struct {
+	*grpc.ClientConn
+	etcdserverpb.MaintenanceClient
+}
+
+func connect() (client, error) {
+	conn, err := grpc.NewClient("unix://"+component.EtcdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	return client{conn, etcdserverpb.NewMaintenanceClient(conn)}, err
+}
+
+type state struct {
+	agentapi.Database
+	inUse, revision int64
+	member          uint64
+}
+
+func (c client) look(ctx context.Context) (state, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	status, err := c.Status(ctx, new(etcdserverpb.StatusRequest))
+	if err != nil {
+		return state{}, err
+	}
+	// Asking for the alarms themselves would be a write to etcd's log.
+	full := slices.ContainsFunc(status.Errors, func(alarm string) bool { return strings.Contains(alarm, etcdserverpb.AlarmType_NOSPACE.String()) })
+	return state{
+		Database: agentapi.Database{SizeBytes: status.DbSize, QuotaBytes: cmp.Or(max(status.DbSizeQuota, 0), defaultQuota), Full: full},
+		inUse:    status.DbSizeInUse, revision: status.Header.Revision, member: status.Header.MemberId,
+	}, nil
+}
+
+// Inspect says how full the node's etcd is.
+func Inspect(ctx context.Context) (agentapi.Database, error) {
+	c, err := connect()
+	if err != nil {
+		return agentapi.Database{}, err
+	}
+	defer c.Close()
+	now, err := c.look(ctx)
+	return now.Database, err
+}
+
+// Maintain tidies the node's etcd whenever it is crowded, and clears its alarm once there is room.
+func Maintain(ctx context.Context) error {
+	c, err := connect()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	var last tidying
+	return service.Every(lookInterval, "", func(ctx context.Context) error {
+		now, err := c.look(ctx)
+		if err != nil {
+			return nil // etcd is starting, or its supervisor is at work.
+		}
+		if last.due(now, time.Now()) {
+			upTo := now.revision
+			if now, err = c.tidy(ctx, now); err != nil {
+				return err
+			}
+			last = tidying{revision: upTo, leftCrowded: now.Crowded(), at: time.Now()}
+		}
+		if !now.Full || !now.hasRoom() {
+			return nil
+		}
+		slog.Info("etcd has room again")
+		_, err = c.Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: now.member, Alarm: etcdserverpb.AlarmType_NOSPACE})
+		return err
+	}).Run(ctx)
+}
+
+func (s state) hasRoom() bool { return s.SizeBytes < s.QuotaBytes-headroom(s.QuotaBytes)/2 }
+
+// tidying is the last one that was done.
+type tidying struct {
+	// revision is the one that it began at. What was deleted since then takes another tidying.
+	revision    int64
+	leftCrowded bool
+	at          time.Time
+}
+
+func (t tidying) due(now state, moment time.Time) bool {
+	switch wasted := now.SizeBytes - now.inUse; {
+	case now.revision == t.revision:
+		return false
+	case now.Full:
+		return true
+	case now.Crowded():
+		return !t.leftCrowded || moment.Sub(t.at) > restInterval
+	default:
+		return wasted > max(wasteLimit, now.inUse)
+	}
+}
+
+// tidy drops the objects' earlier versions if room is short, and gives unused room back.
+func (c client) tidy(ctx context.Context, before state) (state, error) {
+	ctx, cancel := context.WithTimeout(ctx, tidyLimit)
+	defer cancel()
+	if before.Crowded() {
+		_, err := etcdserverpb.NewKVClient(c).Compact(ctx, &etcdserverpb.CompactionRequest{Revision: before.revision, Physical: true})
+		if err != nil && !errors.Is(rpctypes.Error(err), rpctypes.ErrCompacted) {
+			return before, fmt.Errorf("compact etcd: %w", err)
+		}
+	}
+	now, err := c.look(ctx)
+	// Defragmenting holds up every request, and writes a second copy of the database.
+	if err != nil || !now.Full && now.SizeBytes-now.inUse < headroom(now.QuotaBytes) {
+		return now, err
+	}
+	if room, err := disk.Room(nodefs.StateDir); err != nil || room < now.inUse+disk.EvictionRoom {
+		return now, cmp.Or(err, errors.New("the disk has no room to defragment etcd"))
+	}
+	if _, err := c.Defragment(ctx, new(etcdserverpb.DefragmentRequest)); err != nil {
+		return before, fmt.Errorf("defragment etcd: %w", err)
+	}
+	after, err := c.look(ctx)
+	slog.Info("tidied etcd", "bytesBefore", before.SizeBytes, "bytesAfter", after.SizeBytes)
+	return after, err
+}
