@@ -17,23 +17,27 @@ var (
 	pairs          = flag.Int("pairs", 10, "how often BenchmarkCompare runs each executable")
 	compareWorkers = flag.Int("workers", 2, "how many workers its clusters have")
 	settle         = flag.Duration("settle", 0, "how long it waits after the first answer before it measures memory")
+	loadMegabytes  = flag.Int("load", 0, "the size in MB of an image that it then loads")
 )
 
 // oneStart is what one cluster took. Its CPU time is that up to the first answer.
-type oneStart struct{ create, answer, cpu, memory, stop float64 }
+type oneStart struct{ create, answer, cpu, memory, load, stop float64 }
 
 // BenchmarkCompare starts clusters with several executables in turn, so that a drifting machine affects all alike.
 func BenchmarkCompare(b *testing.B) {
 	names := strings.FieldsFunc(harness.ExecutableName+","+*against, func(r rune) bool { return r == ',' })
 	defer func() { harness.ExecutableName = names[0] }()
-	starts := map[string][]oneStart{}
+	starts, archive := map[string][]oneStart{}, ""
+	if *loadMegabytes > 0 {
+		archive = writeLargeImage(b, 5, *loadMegabytes*1_000_000/5)
+	}
 	// The first round only stores each executable.
 	for round := range 1 + *pairs {
 		for i := range names {
 			name := names[(i+round)%len(names)]
 			harness.ExecutableName = name
 			b.Setenv(home.Variable, filepath.Join(harness.Scratch(), "home-"+name))
-			if measured := startOnce(b); round > 0 {
+			if measured := startOnce(b, archive); round > 0 {
 				starts[name] = append(starts[name], measured)
 			}
 		}
@@ -44,7 +48,7 @@ func BenchmarkCompare(b *testing.B) {
 	}
 }
 
-func startOnce(b *testing.B) (measured oneStart) {
+func startOnce(b *testing.B, archive string) (measured oneStart) {
 	scope := &cleanups{TB: b}
 	defer scope.run()
 	began := time.Now()
@@ -54,6 +58,10 @@ func startOnce(b *testing.B) (measured oneStart) {
 	measured.answer, measured.cpu = time.Since(began).Seconds(), usageOf(b, c).cpuSeconds
 	time.Sleep(*settle)
 	measured.memory = usageOf(b, c).mebibytes
+	if began = time.Now(); archive != "" {
+		c.Raftup("load-image", archive).OK(b)
+		measured.load = time.Since(began).Seconds()
+	}
 	began = time.Now()
 	c.Raftup("stop").OK(b)
 	measured.stop = time.Since(began).Seconds()
@@ -71,6 +79,7 @@ func describeStarts(starts, first []oneStart) string {
 		{"answer %.2f s", func(s oneStart) float64 { return s.answer }},
 		{"CPU %.2f s", func(s oneStart) float64 { return s.cpu }},
 		{"PSS %.0f MiB", func(s oneStart) float64 { return s.memory }},
+		{"load %.2f s", func(s oneStart) float64 { return s.load }},
 		{"stop %.2f s", func(s oneStart) float64 { return s.stop }},
 	} {
 		values, above := make([]float64, len(starts)), 0

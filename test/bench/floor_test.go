@@ -16,7 +16,7 @@ var floorTimes []time.Duration
 // BenchmarkFloor measures etcd and the API server alone, to /readyz.
 func BenchmarkFloor(b *testing.B) { reportSeconds(b, "floor", floor(b)) }
 
-// floor is measured once in a run, and is the unit of the targets for other times.
+// floor is measured once in a run, and is the unit of other times.
 func floor(b *testing.B) time.Duration {
 	for len(floorTimes) < runs {
 		scope := &cleanups{TB: b}

@@ -27,8 +27,7 @@ const (
 )
 
 // BenchmarkOperator reports the time inside the webhook, by its own metrics, for
-// 5,000 stored volumes (target: 1 s, linear in count), and the operator's
-// memory (target: 60 MiB).
+// 5,000 stored volumes, and the operator's memory.
 func BenchmarkOperator(b *testing.B) {
 	c := harness.Create(b)
 	api := c.Client.Discovery().RESTClient()
