@@ -1,7 +1,8 @@
 .PHONY: test-race-light test-race
 
 # The detector needs cgo, and so a build of its own. Pods run the executable, which therefore stays static.
-RACE := -race -tags $(TAGS),netgo,osusergo
+# Without inlining, that build takes less time.
+RACE := -race '-gcflags=all=-dwarf=false -l' -tags $(TAGS),netgo,osusergo
 # A package is heavy if it or its tests import k8s.io/kubernetes.
 unit_packages = go list -test -f '{{if eq .Name "main"}}{{.ImportPath}} {{join .Deps " "}}{{end}}' ./internal/... \
 	| grep $(1) ' k8s.io/kubernetes/' | sed -n 's/\.test .*//p'
