@@ -260,7 +260,9 @@ func TestCredentialHelperHasTheCallersEnvironment(t *testing.T) {
 			callers = append(callers, variable)
 		}
 	}
-	sudo := exec.Command("sh", slices.Concat([]string{"-c", `env -u TEST_VAULT -u HOME PATH=/usr/bin:/bin "$@"; exit $?`, "sudo"}, sudos,
+	standIn := filepath.Join(t.TempDir(), "sudo-stand-in")
+	harness.Must(t, os.Symlink("/bin/sh", standIn))
+	sudo := exec.Command(standIn, slices.Concat([]string{"-c", `env -u TEST_VAULT -u HOME PATH=/usr/bin:/bin "$@"; exit $?`, "sudo"}, sudos,
 		[]string{harness.Executable(), "load-image", "--name", c.Name, "--from", "registry", private.push(t, "helped:1")})...)
 	sudo.Env = append(os.Environ(), callers...)
 	harness.Run(sudo).OK(t)

@@ -27,7 +27,11 @@ func RestoreVariables() (certain bool) {
 		if !found {
 			return false
 		}
-		callers = before.environment
+		isElevator := strings.HasPrefix(before.name, "sudo") || before.name == "doas"
+		// The settings of any other process of root's are not the caller's to see.
+		if isElevator || !owns(0, fmt.Sprint("/proc/", before.pid)) {
+			callers = before.environment
+		}
 		for _, name := range kept {
 			value, had := before.environment.lookup(name)
 			if _, has := os.LookupEnv(name); had && !has {
@@ -36,7 +40,7 @@ func RestoreVariables() (certain bool) {
 		}
 		// sudo was started with the caller's very variables. Where it has made way for the
 		// command, as pkexec does, the caller's shell shows only those that it began with.
-		if !strings.HasPrefix(before.name, "sudo") && before.name != "doas" {
+		if !isElevator {
 			return false
 		}
 		current, pid = before.environment, before.parent
@@ -74,7 +78,7 @@ func (e environment) elevation() string {
 
 type ancestor struct {
 	name        string
-	parent      int
+	pid, parent int
 	environment environment
 }
 
@@ -99,7 +103,7 @@ func readAncestor(pid int) (process ancestor, err error) {
 	}
 	// The name is in brackets, and may hold any character.
 	end := bytes.LastIndexByte(stat, ')')
-	process.name = string(stat[bytes.IndexByte(stat, '(')+1 : end])
+	process.pid, process.name = pid, string(stat[bytes.IndexByte(stat, '(')+1:end])
 	var state string
 	if _, err := fmt.Sscan(string(stat[end+1:]), &state, &process.parent); err != nil {
 		return process, err
