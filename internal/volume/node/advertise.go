@@ -30,6 +30,8 @@ const (
 	checkInterval = 15 * time.Second
 	// Free space is reported anew when it has moved by 1/spaceStep.
 	spaceStep = 100
+	// suddenStep is the move in free space that does not wait for the next comparison.
+	suddenStep = 10
 	// quietFailures lets the Node and the agent's rights appear before anything is logged.
 	quietFailures = 30
 )
@@ -67,11 +69,14 @@ func newAdvertiser(api client.Client, name string, volumes *local.Volumes) (*adv
 func (a *advertiser) run(ctx context.Context) {
 	var advertised map[string]plugin.Status
 	var checked time.Time
+	var roomThen int64
 	failures := 0
 	for ticker := time.Tick(scanInterval); ; {
-		if plugins := a.volumes.Plugins.Scan(ctx); !maps.Equal(plugins, advertised) || time.Since(checked) > checkInterval {
+		room, _ := disk.Room(a.volumes.Dir()) // advertise reports a failure.
+		plugins := a.volumes.Plugins.Scan(ctx)
+		if !maps.Equal(plugins, advertised) || time.Since(checked) > checkInterval || max(room-roomThen, roomThen-room) > room/suddenStep {
 			if err := a.advertise(ctx, plugins); err == nil {
-				advertised, checked, failures = plugins, time.Now(), 0
+				advertised, checked, roomThen, failures = plugins, time.Now(), room, 0
 			} else if failures++; failures == quietFailures {
 				slog.Warn("cannot advertise the node's volume plugins", "error", err)
 			}
