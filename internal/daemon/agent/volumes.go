@@ -22,6 +22,8 @@ func (a *agent) serveVolumes(ctx context.Context) error {
 		if slices.ContainsFunc(a.node.Mounts, func(mount spec.Mount) bool { return mount.NodePath == localPathDir }) {
 			config.PlainDir = localPathDir
 		}
+	} else {
+		config.KubeletPercent = 16 // Upstream evicts below 15.
 	}
 	return volumenode.Run(ctx, volumenode.Config{
 		Config: config, KubeletDir: nodefs.KubeletDir, REST: a.node.REST(identity.ForAgent), KubeletREST: a.node.REST(identity.ForKubelet),

@@ -37,7 +37,7 @@ func (v *Volumes) ownAt(record *store.Record, at place.Place) (made.Data, error)
 	if err != nil {
 		return made.Data{}, err
 	}
-	return record.Provenance.Own(made.Site{Place: at, Reserved: v.reserved(record, at), Rival: rival})
+	return record.Own(made.Site{Place: at, Reserved: v.reserved(record, at), Rival: rival})
 }
 
 // CheckOwned returns nil if a ready volume's data is raftup's to erase and alter, and a made.ForeignError if it is not.

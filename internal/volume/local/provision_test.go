@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -129,17 +130,20 @@ func TestNewerRecordIsRefusedAndKept(t *testing.T) {
 
 const smallDisk = 16 << 20
 
-func newSmallNode(t *testing.T) *node {
+func newNodeOfSize(t *testing.T, size int) *node {
 	n := newNode(t)
-	must(t, syscall.Mount("small", n.stateDir, "tmpfs", 0, fmt.Sprint("size=", smallDisk)))
+	must(t, syscall.Mount("own", n.stateDir, "tmpfs", 0, fmt.Sprint("size=", size)))
 	t.Cleanup(func() { must(t, syscall.Unmount(n.stateDir, syscall.MNT_DETACH)) })
 	n.restart()
 	return n
 }
 
 func TestFilesystemThatGaveUpIsReported(t *testing.T) {
-	n, wanted := newSmallNode(t), describe("ext4", 128<<20)
-	n.ensure(wanted)
+	n, wanted := newNodeOfSize(t, 1<<30), describe("ext4", 128<<20)
+	// Release 0.1.0 made sparse files, and the disk may have no room to fill them in.
+	image := n.ensure(wanted).Path
+	must(t, exec.Command("sh", "-c", `cp --sparse=always "$0" "$0.copy" && cp --sparse=always "$0.copy" "$0" && rm "$0.copy"`, image).Run())
+	must(t, syscall.Mount("", n.stateDir, "", syscall.MS_REMOUNT, fmt.Sprint("size=", smallDisk)))
 	target := n.publish(wanted, "first")
 	must(t, os.WriteFile(target+"/note", []byte("kept"), 0o600))
 	folder, err := os.Open(target)
@@ -165,7 +169,7 @@ func TestFilesystemThatGaveUpIsReported(t *testing.T) {
 }
 
 func TestVolumeThatFilledTheDiskCanBeDeleted(t *testing.T) {
-	n := newSmallNode(t)
+	n := newNodeOfSize(t, smallDisk)
 	record := n.ensure(describe("mkdir", 0))
 	expectError(t, os.WriteFile(record.Path+"/all", make([]byte, smallDisk), 0o600), "no space")
 	must(t, n.Delete(t.Context(), record.ID))

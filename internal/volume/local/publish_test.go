@@ -100,7 +100,7 @@ func TestExt4IsFullAtItsSizeAndGrows(t *testing.T) {
 		t.Errorf("after asking for less: %d bytes, %+v, %v", record.Bytes, usage, err)
 	}
 	wanted.Wanted.MinBytes = 1 << 59
-	expectError(t, n.Ensure(t.Context(), wanted), "bytes free")
+	expectError(t, n.Ensure(t.Context(), wanted), "there is no room")
 }
 
 func TestBlockVolume(t *testing.T) {

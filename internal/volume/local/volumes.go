@@ -60,6 +60,8 @@ type Config struct {
 	PlainDir string
 	// HoldsDir is a folder that all sandboxes of a cluster share. A machine has none.
 	HoldsDir string
+	// KubeletPercent is how much of the state folder's disk must stay free, or else the kubelet evicts pods.
+	KubeletPercent int64
 	// MountsChanged is told when a pod gains or loses a volume.
 	MountsChanged func(id string)
 }
@@ -80,7 +82,7 @@ func Open(config Config) (*Volumes, error) {
 		node: config.Node, stateDir: stateDir, inSandbox: config.HoldsDir != "", mountsChanged: config.MountsChanged, slots: map[string]*slot{},
 		folders: plugin.Folders{Volumes: dir, Plain: cmp.Or(config.PlainDir, dir)}, places: place.Finder{VolumeFolder: dir},
 	}
-	v.folders.LeftFree = v.roomForOthers()
+	v.folders.LeftFree = v.roomForOthers(config.KubeletPercent)
 	v.Plugins = plugin.NewCatalog(filepath.Join(stateDir, pluginsFolder), v.folders)
 	if v.holds, err = place.NewHolds(config.Node, config.HoldsDir, v.recordedHolds()); err != nil {
 		return nil, err
@@ -89,10 +91,9 @@ func Open(config Config) (*Volumes, error) {
 }
 
 // roomForOthers keeps volumes from taking a machine's disk past the share at which its kubelet evicts pods.
-func (v *Volumes) roomForOthers() int64 {
-	const kubeletPercent = 16
+func (v *Volumes) roomForOthers(kubeletPercent int64) int64 {
 	var volumes, images unix.Statfs_t
-	if v.inSandbox || unix.Statfs(v.Dir(), &volumes) != nil || unix.Statfs(v.stateDir, &images) != nil || volumes.Fsid != images.Fsid {
+	if unix.Statfs(v.Dir(), &volumes) != nil || unix.Statfs(v.stateDir, &images) != nil || volumes.Fsid != images.Fsid {
 		return disk.GuardedRoom
 	}
 	return max(disk.GuardedRoom, int64(volumes.Blocks)*volumes.Bsize/100*kubeletPercent)
