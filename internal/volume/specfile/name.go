@@ -11,8 +11,9 @@ import (
 
 // ObjectName returns the Kubernetes name of a volume that Nomad calls so. A name that Kubernetes takes
 // stays. Any other keeps its letters and digits, and gets a hash of the whole, so that two never meet.
+// A path is left as it is, to be refused.
 func ObjectName(name string) string {
-	if name == "" || len(validation.IsDNS1123Subdomain(name)) == 0 {
+	if name == "" || strings.Contains(name, "/") || len(validation.IsDNS1123Subdomain(name)) == 0 {
 		return name
 	}
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
