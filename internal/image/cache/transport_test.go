@@ -22,7 +22,8 @@ func (h *silentHost) RoundTrip(*http.Request) (*http.Response, error) {
 func TestSilentEndpointIsWaitedForOnce(t *testing.T) {
 	for _, kind := range []Kind{Manifest, Blob} {
 		host := new(silentHost)
-		s := &session{forget: func() {}, resolver: docker.NewResolver(docker.ResolverOptions{Client: &http.Client{Transport: watchful{host}}})}
+		hosts := docker.ConfigureDefaultRegistries(docker.WithClient(&http.Client{Transport: watchful{host}}))
+		s := &session{forget: func() {}, resolver: docker.NewResolver(docker.ResolverOptions{Hosts: hosts})}
 		name, err := image.ParseName("silent.test/app@" + digest.FromString("").String())
 		if err != nil {
 			t.Fatal(err)

@@ -75,6 +75,9 @@ func TestLoadedImageComesBeforeTheRegistry(t *testing.T) {
 	upstream.Push("team/manifests/app", "latest", remote)
 	upstream.Start()
 	e, name := newEndpoint(t), upstream.Host()+"/team/manifests/app:latest"
+	if err := os.Mkdir(string(e.loaded.Blobs()), 0o700); err != nil {
+		t.Fatal(err)
+	}
 	for _, data := range loaded.Blobs {
 		if _, err := e.loaded.Blobs().PutBytes(data); err != nil {
 			t.Fatal(err)

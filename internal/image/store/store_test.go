@@ -46,8 +46,16 @@ func TestLaterLoadsWinOnTheirNodes(t *testing.T) {
 	}
 }
 
-func TestCollectKeepsWhatIsInUse(t *testing.T) {
+func newStore(t *testing.T) Store {
 	s := Store(t.TempDir())
+	if err := os.Mkdir(string(s.Blobs()), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestCollectKeepsWhatIsInUse(t *testing.T) {
+	s := newStore(t)
 	used, usedErr := s.Blobs().PutBytes([]byte("used"))
 	unused, unusedErr := s.Blobs().PutBytes([]byte("unused"))
 	running, discard, stageErr := s.Stage(t.Context())
@@ -74,7 +82,7 @@ func TestCollectKeepsWhatIsInUse(t *testing.T) {
 }
 
 func TestNewerCatalogIsRefusedAndNothingCollected(t *testing.T) {
-	s := Store(t.TempDir())
+	s := newStore(t)
 	kept, err := s.Blobs().PutBytes([]byte("kept"))
 	if err := errors.Join(err, disk.WriteJSON(s.path("catalog.json"), catalogFile{FormatVersion: formatVersion + 1})); err != nil {
 		t.Fatal(err)
