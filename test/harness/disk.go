@@ -81,7 +81,6 @@ func (d *Disk) Free(t testing.TB) { Must(t, os.Remove(d.ballast())) }
 // CutPower loses all that was not synced to a state disk, ends its clusters and the given commands, and mounts it again.
 func (d *Disk) CutPower(t testing.TB, commands ...*os.Process) {
 	t.Helper()
-	const shutdown, noLogFlush = 0x8004587d, 2
 	var groups []cgroup.Group
 	clusters, err := Home().Clusters()
 	Must(t, err)
@@ -90,13 +89,7 @@ func (d *Disk) CutPower(t testing.TB, commands ...*os.Process) {
 			groups = append(groups, group)
 		}
 	}
-	root, err := os.Open(d.Dir)
-	Must(t, err)
-	// On any other filesystem, this would cut the power of the machine's own.
-	if mounted, err := mountinfo.Mounted(d.Dir); !mounted {
-		t.Fatalf("%s is not the test's disk: %v", d.Dir, err)
-	}
-	Must(t, errors.Join(unix.IoctlSetPointerInt(int(root.Fd()), shutdown, noLogFlush), root.Close()))
+	d.loseWrites(t)
 	for _, command := range commands {
 		_ = command.Kill() // It may have ended.
 	}
@@ -106,6 +99,18 @@ func (d *Disk) CutPower(t testing.TB, commands ...*os.Process) {
 	}
 	d.unmount(t)
 	d.mount(t)
+}
+
+// loseWrites shuts the filesystem down without a flush of its journal.
+func (d *Disk) loseWrites(t testing.TB) {
+	const shutdown, noLogFlush = 0x8004587d, 2
+	root, err := os.Open(d.Dir)
+	Must(t, err)
+	// On any other filesystem, this would cut the power of the machine's own.
+	if mounted, err := mountinfo.Mounted(d.Dir); !mounted {
+		t.Fatalf("%s is not the test's disk: %v", d.Dir, err)
+	}
+	Must(t, errors.Join(unix.IoctlSetPointerInt(int(root.Fd()), shutdown, noLogFlush), root.Close()))
 }
 
 // killClusters goes by the executable, which each cluster's init runs from this disk. The test's PID namespace holds only its own processes.

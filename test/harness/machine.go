@@ -46,6 +46,7 @@ type Machine struct {
 	hostname string
 	init     process.Record
 	cgroup   cgroup.Group
+	disk     *Disk
 }
 
 const machinesFolder = "machines"
@@ -65,12 +66,14 @@ func newMachine(t testing.TB, name, hostname string, lab *Lab) *Machine {
 		cgroup: parent.Child("raftup-machine-" + filepath.Base(dir)),
 	}
 	Must(t, m.cgroup.Save(filepath.Join(dir, "cgroup.json")))
+	t.Cleanup(func() { Must(t, errors.Join(network.Close(), disk.RemoveTree(dir))) })
+	// Its kubelet evicts by the share of the disk that is free, which must not be the real one's.
+	m.disk = NewDisk(t, m.Root, 16<<30)
 	t.Cleanup(func() {
 		if t.Failed() {
 			m.logFailure(t)
 		}
 		m.PowerOff(t)
-		Must(t, errors.Join(network.Close(), disk.RemoveTree(dir)))
 	})
 	m.install(t, lab)
 	m.PowerOn(t)
@@ -137,11 +140,20 @@ func (m *Machine) PowerOn(t testing.TB) {
 	m.Shell("test ! -w /proc/sys/vm/swappiness && test ! -w /usr && grep -q ' /proc/sys/kernel/panic ' /proc/mounts").OK(t)
 }
 
-// PowerOff cuts the machine's power.
+// PowerOff ends all the machine's processes at once. What they wrote stays.
 func (m *Machine) PowerOff(t testing.TB) {
 	t.Helper()
 	Must(t, m.init.Stop(context.Background(), syscall.SIGKILL))
 	Must(t, m.cgroup.Remove(context.Background()))
+}
+
+// CutPower is PowerOff, but also loses all that was not synced.
+func (m *Machine) CutPower(t testing.TB) {
+	t.Helper()
+	m.disk.loseWrites(t)
+	m.PowerOff(t)
+	m.disk.unmount(t)
+	m.disk.mount(t)
 }
 
 // Shell runs a script on the machine as root, without SSH.
