@@ -30,7 +30,7 @@ HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
 PACKED := $(HELPERS:%=internal/state/release/helpers/%.zst)
 IMPORTS := internal/upstream/leanstart/imports/list.txt
 
-.PHONY: all helpers up test test-unit test-e2e lint vet generate docs released clean FORCE
+.PHONY: all helpers up test test-unit test-e2e test-long lint vet generate docs released clean FORCE
 .DELETE_ON_ERROR:
 
 all: bin/raftup
@@ -69,9 +69,15 @@ test-unit:
 	cd api && go test ./...
 	$(GO_TEST) $$(go list ./... | grep -v /test/) ./test/layout
 
+run_e2e = $(GO_TEST) -count 1 -timeout 60m -parallel 4 -v ./test/e2e
+
 test-e2e: bin/raftup bin/helm
 	@scripts/need run test
-	$(GO_TEST) -count 1 -timeout 60m -parallel 4 -v ./test/e2e $(TESTFLAGS)
+	$(run_e2e) -skip '^TestLong' $(TESTFLAGS)
+
+test-long: bin/raftup bin/helm
+	@scripts/need run test
+	$(run_e2e) -run '^TestLong' $(TESTFLAGS)
 
 vet:
 	go vet ./...

@@ -8,8 +8,8 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-// TestAccessToAndFromMachines has a machine for each kind of firewall, all of which close every port but SSH's.
-func TestAccessToAndFromMachines(t *testing.T) {
+// TestLongAccessToAndFromMachines has a machine for each kind of firewall, all of which close every port but SSH's.
+func TestLongAccessToAndFromMachines(t *testing.T) {
 	c, lab := harness.Create(t, "--disable", "operator,metrics-server"), harness.NewLab(t)
 	office := lab.Subnet(t, "198.18.1", 1500)
 	f := &fleet{Cluster: c, lab: lab, namespace: c.Namespace(t), pods: map[string]*corev1.Pod{}, machines: map[string]*harness.Machine{

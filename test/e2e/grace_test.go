@@ -136,7 +136,7 @@ func TestStopGivesPodsTheirTime(t *testing.T) {
 	running.requireGone(t)
 }
 
-func TestNodesGivePodsTheirTime(t *testing.T) {
+func TestLongNodesGivePodsTheirTime(t *testing.T) {
 	t.Parallel()
 	data := t.TempDir()
 	c := harness.Create(t, "--workers", "2", "--mount", data+":/data", "--disable", "operator,metrics-server")
@@ -168,7 +168,7 @@ func TestNodesGivePodsTheirTime(t *testing.T) {
 	}
 }
 
-func TestMachinesGivePodsTheirTime(t *testing.T) {
+func TestLongMachinesGivePodsTheirTime(t *testing.T) {
 	c, lab := harness.Create(t, "--disable", "operator,metrics-server"), harness.NewLab(t)
 	office := lab.Subnet(t, "198.18.1", 1500)
 	ash, birch := lab.Machine(t, "ash", office, 11), lab.Machine(t, "birch", office, 12)

@@ -69,7 +69,7 @@ func TestNoCommandHangsOrHalfFinishes(t *testing.T) {
 	})
 }
 
-func TestFrozenProgramsAreReplaced(t *testing.T) {
+func TestLongFrozenProgramsAreReplaced(t *testing.T) {
 	t.Parallel()
 	c := harness.Create(t, "--workers", "1", "--disable", "operator,metrics-server")
 	controlPlane, worker := c.Folder.Node("control-plane"), c.Folder.Node("worker-1")

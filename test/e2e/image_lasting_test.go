@@ -25,7 +25,7 @@ nodes:
     - --minimum-image-ttl-duration=1ns
 `
 
-func TestLoadedImageOutlastsRestartsAndCollection(t *testing.T) {
+func TestLongLoadedImageOutlastsRestartsAndCollection(t *testing.T) {
 	t.Parallel()
 	const lasting = "docker.io/library/lasting:latest"
 	c := harness.Create(t, "--config", imageFile(t, "cluster.yaml", []byte(pressedCluster)))

@@ -39,7 +39,7 @@ func TestCAdvisorNamesContainers(t *testing.T) {
 	})
 }
 
-func TestAutoscalerFollowsMetrics(t *testing.T) {
+func TestLongAutoscalerFollowsMetrics(t *testing.T) {
 	t.Parallel()
 	c := harness.Shared(t)
 	namespace := c.Namespace(t)

@@ -32,7 +32,7 @@ func TestChartIsSoundAndIsTheBuiltInOperator(t *testing.T) {
 	}
 }
 
-func TestHelmInstallsTheOperatorFromItsImage(t *testing.T) {
+func TestLongHelmInstallsTheOperatorFromItsImage(t *testing.T) {
 	t.Parallel()
 	c := harness.Create(t, "--disable", "operator")
 	archive := filepath.Join(t.TempDir(), "operator.tar")

@@ -100,7 +100,7 @@ func convertConstantly(t *testing.T, v inertVolumes) (stop func()) {
 	return stop
 }
 
-func TestConversionSurvivesRotationsAndRestarts(t *testing.T) {
+func TestLongConversionSurvivesRotationsAndRestarts(t *testing.T) {
 	t.Parallel()
 	c := harness.Create(t)
 	v := awaitConversion(t, c)
@@ -146,7 +146,7 @@ func TestConversionSurvivesRotationsAndRestarts(t *testing.T) {
 	harness.Eventually(t, "conversion after the repair", func() error { return v.read(hostVolumesAlpha, "probe", "{.spec}").Err() })
 }
 
-func TestClusterWorksWithoutOperatorWhichThenMigrates(t *testing.T) {
+func TestLongClusterWorksWithoutOperatorWhichThenMigrates(t *testing.T) {
 	t.Parallel()
 	c := harness.Create(t)
 	v := awaitConversion(t, c)

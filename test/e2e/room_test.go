@@ -54,7 +54,7 @@ func TestFullDisk(t *testing.T) {
 
 	t.Run("a sized volume has its room, and a folder takes none", func(t *testing.T) {
 		lab, before := newVolumeLab(t, c), room()
-		lab.create("sized --plugin ext4 --size 256Mi")
+		harness.Eventually(t, "the node to report its room", func() error { return lab.volume("create sized --plugin ext4 --size 256Mi").Err() })
 		lab.create("folder --size 30Gi")
 		if taken := before - room(); taken < 250<<20 || taken > 400<<20 {
 			t.Errorf("the volumes took %d bytes", taken)
@@ -79,7 +79,7 @@ func TestFullDisk(t *testing.T) {
 	})
 }
 
-func TestFullDiskOfAMachine(t *testing.T) {
+func TestLongFullDiskOfAMachine(t *testing.T) {
 	c, network := harness.Create(t, "--monitor", "--disable", "metrics-server"), harness.NewLab(t)
 	oak := network.Machine(t, "oak", network.Subnet(t, "198.18.1", 1500), 11)
 	harness.NewDisk(t, oak.Root+"/var/lib", 1<<30)
@@ -106,7 +106,7 @@ func TestFullDiskOfAMachine(t *testing.T) {
 	awaitNoLoopDevice(t, device)
 }
 
-func TestFullEtcd(t *testing.T) {
+func TestLongFullEtcd(t *testing.T) {
 	t.Parallel()
 	config := imageFile(t, "cluster.yaml", []byte("apiVersion: raftup.dev/v1\nkind: Cluster\nkubernetes: {etcdArgs: [--quota-backend-bytes=24000000]}\n"))
 	c := harness.Create(t, "--config", config, "--disable", "operator,metrics-server")

@@ -126,7 +126,7 @@ func expectServing(t *testing.T, c *harness.Cluster) {
 	})
 }
 
-func TestSnapshot(t *testing.T) {
+func TestLongSnapshot(t *testing.T) {
 	t.Parallel()
 	hostFolder := t.TempDir()
 	origin := harness.Create(t, "--workers", "1", "--disable", "metrics-server", "--port", "0.0.0.0:"+harness.FreePort(t)+":30080", "--mount", hostFolder+":/mnt/host")

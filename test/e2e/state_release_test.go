@@ -33,7 +33,7 @@ const earlierObjects = `
 {apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: DRIVER}, spec: {attachRequired: false, podInfoOnMount: false, storageCapacity: true}}
 `
 
-func TestAddonsFollowTheRelease(t *testing.T) {
+func TestLongAddonsFollowTheRelease(t *testing.T) {
 	t.Parallel()
 	origin, file := harness.Create(t), filepath.Join(t.TempDir(), "earlier.tar.zst")
 	driver := origin.Kubectl("get", "csidrivers", "-o", "jsonpath={.items[0].metadata.name}").OK(t)

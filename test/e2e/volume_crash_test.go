@@ -29,7 +29,7 @@ func (l *volumeLab) killAgentAndOperator(node string) {
 	harness.Kill(l.t, l.Folder.Node(node).Program(nodefs.Agent))
 }
 
-func TestVolumesSurviveKilledAgentAndOperator(t *testing.T) {
+func TestLongVolumesSurviveKilledAgentAndOperator(t *testing.T) {
 	t.Parallel()
 	const node = "control-plane"
 	lab := newVolumeLab(t, harness.Create(t))
@@ -98,7 +98,7 @@ func awaitNoLoopDevice(t *testing.T, volumes ...*v1.HostVolume) {
 	})
 }
 
-func TestVolumesAcrossTheLifeOfTheirNode(t *testing.T) {
+func TestLongVolumesAcrossTheLifeOfTheirNode(t *testing.T) {
 	t.Parallel()
 	lab := newVolumeLab(t, harness.Create(t, "--workers", "1"))
 	folder, image := lab.create("folder"), lab.create("image --plugin ext4 --size 16Mi")
