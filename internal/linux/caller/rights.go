@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/linux/thread"
 )
 
 // Do runs work with the user's access to files; what it creates is theirs.
@@ -19,24 +21,19 @@ func (u User) Do(work func() error) error {
 	if u.isSelf() {
 		return work()
 	}
-	result := make(chan error)
-	go func() {
-		runtime.LockOSThread()
+	return thread.Run(func() error {
 		groups, err := os.Getgroups()
 		if err != nil {
-			result <- err
-			return
+			return err
 		}
 		if err = setThreadRights(u); err == nil {
 			err = work()
 		}
-		// A thread that stays locked ends with its goroutine.
 		if setThreadRights(User{UID: os.Geteuid(), GID: os.Getegid(), Groups: groups}) == nil {
 			runtime.UnlockOSThread()
 		}
-		result <- err
-	}()
-	return <-result
+		return err
+	})
 }
 
 // Command prepares a program to run as the user, with their PATH and settings.

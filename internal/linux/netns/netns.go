@@ -10,6 +10,8 @@ import (
 	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/linux/thread"
 )
 
 // Namespace is an open network namespace, which lives at least until Close.
@@ -73,16 +75,12 @@ func (n *Namespace) ListenUDP(at netip.AddrPort) (conn *net.UDPConn, err error) 
 	return conn, err
 }
 
-// visit uses a goroutine of its own, so that a thread that cannot get back
-// ends with it and never runs other code.
+// visit lets the thread run other code again only if it has got back.
 func visit(enter, work func() error) error {
-	result := make(chan error, 1)
-	go func() {
-		runtime.LockOSThread()
+	return thread.Run(func() error {
 		origin, err := Open(threadNamespace)
 		if err != nil {
-			result <- err
-			return
+			return err
 		}
 		defer origin.Close()
 		if err = enter(); err != nil {
@@ -93,7 +91,6 @@ func visit(enter, work func() error) error {
 		if unix.Setns(origin.FD(), unix.CLONE_NEWNET) == nil {
 			runtime.UnlockOSThread()
 		}
-		result <- err
-	}()
-	return <-result
+		return err
+	})
 }

@@ -3,11 +3,11 @@ package sandbox
 import (
 	"fmt"
 	"os/exec"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/linux/thread"
 )
 
 // Enter starts a command inside the running sandbox whose init is given.
@@ -17,10 +17,8 @@ func Enter(init process.Record, cmd *exec.Cmd) error {
 		return err
 	}
 	defer handle.Close()
-	started := make(chan error)
-	go func() {
-		runtime.LockOSThread() // Never unlocked: the thread ends with the goroutine.
-		started <- handle.Control(func(pidfd int) error {
+	return thread.Run(func() error {
+		return handle.Control(func(pidfd int) error {
 			// Threads share their root folder, which rules out a mount namespace for just one.
 			if err := unix.Unshare(unix.CLONE_FS); err != nil {
 				return err
@@ -31,6 +29,5 @@ func Enter(init process.Record, cmd *exec.Cmd) error {
 			}
 			return cmd.Start()
 		})
-	}()
-	return <-started
+	})
 }
