@@ -3,6 +3,8 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path"
 	"strings"
 	"testing"
 
@@ -60,6 +62,19 @@ func TestFullDisk(t *testing.T) {
 			t.Errorf("the volumes took %d bytes", taken)
 		}
 		lab.volume("delete sized").OK(t)
+	})
+
+	t.Run("a container that containerd loses does not run twice", func(t *testing.T) {
+		pod := c.RunPod(t, harness.Pod("default", "server", "worker-1", "mkdir /www; cat /proc/sys/kernel/random/uuid >/www/id; exec httpd -f -p 8080 -h /www"))
+		node, lost := c.Folder.Node("worker-1"), pod.Status.ContainerStatuses[0].ContainerID
+		// containerd cannot write this file at its start, just as on a full disk.
+		status := node.Path(nodefs.ContainerdDir + "/io.containerd.grpc.v1.cri/containers/" + path.Base(lost) + "/status")
+		harness.Must(t, errors.Join(os.Remove(status), os.MkdirAll(status+"/blocked", 0o700)))
+		harness.Kill(t, node.Program(nodefs.Containerd))
+		c.AwaitPod(t, pod, func(pod *corev1.Pod) bool {
+			return harness.Ready(pod) && pod.Status.ContainerStatuses[0].ContainerID != lost
+		})
+		c.AwaitOutput(t, pod, "wget -qO- localhost:8080/id | cmp - /www/id && echo only", "only")
 	})
 
 	t.Run("with no room at all", func(t *testing.T) {

@@ -32,8 +32,9 @@ type agent struct {
 	node component.Node
 	host machine.Facts
 	// uplink is nil in a sandbox.
-	uplink        *uplink
-	imagesChecked atomic.Bool
+	uplink           *uplink
+	imagesChecked    atomic.Bool
+	containerdStarts chan struct{}
 }
 
 // Run runs the node. When ctx ends, the components and pods run on, for the
@@ -56,7 +57,7 @@ func Run(ctx context.Context) error {
 	if err := raiseFileLimit(); err != nil {
 		return fmt.Errorf("raise the limit on open files: %w", err)
 	}
-	a := &agent{node: node, host: host}
+	a := &agent{node: node, host: host, containerdStarts: make(chan struct{}, 1)}
 	if node.Kind == nodeconfig.Machine {
 		if a.uplink, err = connect(ctx, node); err != nil {
 			return fmt.Errorf("connect to the cluster: %w", err)
@@ -90,6 +91,7 @@ func (a *agent) services() []service.Service {
 		service.Service{Name: "agent API", Run: a.serveAPI},
 		service.Service{Name: "images", Run: service.After(a.syncImages, certified, socketAnswers(nodefs.ContainerdSocket))},
 		service.Service{Name: "image seals", Run: service.After(a.sealImages, a.checkedImages)},
+		service.Service{Name: "stray containers", Run: a.endStrays},
 		service.Service{Name: "volumes", Run: service.After(a.serveVolumes, certified)},
 	)
 	services = append(services, a.watchdogs()...)

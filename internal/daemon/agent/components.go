@@ -10,6 +10,7 @@ import (
 	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/database"
+	"raftup.dev/raftup/internal/daemon/podstop"
 	imagenode "raftup.dev/raftup/internal/image/node"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -41,8 +42,25 @@ func (a *agent) components() []service.Service {
 }
 
 func (a *agent) containerd() (component.Program, error) {
+	select {
+	case a.containerdStarts <- struct{}{}:
+	default:
+	}
 	program, err := a.node.Containerd(a.host)
 	return program, errors.Join(err, imagenode.WriteHosts(a.imageConfig()))
+}
+
+// endStrays works on the containerd that the agent finds, and on each that it starts.
+func (a *agent) endStrays(ctx context.Context) error {
+	answers := socketAnswers(nodefs.ContainerdSocket)
+	for service.Await(ctx, func(ctx context.Context) bool { return answers(ctx) && podstop.EndStrays(ctx) == nil }) == nil {
+		select {
+		case <-a.containerdStarts:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return nil
 }
 
 func (a *agent) etcd() (component.Program, error) {
