@@ -52,7 +52,17 @@ func NewStateDisk(t testing.TB, size int64) *Disk {
 	return d
 }
 
-func (d *Disk) mount(t testing.TB) { Run(exec.Command("mount", "-o", "loop", d.image, d.Dir)).OK(t) }
+// mount waits until the kernel has let go of an earlier mount, which it would otherwise use again.
+func (d *Disk) mount(t testing.TB) {
+	Eventually(t, "the disk's device to be free", func() error {
+		loop.FreeOrphans()
+		if devices := Run(exec.Command("losetup", "--associated", d.image)).OK(t); devices != "" {
+			return errors.New(devices)
+		}
+		return nil
+	})
+	Run(exec.Command("mount", "-o", "loop", d.image, d.Dir)).OK(t)
+}
 
 // unmount waits, since a loop device that still has a volume's file keeps the disk busy.
 func (d *Disk) unmount(t testing.TB) {

@@ -114,6 +114,7 @@ func (m *Machine) install(t testing.TB, lab *Lab) {
 		Must(t, disk.WriteFile(m.Root+file.path, []byte(file.content), file.mode))
 	}
 	Run(exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", m.Root+"/etc/ssh/host_key")).OK(t)
+	Must(t, disk.SyncTree(t.Context(), m.Root+"/etc/ssh"))
 }
 
 // PowerOn boots the machine, and waits for its sshd. Its network stays as it was.

@@ -106,7 +106,7 @@ func (v victim) powerCuts() (faults []fault) {
 		}},
 		{"load-image", func(t *testing.T, random *rand.Rand) change {
 			archive, version := newApp(t, random)
-			return change{usual: 1500 * time.Millisecond, args: []string{"load-image", archive}, holds: func() error { return v.runsApp(t, version) }, tidy: words("image remove " + appImage)}
+			return change{usual: 1500 * time.Millisecond, args: []string{"load-image", archive}, holds: func() error { return v.runsApp(t, version, spec.Names(v.Spec(t).Nodes)...) }, tidy: words("image remove " + appImage)}
 		}},
 		{"image-remove", func(t *testing.T, random *rand.Rand) change {
 			archive, _ := newApp(t, random)
@@ -148,22 +148,30 @@ func (v victim) powerCuts() (faults []fault) {
 	return faults
 }
 
-// cutPower strikes at a random moment of a command, or as soon as that has returned. What the
-// command acknowledged must hold after the next start. If it did not, giving it again must finish the change.
-func (v victim) cutPower(t *testing.T, random *rand.Rand, c change) {
-	cmd := v.Command(c.args...)
+// strike calls cut at a random moment of a command, or as soon as that has returned.
+func strike(t *testing.T, random *rand.Rand, cmd *exec.Cmd, usual time.Duration, cut func(*os.Process)) (acknowledged bool) {
+	var said strings.Builder
+	cmd.Stderr, cmd.WaitDelay = &said, time.Second
 	harness.Must(t, cmd.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	select {
 	case err := <-ended:
-		harness.Must(t, err)
+		if !cmd.ProcessState.Success() {
+			t.Fatalf("%v: %s", err, &said)
+		}
 		ended <- nil
-	case <-time.After(between(random, 0, 2*c.usual)):
+	case <-time.After(between(random, 0, 2*usual)):
 	}
-	v.disk.CutPower(t, cmd.Process)
-	acknowledged := <-ended == nil
-	t.Log("acknowledged:", acknowledged)
+	cut(cmd.Process)
+	<-ended
+	t.Log("acknowledged:", cmd.ProcessState.Success())
+	return cmd.ProcessState.Success()
+}
+
+// cutPower wants what a command acknowledged to hold after the next start. If it did not, giving it again must finish the change.
+func (v victim) cutPower(t *testing.T, random *rand.Rand, c change) {
+	acknowledged := strike(t, random, v.Command(c.args...), c.usual, func(command *os.Process) { v.disk.CutPower(t, command) })
 	v.Raftup("start").OK(t)
 	awaitAddons(t, v.Cluster)
 	if !acknowledged && (c.redo != nil || c.args[0] == "load-image" || c.holds() != nil) {
@@ -190,8 +198,8 @@ func newApp(t *testing.T, random *rand.Rand) (archive, version string) {
 	return archive, version
 }
 
-func (v victim) runsApp(t *testing.T, version string) (err error) {
-	for _, node := range spec.Names(v.Spec(t).Nodes) {
+func (v victim) runsApp(t *testing.T, version string, nodes ...string) (err error) {
+	for _, node := range nodes {
 		pod := harness.Pod(metav1.NamespaceDefault, node+"-"+version, node, "cat /version")
 		pod.Spec.RestartPolicy, pod.Spec.Containers[0].Image, pod.Spec.Containers[0].ImagePullPolicy = "Never", appImage, "Never"
 		if got := v.Logs(t, v.AwaitPod(t, v.CreatePod(t, pod), harness.Ended)); got != version {

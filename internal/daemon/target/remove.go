@@ -51,6 +51,9 @@ func Remove(ctx context.Context, removal machineapi.Removal) ([]string, error) {
 		}
 	}
 	_ = unix.Rmdir(nodefs.StateDir) // It stays if it holds anything.
+	if err := disk.Sync(filepath.Dir(nodefs.StateDir)); err != nil {
+		return nil, err
+	}
 	return filepath.Glob(nodefs.StateDir + "/*")
 }
 
