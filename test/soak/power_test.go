@@ -136,7 +136,7 @@ func (v victim) powerCuts() (faults []fault) {
 		}},
 		{"volume-resize", func(t *testing.T, _ *rand.Rand) change {
 			do(t, "volume create extra --plugin ext4 --size 32Mi")
-			return change{usual: time.Second, args: words("volume resize extra --size 48Mi"), holds: shows("volume status extra", "48Mi", true), tidy: words("volume delete extra")}
+			return change{usual: time.Second, args: words("volume resize extra --size 48Mi"), holds: shows("volume status extra", "48 MiB", true), tidy: words("volume delete extra")}
 		}},
 		{"volume-delete", func(t *testing.T, _ *rand.Rand) change {
 			do(t, "volume create extra --plugin ext4 --size 32Mi")
