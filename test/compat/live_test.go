@@ -103,8 +103,8 @@ func expectWhole(t *testing.T, c *harness.Cluster, name string) {
 			t.Errorf("%s has the mode and owners %s, want %s", file, got, markerStat)
 		}
 	}
-	c.Kubectl("expose", "pod", "resident", "--name", name, "--port=80", "--target-port=8080").OK(t)
-	c.AwaitOutput(t, reader, "timeout 3 wget -qO- http://"+name, "Hello from resident")
+	c.Kubectl("expose", "pod", "resident", "--name", "to-"+name, "--port=80", "--target-port=8080").OK(t)
+	c.AwaitOutput(t, reader, "timeout 3 wget -qO- http://to-"+name, "Hello from resident")
 	c.Raftup("volume", "create", name).OK(t)
 	harness.Eventually(t, "the new pod in the history", func() error { return c.Raftup("why", "pod", "default/"+name).Err() })
 }

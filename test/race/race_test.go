@@ -63,11 +63,11 @@ func serve(t *testing.T, c *harness.Cluster, nodes ...string) {
 		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: node}}}}
 		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
 		pods = append(pods, c.RunPod(t, pod))
-		c.Kubectl("expose", "pod", node, "--type=LoadBalancer", fmt.Sprint("--port=", 8000+len(pods)), "--target-port=8080").OK(t)
+		c.Kubectl("expose", "pod", node, "--name=web-"+node, "--type=LoadBalancer", fmt.Sprint("--port=", 8000+len(pods)), "--target-port=8080").OK(t)
 	}
 	for _, pod := range pods {
 		for i, node := range nodes {
-			c.AwaitOutput(t, pod, fmt.Sprintf("timeout 10 wget -qO- http://%s:%d", node, 8001+i), node)
+			c.AwaitOutput(t, pod, fmt.Sprintf("timeout 10 wget -qO- http://web-%s:%d", node, 8001+i), node)
 		}
 	}
 	c.Kubectl("get", "hostvolumes.v1alpha1.raftup.dev").OK(t)
