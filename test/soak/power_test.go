@@ -153,14 +153,16 @@ func strike(t *testing.T, random *rand.Rand, cmd *exec.Cmd, usual time.Duration,
 	var said strings.Builder
 	cmd.Stderr, cmd.WaitDelay = &said, time.Second
 	harness.Must(t, cmd.Start())
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // Its state says how it ended.
+		close(ended)
+	}()
 	select {
-	case err := <-ended:
+	case <-ended:
 		if !cmd.ProcessState.Success() {
-			t.Fatalf("%v: %s", err, &said)
+			t.Fatalf("%s: %s", cmd.ProcessState, &said)
 		}
-		ended <- nil
 	case <-time.After(between(random, 0, 2*usual)):
 	}
 	cut(cmd.Process)
