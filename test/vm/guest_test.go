@@ -46,7 +46,7 @@ func bootGuest(t *testing.T) *guest {
 		defer g.logOut()
 		if output, _ := os.ReadFile(console); t.Failed() {
 			t.Logf("the end of the console:\n%s", output[max(0, len(output)-2000):])
-			t.Log(g.try("sudo sh -c 'tail -n 15 /var/log/raftup/*.log; raftup status; journalctl -n 30'"))
+			t.Log(g.try("sudo sh -c 'tail -n 15 /var/log/raftup/*.log; raftup status; journalctl -n 30; journalctl -n 30 -u raftup\\*'"))
 		}
 	})
 	g.await(t, "true", "")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"path/filepath"
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/dbus"
@@ -14,11 +15,8 @@ import (
 // machine shuts down. By itself it would signal all of the scope's processes at once.
 func stopFirst(ctx context.Context, conn *dbus.Conn, scope string, command Command) error {
 	unit := strings.TrimSuffix(scope, ".scope") + "-stop.service"
-	// The shell only carries the path, since systemd refuses many characters in that of a program.
-	args := append([]string{"/bin/sh", "-c", `exec "$0" "$@"`}, command.Args...)
-	for i, arg := range args {
-		args[i] = strings.ReplaceAll(arg, "$", "$$")
-	}
+	// systemd refuses many characters in a program's path, and at a reload it mangles each $ of a transient unit.
+	args := append([]string{"/usr/bin/env", "./" + filepath.Base(command.Args[0])}, command.Args[1:]...)
 	type execCommand struct {
 		Path          string
 		Args          []string
@@ -31,6 +29,7 @@ func stopFirst(ctx context.Context, conn *dbus.Conn, scope string, command Comma
 		dbus.PropBindsTo(scope),
 		// What a unit starts after is stopped after it.
 		dbus.PropAfter(scope, "local-fs.target", "remote-fs.target", "network.target", "network-online.target"),
+		{Name: "WorkingDirectory", Value: godbus.MakeVariant(filepath.Dir(command.Args[0]))},
 		{Name: "Environment", Value: godbus.MakeVariant(command.Environment)},
 		{Name: "ExecStop", Value: godbus.MakeVariant([]execCommand{{args[0], args, true}})},
 		// The pods' grace periods bound it.
