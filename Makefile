@@ -30,7 +30,7 @@ HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
 PACKED := $(HELPERS:%=internal/state/release/helpers/%.zst)
 IMPORTS := internal/upstream/leanstart/imports/list.txt
 
-.PHONY: all helpers up test test-unit test-e2e test-long lint vet generate docs released clean FORCE
+.PHONY: all helpers up test test-unit test-e2e test-e2e-root test-long lint vet generate docs released clean FORCE
 .DELETE_ON_ERROR:
 
 all: bin/raftup
@@ -57,12 +57,12 @@ internal/state/release/helpers/%.zst: bin/helpers/%
 
 up: bin/raftup
 	@scripts/need run
-	$(SUDO) bin/raftup start 2>/dev/null || $(SUDO) bin/raftup create --workers 2
+	@scripts/up
 	bin/raftup kubectl apply -f examples/hello.yaml
 	bin/raftup kubectl rollout status deployment/hello --timeout 2m
 	bin/raftup kubectl exec deployment/hello -- /hello get http://hello
 
-test: test-unit test-e2e
+test: test-unit test-e2e test-e2e-root
 
 test-unit:
 	@scripts/need run test
@@ -73,7 +73,11 @@ run_e2e = $(GO_TEST) -count 1 -timeout 60m -parallel 4 -v ./test/e2e
 
 test-e2e: bin/raftup bin/helm
 	@scripts/need run test
-	$(run_e2e) -skip '^TestLong' $(TESTFLAGS)
+	$(run_e2e) -rootless -skip '^TestLong|AsRoot$$' $(TESTFLAGS)
+
+test-e2e-root: bin/raftup bin/helm
+	@scripts/need run test
+	$(run_e2e) -run 'AsRoot$$' $(TESTFLAGS)
 
 test-long: bin/raftup bin/helm
 	@scripts/need run test

@@ -1,4 +1,4 @@
-# Two pods, each with a volume of its own that cannot hold more than 100 MiB.
+# Two pods, each with a volume of its own.
 # See them with: raftup volume list
 apiVersion: apps/v1
 kind: StatefulSet
@@ -22,7 +22,7 @@ spec:
     - metadata:
         name: data
       spec:
-        storageClassName: sized
+        # With storageClassName: sized, the size is enforced. That needs root or an enrolled machine.
         accessModes: [ReadWriteOncePod]
         resources:
           requests: {storage: 100Mi}

@@ -44,4 +44,4 @@ test-dist: dist
 # Adds test/e2e/testdata/state/$(VERSION).tar.zst.
 state-fixture: bin/raftup
 	@scripts/need run test
-	$(GO_TEST) -count 1 -timeout 15m -v ./test/e2e -run TestStateOfEarlierReleases -add-state-fixture
+	$(GO_TEST) -count 1 -timeout 15m -v ./test/e2e -run TestStateOfEarlierReleasesAsRoot -add-state-fixture

@@ -55,6 +55,7 @@ func protectBundle(path string) error {
 	changed := false
 	for _, mount := range mounts {
 		changed = protectMount(mount) || changed
+		changed = unmapMount(mount) || changed
 	}
 	if !changed {
 		return nil

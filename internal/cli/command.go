@@ -62,7 +62,7 @@ func addTraceFlag(cmd *cobra.Command) *string {
 func (a *app) completeClusters(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 	var names []string
 	if a.resolve(cmd) == nil {
-		folders, _ := a.home.Clusters()
+		folders, _ := a.places.Own.Clusters()
 		for _, folder := range folders {
 			names = append(names, folder.Name)
 		}

@@ -17,10 +17,10 @@ func newCreateCommand(app *app) *cobra.Command {
 		Long: `Make a cluster, and wait until its nodes are Ready and its DNS answers.
 It becomes the current context of your kubeconfig, as raftup-NAME.
 With --from, it is a copy of a snapshot's cluster, and create also waits for its workloads.`,
-		Example: `  sudo raftup create --workers 2
-  sudo raftup create --name ci --cpus 2 --memory 2Gi --port 8080:30080
-  sudo raftup create --config kind.yaml
-  sudo raftup create --name test --from seeded`,
+		Example: `  raftup create --workers 2
+  raftup create --name ci --cpus 2 --memory 2Gi --port 8080:30080
+  raftup create --config kind.yaml
+  raftup create --name test --from seeded`,
 		Args: noArgs,
 	}
 	flags, trace := addCreateFlags(cmd), addTraceFlag(cmd)
@@ -31,16 +31,19 @@ With --from, it is a copy of a snapshot's cluster, and create also waits for its
 		if err != nil {
 			return err
 		}
+		if err := app.places.CheckFree(request.Cluster.Name); err != nil {
+			return err
+		}
 		report := reporter(cmd)
 		for _, warning := range request.Warnings {
 			report.Warnf("%s", warning)
 		}
 		var created cluster.Created
-		if err := cluster.Trace(cmd.Context(), *trace, app.home.Cluster(request.Cluster.Name), report, func() (err error) {
+		if err := cluster.Trace(cmd.Context(), *trace, app.places.Own.Cluster(request.Cluster.Name), report, func() (err error) {
 			if flags.from == "" {
-				created, err = cluster.Create(cmd.Context(), app.home, request, report)
+				created, err = cluster.Create(cmd.Context(), app.places.Own, request, report)
 			} else {
-				created, err = cluster.Clone(cmd.Context(), app.home, request, cluster.Source{Name: flags.from, Stdin: cmd.InOrStdin()}, report)
+				created, err = cluster.Clone(cmd.Context(), app.places.Own, request, cluster.Source{Name: flags.from, Stdin: cmd.InOrStdin()}, report)
 			}
 			return err
 		}); err != nil {

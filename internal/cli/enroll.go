@@ -21,7 +21,7 @@ func newEnrollCommand(app *app) *cobra.Command {
 		Short: "Add machines to a running cluster over SSH",
 		Long: "Add machines to a running cluster over SSH, with your own SSH configuration, keys and agent. " +
 			"The machines need no internet access. Running it again changes nothing, or finishes an interrupted run.",
-		Example: "  sudo raftup enroll admin@gpu-01 --pool gpu --taint gpu=true:NoSchedule\n  sudo raftup enroll --inventory machines.txt --dry-run",
+		Example: "  raftup enroll admin@gpu-01 --pool gpu --taint gpu=true:NoSchedule\n  raftup enroll --inventory machines.txt --dry-run",
 	}
 	var (
 		defaults enroll.Request

@@ -16,7 +16,7 @@ func (a *app) checkMeant(cmd *cobra.Command) error {
 	if !a.nameInDoubt || cmd.Flags().Changed("name") || !a.erases(cmd) {
 		return nil
 	}
-	clusters, err := a.home.Clusters()
+	clusters, err := a.places.Own.Clusters()
 	if err != nil || len(clusters) < 2 {
 		return err
 	}

@@ -47,7 +47,7 @@ func (a *app) handOver(cmd *cobra.Command) error {
 	if err != nil || !release.IsID(cluster.Release) {
 		return nil // The command knows what to say or do about that.
 	}
-	other, found := release.FindOther(a.home.ReleaseDir(cluster.Release))
+	other, found := release.FindOther(a.folder().Home.ReleaseDir(cluster.Release))
 	if !found {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (a *app) handOver(cmd *cobra.Command) error {
 		return err
 	}
 	// It is told which cluster is meant, since it may not find that out in the same way.
-	if err := errors.Join(os.Setenv(nameVariable, a.name), os.Setenv(home.Variable, string(a.home))); err != nil {
+	if err := errors.Join(os.Setenv(nameVariable, a.name), os.Setenv(home.Variable, string(a.folder().Home))); err != nil {
 		return err
 	}
 	err = syscall.Exec(string(other), append([]string{release.Executable}, os.Args[1:]...), os.Environ())

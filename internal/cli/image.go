@@ -58,7 +58,7 @@ func newImagePruneCommand(app *app) *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("--keep: %w", err)
 		}
-		pruned, err := cache.Prune(app.home.CacheDir(), cache.Limits{Size: int64(size)})
+		pruned, err := cache.Prune(app.places.Own.CacheDir(), cache.Limits{Size: int64(size)})
 		if err != nil {
 			return err
 		}

@@ -24,9 +24,9 @@ An argument is an archive or folder as Docker, buildx, podman or skopeo write
 them, - for an archive on standard input, or an image name, which is looked up
 in Docker, then podman, then its registry. A loaded image starts under every
 pull policy, reaches nodes added later, and replaces an earlier one of its name.`,
-		Example: `  sudo raftup load-image myapp:dev
-  sudo raftup load-image images.tar.gz --node worker-1
-  docker save myapp:dev | sudo raftup load-image -`,
+		Example: `  raftup load-image myapp:dev
+  raftup load-image images.tar.gz --node worker-1
+  docker save myapp:dev | raftup load-image -`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 || slices.Contains(args, "") {
 				return errors.New("name an image, an archive, or - for standard input")

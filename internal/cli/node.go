@@ -42,7 +42,7 @@ func newNodeAddCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "add",
 		Short:   "Add workers to a running cluster, and print their names",
-		Example: "  sudo raftup node add --count 2 --memory 1Gi --label disk=ssd --taint dedicated=db:NoSchedule",
+		Example: "  raftup node add --count 2 --memory 1Gi --label disk=ssd --taint dedicated=db:NoSchedule",
 		Args:    noArgs,
 	}
 	count := cmd.Flags().Int("count", 1, "add `N` workers")

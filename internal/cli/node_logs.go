@@ -19,7 +19,7 @@ func newNodeLogsCommand(app *app) *cobra.Command {
 		Long: `Print the logs of a node's programs, a sandbox's also while it is stopped. With several,
 each line begins with its program's name. The programs are:
 ` + strings.Join(nodefs.Programs, ", ") + ".",
-		Example: "  sudo raftup node logs worker-1 kubelet --follow",
+		Example: "  raftup node logs worker-1 kubelet --follow",
 		Args:    needsNode,
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing new lines")

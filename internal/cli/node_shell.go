@@ -11,7 +11,7 @@ func newNodeShellCommand(app *app) *cobra.Command {
 		Use:     "shell NODE [-- COMMAND...]",
 		Short:   "Open a shell in a node, or run a command there",
 		Long:    "Open a shell in a node, or run a command there and exit with its status. A node has the host's programs, read-only.",
-		Example: "  sudo raftup node shell worker-1 -- nft list ruleset",
+		Example: "  raftup node shell worker-1 -- nft list ruleset",
 		Args:    needsNode,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			status, err := cluster.RunShell(cmd.Context(), app.folder(), args[0], args[1:])

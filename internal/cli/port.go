@@ -18,7 +18,7 @@ func newPortAddCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "add [IP:]HOST:NODE[/udp]...",
 		Short:             "Lead ports of the host, on 127.0.0.1 unless given, to a node's NodePorts or hostPorts",
-		Example:           "  sudo raftup port add 8080:30080 0.0.0.0:5353:30053/udp",
+		Example:           "  raftup port add 8080:30080 0.0.0.0:5353:30053/udp",
 		Args:              needsPort("8080:30080"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -48,7 +48,7 @@ func newPortRemoveCommand(app *app) *cobra.Command {
 		Use:               "remove [IP:]HOST[/udp]...",
 		Aliases:           []string{"rm"},
 		Short:             "Close published ports and their connections",
-		Example:           "  sudo raftup port remove 8080 5353/udp",
+		Example:           "  raftup port remove 8080 5353/udp",
 		Args:              needsPort("8080"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {

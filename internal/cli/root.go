@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -27,14 +26,14 @@ const (
 
 // app is what every command knows. It is filled in before a command runs.
 type app struct {
-	name string
-	home home.Home
+	name   string
+	places home.Places
 	// nameInDoubt is true if the caller may have had a RAFTUP_NAME that did not get here.
 	nameInDoubt bool
 }
 
 // folder is the named cluster's folder.
-func (a *app) folder() home.Cluster { return a.home.Cluster(a.name) }
+func (a *app) folder() home.Cluster { return a.places.Find(a.name) }
 
 // NewCommand returns the raftup command with all its subcommands.
 func NewCommand() *cobra.Command {
@@ -50,7 +49,12 @@ func NewCommand() *cobra.Command {
 				return err
 			}
 			cmd.SetContext(disk.WithWaiting(cmd.Context(), lockWaiting(cmd)))
-			return app.handOver(cmd)
+			for _, step := range []func(*cobra.Command) error{app.checkOwner, app.handOver, app.enterNamespace} {
+				if err := step(cmd); err != nil {
+					return err
+				}
+			}
+			return nil
 		},
 	}
 	root.PersistentFlags().StringVar(&app.name, "name", "", "the cluster (default $"+nameVariable+", or "+defaultName+")")
@@ -82,7 +86,7 @@ func (a *app) resolve(cmd *cobra.Command) (err error) {
 	if err := spec.ValidateName(a.name); err != nil {
 		return err
 	}
-	if a.home, err = home.FromEnvironment(); err != nil {
+	if a.places, err = home.FromEnvironment(); err != nil {
 		return err
 	}
 	return a.checkMeant(cmd)
@@ -114,9 +118,6 @@ func report(err error) int {
 		return int(code)
 	}
 	fmt.Fprintln(os.Stderr, "error:", printable.Lines(err.Error()))
-	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
-		fmt.Fprintln(os.Stderr, "If that file is a cluster's, run the command with sudo.")
-	}
 	if errors.Is(err, errInterrupted) {
 		return 130
 	}

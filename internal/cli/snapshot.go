@@ -29,8 +29,8 @@ A running one stands still for a moment, and goes on. Give a name, a --file, or 
 Mounted host folders and enrolled machines are not captured.
 A snapshot holds your Secrets and data, but none of the cluster's keys: each clone gets its own.
 The exception is a cluster that still runs raftup 0.1.0, unless you stop it first.`,
-		Example: `  sudo raftup snapshot save seeded
-  sudo raftup snapshot save --name ci --file ci.tar.zst`,
+		Example: `  raftup snapshot save seeded
+  raftup snapshot save --name ci --file ci.tar.zst`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	file := cmd.Flags().String("file", "", "write the snapshot to a new `FILE`, or - for standard output")
@@ -93,7 +93,7 @@ func newSnapshotListCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the snapshots of all clusters", Args: cobra.NoArgs}
 	format := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		summaries, err := snapshot.Store{Home: app.home}.List()
+		summaries, err := snapshot.Store{Home: app.places.Own}.List()
 		if err != nil {
 			return err
 		}
@@ -131,7 +131,7 @@ func newSnapshotDeleteCommand(app *app) *cobra.Command {
 				}
 			}
 			for _, name := range names {
-				existed, err := cluster.DeleteSnapshot(cmd.Context(), app.home, name)
+				existed, err := cluster.DeleteSnapshot(cmd.Context(), app.places.Own, name)
 				switch {
 				case err != nil:
 					return err
@@ -149,7 +149,7 @@ func newSnapshotDeleteCommand(app *app) *cobra.Command {
 func (a *app) completeSnapshots(directive cobra.ShellCompDirective) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		if a.resolve(cmd) == nil {
-			summaries, _ := snapshot.Store{Home: a.home}.List()
+			summaries, _ := snapshot.Store{Home: a.places.Own}.List()
 			for _, summary := range summaries {
 				names = append(names, summary.Name)
 			}

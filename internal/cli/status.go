@@ -12,16 +12,22 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 func newListCommand(app *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, SuggestFor: []string{"get"}, Short: "List this machine's clusters", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, SuggestFor: []string{"get"}, Short: "List your clusters", Args: cobra.NoArgs}
 	format := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		clusters, err := cluster.List(app.home)
+		clusters, err := cluster.List(app.places.Own)
 		if err != nil {
-			return err
+			return cmp.Or(app.places.Own.RequireOwn(), err)
+		}
+		if other, found := app.places.Elsewhere(); found && other == home.Default {
+			cmd.PrintErrln("There are also clusters that were made as root: add sudo to list them.")
+		} else if found {
+			cmd.PrintErrln("You also have clusters that were made without root: drop sudo to list them.")
 		}
 		return printResult(cmd, format, clusters, func(t *table) {
 			t.row("NAME", "STATE", "NODES", "SERVER", "AGE")

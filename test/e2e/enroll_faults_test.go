@@ -17,7 +17,7 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-func TestEnrollFaults(t *testing.T) {
+func TestEnrollFaultsAsRoot(t *testing.T) {
 	c, lab := harness.Create(t, "--disable", "operator,metrics-server"), harness.NewLab(t)
 	office := lab.Subnet(t, "198.18.1", 1500)
 	oak, twin := lab.Machine(t, "oak", office, 11), lab.Machine(t, "oak_twin", office, 12)

@@ -42,7 +42,7 @@ func isAsItWas(machine *harness.Machine, before string) error {
 	return result.Err()
 }
 
-func TestEnroll(t *testing.T) {
+func TestEnrollAsRoot(t *testing.T) {
 	c, lab := harness.Create(t), harness.NewLab(t)
 	office, narrow := lab.Subnet(t, "198.18.1", 1500), lab.Subnet(t, "198.18.2", 1400)
 	jump := lab.Machine(t, "jump", office, 2)

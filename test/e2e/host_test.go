@@ -22,7 +22,9 @@ import (
 // hostState lists what a cluster must leave as it is.
 func hostState(t *testing.T) []string {
 	t.Helper()
-	state := harness.Run(exec.Command("sh", "-ec", "ip -o link; ip -o address; ip route show table all; ip rule; nft list ruleset; cat /proc/self/mountinfo")).OK(t)
+	list := exec.Command("sh", "-ec", "ip -o link; ip -o address; ip route show table all; ip rule; nft list ruleset; cat /proc/self/mountinfo")
+	list.SysProcAttr = &unix.SysProcAttr{AmbientCaps: []uintptr{unix.CAP_NET_ADMIN}}
+	state := harness.Run(list).OK(t)
 	lines := strings.Split(state, "\n")
 	// The kernel moves these by itself.
 	counters := []string{"/proc/sys/kernel/ns_last_pid", "/proc/sys/kernel/perf_event_max_sample_rate"}

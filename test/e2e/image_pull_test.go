@@ -135,7 +135,7 @@ func sudoUserWithLogin(t *testing.T) []string {
 	}
 }
 
-func TestPullsGoThroughOneCache(t *testing.T) {
+func TestPullsGoThroughOneCacheAsRoot(t *testing.T) {
 	t.Parallel()
 	public, private, corporate := newRealRegistry(t, false), newRealRegistry(t, true), newRealRegistry(t, false)
 	var caFile string
@@ -243,7 +243,7 @@ func TestPullFailureLeadsWithItsCause(t *testing.T) {
 }
 
 // The helper is on the caller's PATH alone, and needs a setting that sudo drops.
-func TestCredentialHelperHasTheCallersEnvironment(t *testing.T) {
+func TestCredentialHelperHasTheCallersEnvironmentAsRoot(t *testing.T) {
 	t.Parallel()
 	c, private := harness.Shared(t), newRealRegistry(t, true)
 	private.Start()

@@ -13,7 +13,7 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-func TestKubeconfigUnderSudo(t *testing.T) {
+func TestKubeconfigUnderSudoAsRoot(t *testing.T) {
 	t.Parallel()
 	const uid = 54321
 	home, err := os.MkdirTemp(harness.Scratch(), "user-")

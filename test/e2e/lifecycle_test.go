@@ -17,6 +17,7 @@ import (
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/network/testnet"
 	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/test/harness"
 )
@@ -84,7 +85,7 @@ func TestStopAndStart(t *testing.T) {
 
 	// A port whose address has gone holds up neither the start nor the other ports.
 	roaming := func(verb string) {
-		harness.Run(exec.Command("ip", "address", verb, "192.0.2.77/32", "dev", "lo")).OK(t)
+		testnet.IP(t, testnet.Host(t), "address "+verb+" 192.0.2.77/32 dev lo")
 	}
 	roaming("add")
 	c.Raftup("port", "add", "192.0.2.77:18632:30080").OK(t)
@@ -97,7 +98,7 @@ func TestStopAndStart(t *testing.T) {
 	expireKubeconfig(t, c, kubeconfig)
 	expireKubeconfig(t, c, c.Folder.Kubeconfig())
 	address := before.ControlPlane().Address.String() + "/32"
-	harness.Run(exec.Command("ip", "address", "add", address, "dev", "lo")).OK(t)
+	testnet.IP(t, testnet.Host(t), "address add "+address+" dev lo")
 	started := c.Raftup("start")
 	harness.Must(t, errors.Join(started.Err(), harness.Contains(started.Stderr, "192.0.2.77:18632/tcp stays closed")))
 	requireServing("began\nended\nbegan\n")
@@ -106,7 +107,7 @@ func TestStopAndStart(t *testing.T) {
 	harness.Eventually(t, "the port to open with its address", func() error {
 		return harness.Run(exec.Command("timeout", "3", "busybox", "wget", "-qO-", "http://192.0.2.77:18632/log")).Err()
 	})
-	harness.Run(exec.Command("ip", "address", "del", address, "dev", "lo")).OK(t)
+	testnet.IP(t, testnet.Host(t), "address del "+address+" dev lo")
 
 	// Crashes before a reboot do not count against the start after it.
 	for range 3 {

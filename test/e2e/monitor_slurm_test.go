@@ -105,7 +105,7 @@ func (l slurmLab) awaitWhy(t *testing.T, kind, id string, cause why.Cause, phras
 	return answer
 }
 
-func TestWhyNamesEachCause(t *testing.T) {
+func TestWhyNamesEachCauseAsRoot(t *testing.T) {
 	t.Parallel()
 	lab := newSlurmLab(t)
 	lostJob, lostPod := lab.startJob(t, "pretrain", "worker-2", harness.Idle)
@@ -197,7 +197,7 @@ func browse(t *testing.T, address string, args ...string) string {
 	return result.OK(t)
 }
 
-func TestSlurmCommandsReadRealSlurm(t *testing.T) {
+func TestSlurmCommandsReadRealSlurmAsRoot(t *testing.T) {
 	lab := harness.StartSlurm(t, true, "gpu08", "gpu09", "gpu10")
 	t.Setenv("SLURM_CONF", lab.Config())
 	t.Setenv("SQUEUE_USERS", "nobody")

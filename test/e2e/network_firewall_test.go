@@ -9,8 +9,8 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-// TestHostsFirewallHoldsForPods gives the host an address and a firewall, so it does not run in parallel.
-func TestHostsFirewallHoldsForPods(t *testing.T) {
+// TestHostsFirewallHoldsForPodsAsRoot gives the host an address and a firewall, so it does not run in parallel.
+func TestHostsFirewallHoldsForPodsAsRoot(t *testing.T) {
 	c, host := harness.Shared(t), testnet.Host(t)
 	pod := c.PodNetwork(t, c.RunPod(t, harness.Pod(c.Namespace(t), "client", "worker-1", harness.Idle)))
 	const own = "198.51.100.8"

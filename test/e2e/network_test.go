@@ -86,7 +86,11 @@ func awaitRefusal(t *testing.T, from *netns.Namespace, address string) {
 
 // serveGreeting answers HTTP on the host.
 func serveGreeting(t *testing.T, address, greeting string) netip.AddrPort {
-	return testnet.Serve(t, testnet.Host(t), address, func(conn *net.TCPConn) {
+	return serveGreetingIn(t, testnet.Host(t), address, greeting)
+}
+
+func serveGreetingIn(t *testing.T, network *netns.Namespace, address, greeting string) netip.AddrPort {
+	return testnet.Serve(t, network, address, func(conn *net.TCPConn) {
 		fmt.Fprint(conn, "HTTP/1.0 200 OK\r\n\r\n", greeting)
 		_ = conn.CloseWrite()
 		_, _ = io.Copy(io.Discard, conn)
@@ -121,18 +125,26 @@ func TestPodsReachTheOutside(t *testing.T) {
 	c := harness.Shared(t)
 	pod := c.RunPod(t, harness.Pod(c.Namespace(t), "client", "worker-1", harness.Idle))
 	network, host := c.PodNetwork(t, pod), testnet.Host(t)
-	const outside = "198.51.100.7"
-	testnet.IP(t, host, "address add "+outside+"/32 dev lo")
-	t.Cleanup(func() { testnet.IP(t, host, "address delete "+outside+"/32 dev lo") })
+	const hosts, outside = "198.51.100.1", "198.51.100.7"
+	neighbour := testnet.Namespace(t)
+	testnet.IP(t, host, fmt.Sprintf("link add lan up type veth peer name lan netns /proc/%d/fd/%d", os.Getpid(), neighbour.FD()))
+	t.Cleanup(func() { testnet.IP(t, host, "link delete lan") })
+	testnet.IP(t, host, "address add "+hosts+"/24 dev lan")
+	testnet.IP(t, neighbour, "address add "+outside+"/24 dev lan")
+	testnet.IP(t, neighbour, "link set lan up")
 	useLoopbackResolver(t, netip.MustParseAddr(outside))
 
-	web := serveGreeting(t, outside+":0", "hello from outside")
+	web := serveGreetingIn(t, neighbour, outside+":0", "hello from outside")
 	c.AwaitOutput(t, pod, fmt.Sprintf("wget -qO- http://www.example.test:%d", web.Port()), "hello from outside")
 	c.AwaitOutput(t, pod, "ping -c1 "+outside, "1 packets received")
-	echo := testnet.Echo(t, host, outside+":0")
+	echo := testnet.Echo(t, neighbour, outside+":0")
 	awaitEcho(t, network, echo.String())
 	harness.Must(t, testnet.Exchange(testnet.Dial(t, network, "tcp", echo), strings.Repeat("raft", 2<<20)))
 
+	// An ordinary user cannot read the host's firewall, which might close this.
+	if *harness.Rootless {
+		awaitRefusal(t, network, testnet.Echo(t, host, hosts+":0").String())
+	}
 	private := testnet.Echo(t, host, "127.0.0.1:0")
 	for _, address := range []netip.Addr{c.Spec(t).Network.Host(), c.Spec(t).Network.Gateway()} {
 		awaitRefusal(t, network, netip.AddrPortFrom(address, private.Port()).String())

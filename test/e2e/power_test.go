@@ -13,7 +13,7 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-func TestPowerCutLosesNothingThatWasAcknowledged(t *testing.T) {
+func TestPowerCutLosesNothingThatWasAcknowledgedAsRoot(t *testing.T) {
 	disk := harness.NewStateDisk(t, 2<<30)
 	c := harness.Create(t, "--disable", "operator,metrics-server")
 	disk.CutPower(t)

@@ -31,7 +31,7 @@ func evicted(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason == "Evicted"
 }
 
-func TestFullDisk(t *testing.T) {
+func TestFullDiskAsRoot(t *testing.T) {
 	small := harness.NewStateDisk(t, 2<<30)
 	c := harness.Create(t, "--workers", "1", "--disable", "metrics-server")
 	harness.RecordCgroup(t, c.Folder)

@@ -128,7 +128,7 @@ func TestEtcdAndAPIListenOnlyWhereTheyMust(t *testing.T) {
 	}
 }
 
-func TestKeysAreForRootAlone(t *testing.T) {
+func TestKeysAreForRootAloneAsRoot(t *testing.T) {
 	t.Parallel()
 	c := harness.Shared(t)
 	if info, err := os.Stat(c.Folder.Dir); err != nil || info.Mode().Perm() != 0o700 {

@@ -95,7 +95,7 @@ func expectNoKeyOf(t *testing.T, archive string, clone *harness.Cluster) {
 	secrets.expectNoneIn(t, clone.Folder.Dir)
 }
 
-func TestSnapshotIsRefusedAcrossTwoMinorVersions(t *testing.T) {
+func TestSnapshotIsRefusedAcrossTwoMinorVersionsAsRoot(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	repack := exec.Command("sh", "-ec", `tar --zstd -xvf "$0" >members; sed -i 's/"kubernetesVersion": "[^"]*"/"kubernetesVersion": "v1.20.0"/' snapshot.json

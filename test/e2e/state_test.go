@@ -56,7 +56,7 @@ func rewrite(t *testing.T, path, pattern, replacement string) (undo func()) {
 	return func() { harness.Must(t, os.WriteFile(path, before, 0o600)) }
 }
 
-func TestStateOfEarlierReleases(t *testing.T) {
+func TestStateOfEarlierReleasesAsRoot(t *testing.T) {
 	t.Parallel()
 	if *addFixture {
 		addStateFixture(t)
@@ -119,7 +119,7 @@ func storedFiles(t *testing.T, folder home.Cluster) (paths []string) {
 	return paths
 }
 
-func TestStateThatCannotRunIsRefusedUnchanged(t *testing.T) {
+func TestStateThatCannotRunIsRefusedUnchangedAsRoot(t *testing.T) {
 	t.Parallel()
 	archives := stateFixtures(t)
 	dir, err := os.MkdirTemp(harness.Scratch(), "refused-")

@@ -13,7 +13,7 @@ import (
 )
 
 // This uses the real sudo of a machine, on clusters that are only folders.
-func TestSudoActsOnTheClusterThatWasMeant(t *testing.T) {
+func TestSudoActsOnTheClusterThatWasMeantAsRoot(t *testing.T) {
 	lab := harness.NewLab(t)
 	machine := lab.Machine(t, "ash", lab.Subnet(t, "198.18.1", 1500), 11)
 	harness.Run(exec.Command("install", harness.Executable(), machine.Root+"/opt/cli")).OK(t)

@@ -32,7 +32,7 @@ func TestTutorialOfAFirstApp(t *testing.T) {
 	}
 }
 
-func TestTutorialOfAFirstMachine(t *testing.T) {
+func TestTutorialOfAFirstMachineAsRoot(t *testing.T) {
 	lab := harness.NewLab(t)
 	lab.Machine(t, "gpu-01", lab.Subnet(t, "198.18.1", 1500), 11)
 	printed := followTutorial(t, "first-machine.md", "admin@gpu-01", "gpu-01 --accept-new-host-key --ssh-config '"+lab.Config+"'")

@@ -12,7 +12,7 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-func TestVolumeWritersShareOneNode(t *testing.T) {
+func TestVolumeWritersShareOneNodeAsRoot(t *testing.T) {
 	lab := sharedVolumeLab(t)
 	lab.claim("writer", "standard", "1Mi", corev1.ReadWriteOnce)
 	lab.create("multi --access-mode single-node-multi-writer --plugin ext4 --size 16Mi")
@@ -29,7 +29,7 @@ func TestVolumeWritersShareOneNode(t *testing.T) {
 	}
 }
 
-func TestVolumeReaderOnlyRefusesWrites(t *testing.T) {
+func TestVolumeReaderOnlyRefusesWritesAsRoot(t *testing.T) {
 	lab := sharedVolumeLab(t)
 	class := lab.class(storagev1.StorageClass{Parameters: map[string]string{"accessMode": "single-node-reader-only"}})
 	lab.claim("folder", class, "1Mi", corev1.ReadWriteOnce)

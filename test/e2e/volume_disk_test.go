@@ -14,7 +14,7 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-func TestVolumeIsUnavailableWithoutItsDisk(t *testing.T) {
+func TestVolumeIsUnavailableWithoutItsDiskAsRoot(t *testing.T) {
 	t.Parallel()
 	const node, why = "control-plane", "is not mounted"
 	image, folder := filepath.Join(t.TempDir(), "disk"), t.TempDir()
@@ -52,7 +52,7 @@ func TestVolumeIsUnavailableWithoutItsDisk(t *testing.T) {
 	}
 }
 
-func TestVolumesOfAMachineAreErasedByTheirRecords(t *testing.T) {
+func TestVolumesOfAMachineAreErasedByTheirRecordsAsRoot(t *testing.T) {
 	c, network := harness.Create(t, "--disable", "metrics-server"), harness.NewLab(t)
 	oak := network.Machine(t, "oak", network.Subnet(t, "198.18.1", 1500), 11)
 	harness.Run(network.Enroll(c, "oak")).OK(t)

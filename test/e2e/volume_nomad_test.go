@@ -37,7 +37,7 @@ func (l *volumeLab) expectMountingPlugin(node string) {
 	awaitNoLoopDevice(l.t, hv)
 }
 
-func TestVolumePluginMountsAFile(t *testing.T) {
+func TestVolumePluginMountsAFileAsRoot(t *testing.T) {
 	lab := sharedVolumeLab(t)
 	lab.install("worker-1", "mounting", mountingVolumePlugin)
 	lab.expectMountingPlugin("worker-1")

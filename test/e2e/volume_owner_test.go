@@ -39,7 +39,7 @@ func (m marker) expect(t *testing.T, modeAndGroup string) {
 	var stat unix.Stat_t
 	content, err := os.ReadFile(string(m))
 	err = errors.Join(err, unix.Stat(string(m), &stat))
-	if got := fmt.Sprintf("%s %o %d", content, stat.Mode&0o7777, stat.Gid); err != nil || got != "mine "+modeAndGroup {
+	if got := fmt.Sprintf("%s %o %d", content, stat.Mode&0o7777, harness.IDInNodes(stat.Gid)); err != nil || got != "mine "+modeAndGroup {
 		t.Errorf("%s has %q (%v), want %q", m, got, err, "mine "+modeAndGroup)
 	}
 }
@@ -62,7 +62,7 @@ func (l *volumeLab) groupPod(name, claim string, policy corev1.PodFSGroupChangeP
 	return pod
 }
 
-func TestVolumeGroupAltersOnlyWhatRaftupMade(t *testing.T) {
+func TestVolumeGroupAltersOnlyWhatRaftupMadeAsRoot(t *testing.T) {
 	lab := sharedVolumeLab(t)
 	const node = "worker-1"
 	top, root := "/srv/raftup/"+lab.namespace, lab.Folder.Node(node)

@@ -18,7 +18,7 @@ func (l *volumeLab) awaitClaimSize(name, size string) {
 	l.kubectl("wait", "persistentvolumeclaim", name, "--timeout=2m", "--for=jsonpath={.status.capacity.storage}="+size).OK(l.t)
 }
 
-func TestVolumeIsFullAtItsSizeAndGrows(t *testing.T) {
+func TestVolumeIsFullAtItsSizeAndGrowsAsRoot(t *testing.T) {
 	lab := sharedVolumeLab(t)
 	claim := lab.claim("data", "sized", "16Mi", corev1.ReadWriteOnce)
 	pod := lab.run("first", "data")
@@ -51,7 +51,7 @@ func TestVolumeIsFullAtItsSizeAndGrows(t *testing.T) {
 	lab.awaitErased(hv)
 }
 
-func TestVolumeAsBlockDevice(t *testing.T) {
+func TestVolumeAsBlockDeviceAsRoot(t *testing.T) {
 	lab := sharedVolumeLab(t)
 	block := func(claim *corev1.PersistentVolumeClaim) { claim.Spec.VolumeMode = new(corev1.PersistentVolumeBlock) }
 	lab.claim("folder", "standard", "1Mi", corev1.ReadWriteOnce, block)
@@ -72,7 +72,7 @@ func TestVolumeAsBlockDevice(t *testing.T) {
 	lab.awaitErased(hv)
 }
 
-func TestVolumeFromANomadSpecification(t *testing.T) {
+func TestVolumeFromANomadSpecificationAsRoot(t *testing.T) {
 	lab := sharedVolumeLab(t)
 	file := filepath.Join(t.TempDir(), "volume.hcl")
 	lab.volume("init %s", file).OK(t)

@@ -14,5 +14,10 @@ func RecordCgroup(t testing.TB, cluster home.Cluster) {
 	t.Helper()
 	group, err := cgroup.Load(cluster.CgroupFile())
 	Must(t, err)
-	Must(t, group.Save(filepath.Join(Scratch(), machinesFolder, cluster.Name, "cgroup.json")))
+	Must(t, group.Save(CgroupRecord(cluster.Name)))
+}
+
+// CgroupRecord is a file in which to save a cgroup that has to go when the run ends.
+func CgroupRecord(name string) string {
+	return filepath.Join(Scratch(), machinesFolder, name, "cgroup.json")
 }

@@ -4,6 +4,7 @@ package harness
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,10 +25,21 @@ import (
 
 const scratchVariable = "RAFTUP_TEST_SCRATCH"
 
+// Rootless runs the tests, and so raftup, as Developer.
+var Rootless = flag.Bool("rootless", false, "run as an ordinary user")
+
 // Main is a package's TestMain. The test executable runs three times: outside
 // the namespaces to clean up, as their pid 1 to reap orphans, and for the tests.
 func Main(m *testing.M) {
-	stage := func() (int, error) { return m.Run(), nil }
+	flag.Parse()
+	stage := func() (int, error) {
+		if *Rootless {
+			if err := dropHeritage(); err != nil {
+				return 0, err
+			}
+		}
+		return m.Run(), nil
+	}
 	if Scratch() == "" {
 		stage = seal
 	} else if os.Getpid() == 1 {
@@ -135,7 +147,16 @@ func reapOrphans() (int, error) {
 	); err != nil {
 		return 0, err
 	}
+	unix.Umask(0)
+	err := addAccounts()
+	unix.Umask(0o022)
 	tests := again()
+	if err == nil && *Rootless {
+		err = Developer.become(tests)
+	}
+	if err != nil {
+		return 0, err
+	}
 	if err := tests.Start(); err != nil {
 		return 0, err
 	}
@@ -155,6 +176,9 @@ func cleanUp(scratch string) error {
 	clusters, err := Home().Clusters()
 	err = errors.Join(err, removeMachineCgroups(scratch))
 	for _, cluster := range clusters {
+		if cluster.RequireOwn() != nil {
+			continue // Its cgroups have gone with its user's.
+		}
 		if output, deleteErr := Command("delete", "--name", cluster.Name).CombinedOutput(); deleteErr != nil {
 			err = errors.Join(err, fmt.Errorf("delete %s: %s", cluster.Name, output))
 		}

@@ -55,7 +55,6 @@ func TestClusterBesideDockerAndAFirewall(t *testing.T) {
 }
 
 func (g *hosted) checkRefusals(t *testing.T) {
-	g.try("/mnt/raftup create").Fails(t, "sudo")
 	g.try("sudo /mnt/raftup create --workers 20").Fails(t, "sysctl -w fs.inotify.max_user_instances=")
 	// This is how `make test` runs on such a machine.
 	sealed := g.run(t, "sudo systemd-run --quiet --scope --property=Delegate=yes unshare --pid --fork --mount-proc /mnt/raftup doctor")

@@ -21,6 +21,7 @@ import (
 	"raftup.dev/raftup/internal/base/textfile"
 	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -32,7 +33,7 @@ const (
 // asOwner runs work with the owner's rights, on the path that the file's symlinks lead to.
 func asOwner(file spec.KubeconfigFile, work func(path string) error) error {
 	owner := caller.User{UID: file.UID}
-	if file.UID != os.Geteuid() {
+	if file.UID != userns.Self().UID {
 		owner = caller.Lookup(file.UID, file.GID)
 	}
 	err := owner.Do(func() error {

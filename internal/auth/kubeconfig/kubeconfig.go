@@ -132,7 +132,7 @@ func Find(cluster string) (path, context string, err error) {
 		}
 		unreadable = errors.Join(unreadable, err)
 	}
-	missing := fmt.Errorf("%w (context %s): add it with `sudo raftup write-config --name %s`, or make the cluster with `sudo raftup create`",
+	missing := fmt.Errorf("%w (context %s): add it with `raftup write-config --name %s`, or make the cluster with `raftup create`",
 		ErrNotFound, context, cluster)
 	return "", "", errors.Join(missing, unreadable)
 }

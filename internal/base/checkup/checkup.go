@@ -23,6 +23,8 @@ type Finding struct {
 	Verdict Verdict `json:"verdict"`
 	Detail  string  `json:"detail"`
 	Fix     string  `json:"fix,omitempty"`
+	// Command is the shell command that Fix names, if running it is all that it takes.
+	Command string `json:"command,omitempty"`
 }
 
 // Judge makes the finding of a check that has failed if there is a problem.

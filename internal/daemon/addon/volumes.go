@@ -35,9 +35,9 @@ func volumes(cluster *spec.Cluster) ([]runtime.Object, error) {
 	objects = append(objects, agentPolicies()...)
 	objects = append(objects, policy("raftup-volume-in-use", "true",
 		operation(admissionv1.Delete, group, "hostvolumes"),
-		"oldObject.?status.?phase.orValue('') != 'Ready' || "+
+		rule("oldObject.?status.?phase.orValue('') != 'Ready' || "+
 			"!oldObject.status.?claimants.orValue([]).exists(c, c.?namespace.orValue('') == request.namespace)",
-		"the volume is in use: first delete the pods that `raftup volume status` lists")...)
+			"the volume is in use: first delete the pods that `raftup volume status` lists"))...)
 	return append(objects, grant(identity.AgentGroup+":volumes", rbacv1.Subject{Kind: rbacv1.GroupKind, Name: identity.AgentGroup},
 		rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{"hostvolumes"}, Verbs: []string{"get", "list", "watch"}},
 		rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{"hostvolumes/status"}, Verbs: []string{"get", "patch"}},
@@ -73,19 +73,19 @@ func agentPolicies() []runtime.Object {
 	}
 	objects := policy("raftup-agent-volumes", isAgent,
 		operation(admissionv1.Update, raftupv1.GroupVersion.Group, "hostvolumes/status"),
-		isOwn("oldObject.?status.?nodeName.orValue('')")+" && "+isOwn("object.?status.?nodeName.orValue('')"),
-		"an agent may only report on its own node's volumes")
+		rule(isOwn("oldObject.?status.?nodeName.orValue('')")+" && "+isOwn("object.?status.?nodeName.orValue('')"),
+			"an agent may only report on its own node's volumes"))
 	objects = append(objects, policy("raftup-agent-node", isAgent,
 		operation(admissionv1.Update, "", "nodes"),
-		isOwn("object.metadata.name")+" && object.spec == oldObject.spec && "+
+		rule(isOwn("object.metadata.name")+" && object.spec == oldObject.spec && "+
 			"object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && object.metadata.?finalizers == oldObject.metadata.?finalizers && "+
 			changesOnly("labels", volume.PluginLabelPrefix)+" && "+changesOnly("annotations", volume.ReportAnnotation),
-		"an agent may only advertise its own node's volume plugins and space")...)
+			"an agent may only advertise its own node's volume plugins and space"))...)
 	return append(objects, policy("raftup-agent-persistent-volumes", isAgent,
 		operation(admissionv1.Delete, "", "persistentvolumes"),
-		fmt.Sprintf("oldObject.spec.?csi.?driver.orValue('') == %q && oldObject.status.?phase.orValue('') == 'Released' && ", volume.Driver)+
+		rule(fmt.Sprintf("oldObject.spec.?csi.?driver.orValue('') == %q && oldObject.status.?phase.orValue('') == 'Released' && ", volume.Driver)+
 			isOwn(fmt.Sprintf("oldObject.spec.csi.?volumeAttributes[?%q].orValue('')", volume.AttributeNode)),
-		"an agent may only delete its own node's released volumes")...)
+			"an agent may only delete its own node's released volumes"))...)
 }
 
 func operation(kind admissionv1.OperationType, group, resource string) admissionv1.RuleWithOperations {
@@ -96,14 +96,14 @@ func operation(kind admissionv1.OperationType, group, resource string) admission
 }
 
 // policy refuses the requests that meet a condition and fail a rule. Both are CEL.
-func policy(name, condition string, requests admissionv1.RuleWithOperations, rule, refusal string) []runtime.Object {
+func policy(name, condition string, requests admissionv1.RuleWithOperations, rules ...admissionv1.Validation) []runtime.Object {
 	return []runtime.Object{
 		&admissionv1.ValidatingAdmissionPolicy{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec: admissionv1.ValidatingAdmissionPolicySpec{
 				MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: requests}}},
 				MatchConditions:  []admissionv1.MatchCondition{{Name: "applies", Expression: condition}},
-				Validations:      []admissionv1.Validation{{Expression: rule, Message: refusal}},
+				Validations:      rules,
 			},
 		},
 		&admissionv1.ValidatingAdmissionPolicyBinding{
@@ -113,4 +113,8 @@ func policy(name, condition string, requests admissionv1.RuleWithOperations, rul
 			},
 		},
 	}
+}
+
+func rule(expression, refusal string) admissionv1.Validation {
+	return admissionv1.Validation{Expression: expression, Message: refusal}
 }

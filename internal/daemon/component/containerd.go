@@ -62,6 +62,8 @@ type criHandler struct {
 	Type    string `toml:"runtime_type"`
 	Options struct {
 		BinaryName string `toml:"BinaryName"`
+		// NoNewKeyring leaves containers with their node's keyring, since an ordinary user may have only 200.
+		NoNewKeyring bool `toml:"NoNewKeyring,omitempty"`
 	} `toml:"options"`
 }
 
@@ -93,6 +95,7 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 	plugins.Runtime.StatsPeriod = "10s" // as often as the kubelet's own cAdvisor looks
 	runc := criHandler{Type: "io.containerd.runc.v2"}
 	runc.Options.BinaryName = nodefs.BinDir + "/raftup-runc"
+	runc.Options.NoNewKeyring = host.InUserNamespace
 	plugins.Runtime.Containerd.Runtimes = map[string]criHandler{"runc": runc}
 	plugins.Runtime.OwnNetnsDir = n.Kind == nodeconfig.Machine
 	plugins.Runtime.CNI.InternalLoopback = true

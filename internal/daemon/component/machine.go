@@ -20,13 +20,12 @@ func (n Node) fitKubeletToMachine(kubelet Program) Program {
 	return kubelet
 }
 
-// machineProxyArgs serve NodePorts and nothing else on the LAN, and leave the machine's connection tracking alone.
+// machineProxyArgs serve NodePorts and nothing else on the LAN.
 func (n Node) machineProxyArgs() []string {
 	if n.Kind == nodeconfig.Sandbox {
 		return nil
 	}
 	return []string{
 		"--nodeport-addresses=0.0.0.0/0", "--healthz-bind-address=" + netip.AddrPortFrom(n.Address, nodefs.ProxyHealthPort).String(),
-		"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/linux/machine"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -23,5 +24,9 @@ func (n Node) Proxy(host machine.Facts) (Program, error) {
 		// The size of the connection table is machine-wide, and 0 leaves it alone.
 		"--conntrack-max-per-core=0",
 	}, oomScore(host), n.featureGates(), n.machineProxyArgs())
+	// A machine's other programs share the time-outs, and in a user namespace they cannot be set.
+	if n.Kind == nodeconfig.Machine || host.InUserNamespace {
+		args = append(args, "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
+	}
 	return Program{Name: nodefs.Proxy, Args: override(args, n.Kubernetes.ProxyArgs), Files: []File{kubeconfig}}, err
 }

@@ -46,10 +46,10 @@ func (k *keeper) apply(ctx context.Context, wanted *spec.Cluster) error {
 	if err := k.enforceRevocations(ctx, revoked); err != nil {
 		return err
 	}
-	k.visitSoon()
-	select {
-	case k.changed <- struct{}{}:
-	default:
+	wake(k.visit)
+	wake(k.changed)
+	if len(wanted.Machines) != len(before.Machines) {
+		wake(k.machinesChanged)
 	}
 	return k.reconcileNodes(ctx)
 }

@@ -36,6 +36,8 @@ type keeper struct {
 	revocations revocations
 	// changed wakes the registration of Hosts.
 	changed chan struct{}
+	// machinesChanged wakes the refusal of what needs root.
+	machinesChanged chan struct{}
 
 	// visit wakes the visits to enrolled machines.
 	visit       chan struct{}
@@ -83,7 +85,7 @@ func open(folder home.Cluster) (*keeper, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &keeper{folder: folder, changed: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
+	k := &keeper{folder: folder, changed: make(chan struct{}, 1), machinesChanged: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
 	k.visit, k.hostsClient, k.nodesClient = make(chan struct{}, 1), sync.OnceValues(k.newHostsClient), sync.OnceValues(k.newNodesClient)
 	k.current.Store(cluster)
 	if k.authority, err = k.keys().Cluster(); err != nil {
@@ -113,6 +115,7 @@ func (k *keeper) services() []service.Service {
 		{Name: "registry", Run: k.serveRegistry},
 		{Name: "add-ons", Run: k.installAddons},
 		{Name: "hosts", Run: k.afterAddons(k.registerHosts)},
+		{Name: "volumes that need root", Run: k.afterAddons(k.refuseRootOnly)},
 		{Name: "nodes", Run: k.afterAddons(k.completeNodes)},
 		{Name: "load balancers", Run: k.afterAddons(k.runLoadBalancers)},
 		{Name: "monitor", Run: k.afterAddons(k.runMonitor)},
@@ -129,4 +132,12 @@ func (k *keeper) openPorts() error {
 	defer k.applying.Unlock()
 	rules := forward.RulesOf(k.cluster())
 	return errors.Join(k.ports.ApplyExcusing(rules, rules))
+}
+
+// wake has a service look again, unless it is about to.
+func wake(service chan<- struct{}) {
+	select {
+	case service <- struct{}{}:
+	default:
+	}
 }

@@ -46,7 +46,6 @@ func createHistory(path string) error {
 	if err := disk.MakeFolder(dir, 0o755); err != nil {
 		return err
 	}
-	owner := caller.Current()
 	// A strict umask would keep the owner out of the folders.
-	return errors.Join(os.Chmod(filepath.Dir(dir), 0o755), os.Chmod(dir, 0o755), os.WriteFile(path, nil, 0o600), os.Chown(path, owner.UID, owner.GID))
+	return errors.Join(os.Chmod(filepath.Dir(dir), 0o755), os.Chmod(dir, 0o755), os.WriteFile(path, nil, 0o600), caller.Current().Own(path))
 }

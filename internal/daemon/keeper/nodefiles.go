@@ -85,17 +85,23 @@ func etcFiles(cluster *spec.Cluster, config component.Node) []etcFile {
 		resolver += "search " + strings.Join(config.Network.DNSSearch, " ") + "\n"
 	}
 	machineID := sha256.Sum256([]byte(cluster.ID + config.Name))
-	return []etcFile{
+	accounts := "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"
+	var files []etcFile
+	if ids := podNamespaceIDs(config.Node); ids != "" {
+		accounts += "kubelet:x:65533:65534::/:/bin/false\n"
+		files = []etcFile{{"subuid", ids}, {"subgid", ids}}
+	}
+	return append(files, []etcFile{
 		{"hostname", config.Name + "\n"},
 		// A node that had to ask DNS for its own name would stall when the host is offline.
 		{"hosts", fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n%s %s\n", config.Address, config.Name, config.Network.Host(), spec.HostName)},
 		{"resolv.conf", resolver},
 		{"nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
 		{"machine-id", fmt.Sprintf("%x\n", machineID[:16])},
-		{"passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
+		{"passwd", accounts},
 		{"group", "root:x:0:\nnogroup:x:65534:\n"},
 		{"os-release", "ID=raftup\nPRETTY_NAME=\"raftup sandbox\"\n"},
-	}
+	}...)
 }
 
 // writeEtc replaces each file and does not write through it, since a pod may

@@ -54,7 +54,7 @@ func (k *keeper) applyTunnel(cluster *spec.Cluster) error {
 			return err
 		}
 		if k.tunnel, err = tunnel.Open(tunnel.Config{
-			Namespace: k.hub, Key: key, Port: cluster.TunnelPort, Source: cluster.Network.Gateway(), MTU: spec.PodMTU,
+			Namespace: k.hub, Key: key, Port: cluster.TunnelPort, Source: cluster.Network.Gateway(), MTU: spec.PodMTU, Token: tunnel.HubToken(cluster),
 		}); err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (k *keeper) applyTunnel(cluster *spec.Cluster) error {
 }
 
 func (k *keeper) checkMachine(ctx context.Context, name string) error {
-	defer k.visitSoon()
+	defer wake(k.visit)
 	sent := make([]byte, 32<<10)
 	echoed, err := callMachine(ctx, k, name, agentapi.Echo, sent)
 	if err == nil && !bytes.Equal(sent, echoed) {
@@ -94,13 +94,6 @@ func callMachineWithin[Request, Reply any](
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	return method.Call(ctx, agent, request)
-}
-
-func (k *keeper) visitSoon() {
-	select {
-	case k.visit <- struct{}{}:
-	default:
-	}
 }
 
 // visitMachines tells each machine its site's peers, and notes in its Host whether it answered.

@@ -69,7 +69,7 @@ func (d Dir) Put(r io.Reader) (ocispec.Descriptor, error) {
 	defer func() { _ = os.Remove(file.Name()) }()
 	digester := digest.SHA256.Digester()
 	size, err := io.Copy(io.MultiWriter(file, digester.Hash()), r)
-	if err := errors.Join(err, file.Close()); err != nil {
+	if err := errors.Join(err, disk.BeginSync(int(file.Fd())), file.Close()); err != nil {
 		return ocispec.Descriptor{}, err
 	}
 	return ocispec.Descriptor{Digest: digester.Digest(), Size: size}, os.Rename(file.Name(), d.Path(digester.Digest()))

@@ -87,6 +87,7 @@ func (h holder) pull(ctx context.Context, pin image.Pin) (ocispec.Descriptor, er
 			return present.Target(), nil
 		}
 	}
+	defer h.sealMeanwhile(ctx, pin)()
 	pulled, err := h.client.Pull(ctx, pin.Name,
 		containerd.WithResolver(h.resolver),
 		containerd.WithPullUnpack,

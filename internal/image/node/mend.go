@@ -1,6 +1,7 @@
 package node
 
 import (
+	"archive/tar"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,6 +24,7 @@ import (
 
 	"raftup.dev/raftup/internal/image/blob"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/layerfs"
 )
 
 // settle leaves an image whole and on disk: it seals the layers that are new, and unpacks
@@ -172,11 +174,18 @@ func unpack(ctx context.Context, packed io.Reader, diff digest.Digest, folder st
 	}
 	verifier := diff.Verifier()
 	content := io.TeeReader(plain, verifier)
-	if _, err := archive.Apply(ctx, folder, content, archive.WithConvertWhiteout(archive.OverlayConvertWhiteout), archive.WithParents(below)); err != nil {
+	if _, err := archive.Apply(ctx, folder, content, archive.WithConvertWhiteout(convertWhiteout), archive.WithParents(below)); err != nil {
 		return err
 	}
 	if _, err := io.Copy(io.Discard, content); err != nil || verifier.Verified() {
 		return err
 	}
 	return errors.New("its stored copy is damaged too: load the image again, or run `raftup image prune` if it was pulled")
+}
+
+func convertWhiteout(entry *tar.Header, path string) (keep bool, err error) {
+	if filepath.Base(path) == ".wh..wh..opq" {
+		return false, unix.Setxattr(filepath.Dir(path), layerfs.OpaqueAttribute(), []byte("y"), 0)
+	}
+	return archive.OverlayConvertWhiteout(entry, path)
 }

@@ -10,11 +10,14 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync"
 
+	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/containerd/v2/core/snapshots"
 	"github.com/containerd/errdefs"
 	"github.com/opencontainers/go-digest"
 
+	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/linux/disk"
 )
 
@@ -69,6 +72,29 @@ func (h holder) seal(ctx context.Context, layer, folder string) error {
 		return err
 	}
 	return h.label(ctx, layer, sum+" "+folder)
+}
+
+// sealMeanwhile seals each layer of an image while the next is unpacked, so that the disk and the CPU work at once.
+// What it misses or fails at is left to the settle that follows the pull.
+func (h holder) sealMeanwhile(ctx context.Context, pin image.Pin) (stop func()) {
+	listening, cancel := context.WithCancel(ctx)
+	commits, ended := h.client.Subscribe(listening, `topic=="/snapshot/commit"`)
+	var sealing sync.WaitGroup
+	sealing.Go(func() {
+		_, target, err := h.resolver.Resolve(listening, pin.Name)
+		for err == nil {
+			select {
+			case <-commits:
+				err = h.settle(ctx, images.Image{Name: pin.Name, Target: target}, false)
+			case <-ended:
+				return
+			}
+		}
+	})
+	return func() {
+		cancel()
+		sealing.Wait()
+	}
 }
 
 func (h holder) label(ctx context.Context, layer, seal string) error {

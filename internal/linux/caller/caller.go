@@ -11,7 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
+
+	"raftup.dev/raftup/internal/linux/userns"
 )
 
 // User is an account on this machine.
@@ -25,18 +28,27 @@ type User struct {
 // Current returns whoever typed the command: the user behind sudo, doas or
 // pkexec, or else the process's own.
 func Current() User {
-	if os.Geteuid() == 0 {
+	self := userns.Self()
+	if self.UID == 0 {
 		if u, found := behindRoot(); found {
 			return u
 		}
 	}
-	u := User{UID: os.Geteuid(), GID: os.Getegid(), Name: os.Getenv("USER"), Home: os.Getenv("HOME")}
+	u := User{UID: self.UID, GID: self.GID, Name: os.Getenv("USER"), Home: os.Getenv("HOME")}
 	u.Groups, _ = os.Getgroups()
 	if u.Home == "" {
 		u.Home = Lookup(u.UID, u.GID).Home
 	}
 	return u
 }
+
+// AccountName is the name of this process's user, or empty if they have none.
+var AccountName = sync.OnceValue(func() string {
+	if account, found := findAccount(strconv.Itoa(userns.Self().UID)); found {
+		return account.Username
+	}
+	return ""
+})
 
 // Lookup completes a user from the machine's user database.
 func Lookup(uid, gid int) User {

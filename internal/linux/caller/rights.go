@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/linux/thread"
+	"raftup.dev/raftup/internal/linux/userns"
 )
 
 // Do runs work with the user's access to files; what it creates is theirs.
@@ -39,7 +40,9 @@ func (u User) Do(work func() error) error {
 // Command prepares a program to run as the user, with their PATH and settings.
 func (u User) Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	if u.isSelf() {
-		return exec.CommandContext(ctx, name, args...)
+		cmd := exec.CommandContext(ctx, name, args...)
+		userns.ShowAccount(cmd)
+		return cmd
 	}
 	cmd := exec.CommandContext(ctx, u.find(name), args...)
 	credential := &syscall.Credential{Uid: uint32(u.UID), Gid: uint32(u.GID)}
@@ -51,7 +54,15 @@ func (u User) Command(ctx context.Context, name string, args ...string) *exec.Cm
 	return cmd
 }
 
-func (u User) isSelf() bool { return u.UID == os.Geteuid() }
+// Own gives the user a file that this process has made.
+func (u User) Own(path string) error {
+	if u.isSelf() {
+		return nil
+	}
+	return os.Chown(path, u.UID, u.GID)
+}
+
+func (u User) isSelf() bool { return u.UID == userns.Self().UID }
 
 // setThreadRights uses the calls of package unix that change only the calling
 // thread. The kernel drops root's file capabilities along with the fsuid.
@@ -72,7 +83,7 @@ func setThreadRights(u User) error {
 
 // RequireRoot fails unless this process is root.
 func RequireRoot() error {
-	if os.Geteuid() != 0 {
+	if userns.Unprivileged() {
 		return errors.New("this command needs root: run it with sudo")
 	}
 	return nil

@@ -62,6 +62,14 @@ func (u User) settings() environment {
 	return settings
 }
 
+// Getenv returns one of the user's own variables.
+func (u User) Getenv(name string) string {
+	if value, found := remembered().lookup(name); found && !u.isSelf() {
+		return value
+	}
+	return os.Getenv(name)
+}
+
 // find returns where the user's PATH has a program, or else its bare name.
 func (u User) find(program string) string {
 	path, _ := remembered().lookup("PATH")

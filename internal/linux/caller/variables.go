@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"raftup.dev/raftup/internal/linux/userns"
 )
 
 // kept are the variables that say what a command acts on and how it gets there. sudo drops them all.
@@ -22,7 +24,7 @@ func RestoreVariables() (certain bool) {
 	var callers environment
 	defer func() { remember(callers) }()
 	// One sudo may run another.
-	for os.Geteuid() == 0 && current.elevation() != "" {
+	for !userns.Unprivileged() && current.elevation() != "" {
 		before, found := beforeElevation(pid, current.elevation())
 		if !found {
 			return false

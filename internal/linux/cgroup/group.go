@@ -67,12 +67,16 @@ func (g Group) Delegate() error {
 	if !Unified() {
 		return nil
 	}
-	controllers := readFields(g.Dirs[0], "cgroup.controllers")
-	if missing := without(Required(), controllers); len(missing) > 0 {
+	if missing := g.Lacks(); len(missing) > 0 {
 		return fmt.Errorf("%s lacks the controllers %s", g.Dirs[0], strings.Join(missing, ", "))
 	}
-	return write(g.Dirs[0], "cgroup.subtree_control", "+"+strings.Join(controllers, " +"))
+	return write(g.Dirs[0], "cgroup.subtree_control", "+"+strings.Join(g.controllers(), " +"))
 }
+
+// Lacks lists the required controllers that a cgroup on v2 does not have.
+func (g Group) Lacks() []string { return without(Required(), g.controllers()) }
+
+func (g Group) controllers() []string { return readFields(g.Dirs[0], "cgroup.controllers") }
 
 // LimitCPU caps the CPU time of the cgroup and all below it, in thousandths of a core.
 func (g Group) LimitCPU(milliCPUs int64) error {

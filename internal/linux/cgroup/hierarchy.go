@@ -89,7 +89,7 @@ func Of(pid int) (Group, error) {
 // Required lists the controllers without which the kubelet does not start.
 func Required() []string {
 	if Unified() {
-		return []string{"cpu", "cpuset", "memory", "pids"}
+		return []string{"cpu", "memory", "pids"}
 	}
 	return []string{"cpu", "cpuacct", "cpuset", "devices", "freezer", "memory", "pids"}
 }

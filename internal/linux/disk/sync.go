@@ -28,6 +28,9 @@ func Sync(path string) error {
 	return nil
 }
 
+// BeginSync has the disk write a file's content meanwhile, so that a later Sync has little left to wait for.
+func BeginSync(fd int) error { return unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
+
 // MakeFolder is os.MkdirAll, with each new name on disk.
 func MakeFolder(path string, mode fs.FileMode) error {
 	parent, err := filepath.Dir(filepath.Clean(path)), os.Mkdir(path, mode)
@@ -85,8 +88,7 @@ func SyncTree(ctx context.Context, dir string) error {
 		return err
 	}
 	// With every write under way first, one commit of the journal covers them all.
-	begin := func(fd int) error { return unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
-	for _, step := range []func(int) error{begin, unix.Fsync} {
+	for _, step := range []func(int) error{BeginSync, unix.Fsync} {
 		if err := forEachFile(ctx, paths, step); err != nil {
 			return err
 		}

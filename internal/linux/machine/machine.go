@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/moby/sys/userns"
 	"golang.org/x/sys/unix"
 	"k8s.io/utils/cpuset"
 )
@@ -19,6 +20,8 @@ type Facts struct {
 	// CanLowerOOMScore is false for root in many containers.
 	CanLowerOOMScore bool
 	OOMScore         int
+	// InUserNamespace is true in an ordinary user's cluster, and for root in some containers.
+	InUserNamespace bool
 }
 
 // Inspect gathers the facts.
@@ -39,10 +42,14 @@ func Inspect() (Facts, error) {
 	return Facts{
 		MilliCPUs:        int64(cpus.Size()) * 1000,
 		Memory:           int64(info.Totalram) * int64(info.Unit),
-		CanLowerOOMScore: Capable(unix.CAP_SYS_RESOURCE),
+		CanLowerOOMScore: Capable(unix.CAP_SYS_RESOURCE) && !InUserNamespace(),
+		InUserNamespace:  InUserNamespace(),
 		OOMScore:         score,
 	}, err
 }
+
+// InUserNamespace reports whether this process's capabilities hold only for its own namespaces.
+func InUserNamespace() bool { return userns.RunningInUserNS() }
 
 // Capable reports whether this process has a capability.
 func Capable(capability int) bool {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -14,7 +15,14 @@ import (
 // switched, so no link in the node's folder can lead a step out to the host.
 func (n *Node) setUp() error {
 	unified := cgroup.Unified()
-	stateDevice := deviceUnder(n.Root)
+	kernelTrees, err := pickUpKernel()
+	if err != nil {
+		return err
+	}
+	deviceTrees, err := pickUp(hostDevices(n.Root))
+	if err != nil {
+		return err
+	}
 	links, programs, err := hostPrograms()
 	if err != nil {
 		return err
@@ -32,8 +40,10 @@ func (n *Node) setUp() error {
 		run  func() error
 	}{
 		{"switch the root", func() error { return switchRoot(n.Root) }},
-		{"mount the kernel's filesystems", mountKernelFilesystems},
-		{"make devices", func() error { return makeDevices(stateDevice) }},
+		{"mount the filesystems in memory", mountMemoryFilesystems},
+		{"mount the kernel's filesystems", func() error { return putDown(kernelTrees) }},
+		{"mount devices", func() error { return putDown(deviceTrees) }},
+		{"leave the creator's keyring", leaveKeyring},
 		{"protect the host's kernel settings", protectKernelSettings},
 		{"link the host's programs", func() error { return makeLinks(links) }},
 		{"mount the host's programs", func() error { return putDown(programTrees) }},
@@ -47,6 +57,14 @@ func (n *Node) setUp() error {
 		if err := step.run(); err != nil {
 			return fmt.Errorf("%s: %w", step.goal, err)
 		}
+	}
+	return nil
+}
+
+func leaveKeyring() error {
+	// A kernel without keyrings, or a filter that forbids them, leaves nothing to reach.
+	if _, err := unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0); !errors.Is(err, unix.ENOSYS) && !errors.Is(err, unix.EPERM) {
+		return err
 	}
 	return nil
 }

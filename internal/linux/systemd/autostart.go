@@ -45,8 +45,8 @@ Environment=%[2]s
 ExecStart=:/bin/sh -c 'exec "$0" "$@"' %[3]s start --name %[1]s
 
 [Install]
-WantedBy=multi-user.target
-`, a.Cluster, environment, quote(a.Executable))
+WantedBy=%[4]s
+`, a.Cluster, environment, quote(a.Executable), ownManager().target)
 }
 
 // quote makes one word of a unit file, in which nothing is expanded.
@@ -54,8 +54,8 @@ func quote(text string) string { return strings.ReplaceAll(strconv.Quote(text), 
 
 // Check fails if Install could not work.
 func (a Autostart) Check() error {
-	if !Running() {
-		return errors.New("--autostart needs systemd, which is not running here: leave it out, and have `raftup start` run at boot")
+	if !GivesScopes() {
+		return errors.New("--autostart needs systemd, which is not running here for this user: leave it out, and have `raftup start` run at boot")
 	}
 	if _, err := os.Lstat(a.unit().Path()); err == nil && !a.installed() {
 		return fmt.Errorf("%s belongs to another cluster: choose another --name, or remove that unit", a.unit().Path())

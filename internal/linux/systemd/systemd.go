@@ -5,9 +5,13 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/dbus"
+	godbus "github.com/godbus/dbus/v5"
+
+	"raftup.dev/raftup/internal/linux/userns"
 )
 
 // Running reports whether systemd is pid 1 of this PID namespace. In another
@@ -28,9 +32,8 @@ func GoingDown(ctx context.Context) (down bool, err error) {
 	return down, err
 }
 
-// call uses systemd's own socket, which needs no D-Bus daemon and answers to the very end of a shutdown.
 func call(ctx context.Context, goal string, work func(*dbus.Conn) error) error {
-	conn, err := dbus.NewSystemdConnectionContext(ctx)
+	conn, err := dbus.NewConnection(func() (*godbus.Conn, error) { return dial(ctx) })
 	if err != nil {
 		return fmt.Errorf("connect to systemd: %w", err)
 	}
@@ -39,6 +42,19 @@ func call(ctx context.Context, goal string, work func(*dbus.Conn) error) error {
 		return fmt.Errorf("%s: %w", goal, err)
 	}
 	return nil
+}
+
+// dial names the user as the host knows them, which the library's own way would not from inside their namespace.
+func dial(ctx context.Context) (*godbus.Conn, error) {
+	conn, err := godbus.Dial("unix:path="+ownManager().socket, godbus.WithContext(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.Auth([]godbus.Auth{godbus.AuthExternal(strconv.Itoa(userns.Self().UID))}); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 func awaitJob(ctx context.Context, unit string, begin func(result chan<- string) (int, error)) error {

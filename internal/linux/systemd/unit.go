@@ -14,17 +14,12 @@ import (
 // Unit is the name of a service whose file raftup writes.
 type Unit string
 
-const (
-	unitDir  = "/etc/systemd/system"
-	wantsDir = unitDir + "/multi-user.target.wants"
-)
-
 // Path is the unit's file.
-func (u Unit) Path() string { return filepath.Join(unitDir, string(u)) }
+func (u Unit) Path() string { return filepath.Join(ownManager().unitDir, string(u)) }
 
 // Enabled reports whether it is installed, and starts at boot.
 func (u Unit) Enabled() bool {
-	_, err := os.Stat(filepath.Join(wantsDir, string(u)))
+	_, err := os.Stat(filepath.Join(ownManager().wantsDir(), string(u)))
 	return err == nil
 }
 
@@ -39,10 +34,10 @@ func (u Unit) Install(ctx context.Context, text string) error {
 		return err
 	}
 	return call(ctx, "enable "+string(u), func(conn *dbus.Conn) error {
-		if _, _, err := conn.EnableUnitFilesContext(ctx, []string{string(u)}, false, false); err != nil {
+		if _, _, err := conn.EnableUnitFilesContext(ctx, []string{u.Path()}, false, false); err != nil {
 			return err
 		}
-		return errors.Join(disk.Sync(wantsDir), conn.ReloadContext(ctx))
+		return errors.Join(disk.Sync(ownManager().wantsDir()), conn.ReloadContext(ctx))
 	})
 }
 
@@ -55,7 +50,7 @@ func (u Unit) Remove(ctx context.Context) error {
 		if _, err := conn.DisableUnitFilesContext(ctx, []string{string(u)}, false); err != nil {
 			return err
 		}
-		_ = disk.Sync(wantsDir)                         // systemd removes the folder with its last link.
+		_ = disk.Sync(ownManager().wantsDir())          // systemd removes the folder with its last link.
 		_ = conn.ResetFailedUnitContext(ctx, string(u)) // It is refused unless the unit has failed.
 		if err := disk.RemoveFile(u.Path()); err != nil {
 			return err

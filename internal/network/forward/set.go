@@ -49,11 +49,18 @@ func (e *ListenError) Error() string {
 	case errors.Is(e.Err, syscall.EADDRNOTAVAIL):
 		return fmt.Sprintf("cannot listen on %s: this machine has no address %s; use one that it has, or 0.0.0.0 for all",
 			port, e.Rule.Listen.Addr())
+	case errors.Is(e.Err, syscall.EACCES):
+		return fmt.Sprintf("the host keeps port %s for root: choose one from 1024 up, or %s", port, AllowLowPort(e.Rule.Listen.Port()))
 	}
 	return fmt.Sprintf("cannot listen on %s: %v", port, e.Err)
 }
 
 func (e *ListenError) Unwrap() error { return e.Err }
+
+// AllowLowPort says how to let ordinary users listen on a port below 1024. Whoever needs 443 needs 80 too.
+func AllowLowPort(port uint16) string {
+	return fmt.Sprintf("allow it with `echo net.ipv4.ip_unprivileged_port_start=%d | sudo tee /etc/sysctl.d/raftup-ports.conf | sudo sysctl -p -`", min(port, 80))
+}
 
 // Set serves a changing list of rules. It is safe for concurrent use.
 type Set struct {

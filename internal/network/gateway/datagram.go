@@ -3,9 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
-	"hash/maphash"
 	"math/rand/v2"
-	"net"
 	"net/netip"
 	"slices"
 	"syscall"
@@ -74,45 +72,6 @@ func (u *uplink) answerUDP(ends endpoints, payload []byte) {
 	udp := make(header.UDP, header.UDPMinimumSize)
 	udp.Encode(&header.UDPFields{SrcPort: ends.outside.Port(), DstPort: ends.inside.Port(), Length: uint16(len(udp) + len(payload))})
 	u.sendIP(header.UDPProtocolNumber, ends.outside.Addr(), ends.inside.Addr(), udp, payload)
-}
-
-// forwardPing sends an echo request from a raw socket. It drops other ICMP, and fragments.
-func (u *uplink) forwardPing(packet header.IPv4) {
-	echo := header.ICMPv4(packet.Payload())
-	if packet.More() || packet.FragmentOffset() != 0 || len(echo) < header.ICMPv4MinimumSize || echo.Type() != header.ICMPv4Echo {
-		return
-	}
-	ends := endpoints{
-		inside:  netip.AddrPortFrom(toAddr(packet.SourceAddress()), echo.Ident()),
-		outside: netip.AddrPortFrom(toAddr(packet.DestinationAddress()), 0),
-	}
-	request := slices.Clone(echo)
-	request.SetIdentWithChecksumUpdate(u.outsideIdentifier(ends))
-	err := u.pings.Send(ends, request, func() (forward.Flow, error) {
-		outside, err := net.DialIP("ip4:1", nil, &net.IPAddr{IP: ends.outside.Addr().AsSlice()})
-		return forward.Flow{Target: outside, Answer: func(answer []byte) { u.answerPing(ends, answer) }}, err
-	})
-	if err != nil {
-		u.reject(packet, header.ICMPv4HostUnreachable)
-	}
-}
-
-// outsideIdentifier keeps apart the pings of pods, which often use the same small process ID.
-func (u *uplink) outsideIdentifier(ends endpoints) uint16 {
-	return uint16(maphash.Comparable(u.seed, ends.inside))
-}
-
-// answerPing gets every ICMP packet that the outside address sends to the host.
-func (u *uplink) answerPing(ends endpoints, packet header.IPv4) {
-	if !packet.IsValid(len(packet)) {
-		return
-	}
-	echo := header.ICMPv4(packet.Payload())
-	if len(echo) < header.ICMPv4MinimumSize || echo.Type() != header.ICMPv4EchoReply || echo.Ident() != u.outsideIdentifier(ends) {
-		return
-	}
-	echo.SetIdentWithChecksumUpdate(ends.inside.Port())
-	u.sendIP(header.ICMPv4ProtocolNumber, ends.outside.Addr(), ends.inside.Addr(), echo, nil)
 }
 
 // reject tells a packet's sender that its destination is unreachable, so that it need not wait.

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,9 +14,10 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// Reasons of warning events. The first two also mark a port in the Service's status.
+// Reasons of warning events. The first three also mark a port in the Service's status.
 const (
 	reasonPortUnavailable     = "HostPortUnavailable"
+	reasonPortNeedsRoot       = "HostPortNeedsRoot"
 	reasonProtocolUnsupported = "ProtocolUnsupported"
 	reasonAddressUnavailable  = "AddressUnavailable"
 )
@@ -25,6 +27,7 @@ type problem struct{ reason, message string }
 
 // balancer is one Service's address and listeners on the host.
 type balancer struct {
+	cluster string
 	// name is unique on the machine.
 	name     string
 	lease    *lease
@@ -109,7 +112,11 @@ func (b *balancer) listen(service *corev1.Service) (map[int]problem, error) {
 		if err := b.ports.Apply(rules); !errors.As(err, &failed) {
 			return failures, err
 		}
-		failures[indexes[failed.Rule]] = problem{reasonPortUnavailable, "Reachable only inside the cluster, because on the host " + failed.Error()}
+		index := indexes[failed.Rule]
+		failures[index] = problem{reasonPortUnavailable, "Reachable only inside the cluster, because on the host " + failed.Error()}
+		if errors.Is(failed, syscall.EACCES) {
+			failures[index] = problem{reasonPortNeedsRoot, explainRootOnly(service.Spec.Ports[index], b.cluster)}
+		}
 		rules = slices.DeleteFunc(rules, func(rule forward.Rule) bool { return rule == failed.Rule })
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -95,7 +97,10 @@ func IP(t testing.TB, in *netns.Namespace, arguments string) string {
 	t.Helper()
 	var output []byte
 	err := in.Do(func() (err error) {
-		output, err = exec.Command("ip", strings.Fields(arguments)...).CombinedOutput()
+		ip := exec.Command("ip", strings.Fields(arguments)...)
+		// Tests that run as an ordinary user pass on no capability unless they say so.
+		ip.SysProcAttr = &syscall.SysProcAttr{AmbientCaps: []uintptr{unix.CAP_NET_ADMIN, unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE}}
+		output, err = ip.CombinedOutput()
 		return err
 	})
 	if err != nil {

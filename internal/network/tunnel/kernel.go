@@ -35,7 +35,8 @@ func addKernelLink(in *netns.Namespace) error {
 	attributes := netlink.NewLinkAttrs()
 	attributes.Name, attributes.Namespace = Interface, netlink.NsFd(in.FD())
 	err := netlink.LinkAdd(&netlink.Wireguard{LinkAttrs: attributes})
-	if errors.Is(err, unix.EOPNOTSUPP) {
+	// An ordinary user may not have its socket in the host's namespace.
+	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EPERM) {
 		return errNoKernel
 	}
 	return err

@@ -32,6 +32,8 @@ type Config struct {
 	// Source is the address of this end's own connections through the tunnel.
 	Source netip.Addr
 	MTU    int
+	// Token is what wireguard-go answers probes to. The kernel's WireGuard needs AnswerBeside.
+	Token Token
 }
 
 // Tunnel is one open end. Its interface and routes outlast the process, so that

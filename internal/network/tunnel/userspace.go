@@ -36,7 +36,7 @@ func openUserSpace(config Config) (wireGuard, error) {
 	}
 	// Its errors are about single packets, such as each one sent while a link is down.
 	log := &device.Logger{Verbosef: device.DiscardLogf, Errorf: func(format string, args ...any) { slog.Debug(fmt.Sprintf(format, args...)) }}
-	return userSpace{device.NewDevice(fixedMTU{packets, config.MTU}, conn.NewDefaultBind(), log)}, nil
+	return userSpace{device.NewDevice(fixedMTU{packets, config.MTU}, answeringBind{conn.NewDefaultBind(), config.Token}, log)}, nil
 }
 
 func openTUN(mtu int) (tun.Device, error) {
@@ -88,3 +88,28 @@ func (u userSpace) configure(changes []wgtypes.PeerConfig) error {
 }
 
 func (u userSpace) close() { u.device.Close() }
+
+// answeringBind answers the probes among WireGuard's packets, which WireGuard itself then drops.
+type answeringBind struct {
+	conn.Bind
+	token Token
+}
+
+func (b answeringBind) Open(port uint16) ([]conn.ReceiveFunc, uint16, error) {
+	receivers, port, err := b.Bind.Open(port)
+	for i, receive := range receivers {
+		receivers[i] = func(packets [][]byte, sizes []int, senders []conn.Endpoint) (int, error) {
+			count, err := receive(packets, sizes, senders)
+			for i := range count {
+				if sizes[i] == 0 {
+					continue
+				}
+				if answer := b.token.answer(packets[i][:sizes[i]], senders[i].DstIP()); answer != nil {
+					_ = b.Send([][]byte{answer}, senders[i]) // The prober tries again.
+				}
+			}
+			return count, err
+		}
+	}
+	return receivers, port, err
+}

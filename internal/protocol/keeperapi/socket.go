@@ -36,7 +36,7 @@ func Connect(folder home.Cluster) rpc.Peer {
 	}
 }
 
-// Serve answers calls until ctx ends. It relies on the cluster's folder, which only root can enter, to keep others out.
+// Serve answers calls until ctx ends. It relies on the cluster's folder, which only its owner can enter, to keep others out.
 func Serve(ctx context.Context, folder home.Cluster, calls *http.ServeMux) error {
 	if err := os.Remove(folder.Socket()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -26,7 +26,7 @@ type Cluster struct {
 // SpecFile holds the cluster's description.
 func (c Cluster) SpecFile() string { return filepath.Join(c.Dir, specName) }
 
-// Kubeconfig holds an administrator's credentials, for root's use.
+// Kubeconfig holds an administrator's credentials, for its owner's use.
 func (c Cluster) Kubeconfig() string { return filepath.Join(c.Dir, "kubeconfig") }
 
 // AuthorityDir holds the certificate authorities and the token signing key.

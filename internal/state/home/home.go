@@ -2,31 +2,14 @@
 package home
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 )
 
-// Default is the state folder unless Variable names another.
-const (
-	Default  = "/var/lib/raftup"
-	Variable = "RAFTUP_HOME"
-)
-
 // Home is the absolute path of the state folder.
 type Home string
-
-// FromEnvironment returns the state folder that the user chose.
-func FromEnvironment() (Home, error) {
-	path, err := filepath.Abs(cmp.Or(os.Getenv(Variable), Default))
-	if err != nil {
-		return "", fmt.Errorf("resolve %s: %w", Variable, err)
-	}
-	return Home(path), nil
-}
 
 // CacheDir holds the image layers that all clusters share.
 func (h Home) CacheDir() string { return filepath.Join(string(h), "cache") }

@@ -8,14 +8,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/linux/userns"
 )
 
 // Lock makes the state folder, and excludes others from choosing names and
 // ports and from adding or pruning releases.
 func (h Home) Lock(ctx context.Context) (unlock func(), err error) {
-	// Others may look up a name, and so learn that they need root, but not list or read.
+	// Others may look up a name of root's, and so learn that they need sudo, but not list or read.
+	mode := fs.FileMode(0o711)
+	if userns.Unprivileged() {
+		mode = 0o700
+	}
 	umask := unix.Umask(0o022)
-	err = disk.MakeFolder(h.clustersDir(), 0o711)
+	err = disk.MakeFolder(h.clustersDir(), mode)
 	unix.Umask(umask)
 	if err != nil {
 		return nil, err

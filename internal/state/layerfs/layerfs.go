@@ -15,11 +15,20 @@ import (
 	"github.com/containerd/errdefs"
 	"golang.org/x/sys/unix"
 
+	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // Dir holds a folder for each layer, which is named by its ID.
 const Dir = nodefs.SnapshotterDir + "/snapshots"
+
+// OpaqueAttribute marks a layer's folder that hides those below it. In a user namespace, overlays cannot use root's attributes.
+func OpaqueAttribute() string {
+	if machine.InUserNamespace() {
+		return "user.overlay.opaque"
+	}
+	return "trusted.overlay.opaque"
+}
 
 // Layers are IDs.
 type Layers struct {

@@ -21,6 +21,9 @@ const (
 	AuthorityDir = StateDir + "/authority"
 	// RecordsDir says which programs run. It is on disk so that the host can read it.
 	RecordsDir = StateDir + "/records"
+	// VolumesDir holds the data of the volumes that raftup makes.
+	VolumesDir = StateDir + "/" + Volumes
+	Volumes    = "volumes"
 	// VolumeRecordsDir has a record of each volume.
 	VolumeRecordsDir = StateDir + "/" + VolumeRecords
 	VolumeRecords    = "volume-records"

@@ -31,26 +31,24 @@ func FlushVolumes(sandbox process.Record) error {
 	if err != nil {
 		return err
 	}
-	return withFile(fmt.Sprintf("/proc/%d/root", pid), func(root int) error {
-		for _, mount := range mounts {
-			if err := flushMount(root, mount); err != nil {
-				return &fs.PathError{Op: "flush the volume at", Path: mount.Mountpoint, Err: err}
-			}
+	for _, mount := range mounts {
+		var flush func(fd int) error
+		switch {
+		case mount.Major == loopMajor && mount.Root == "/" && mount.Mountpoint != "/":
+			flush = unix.Syncfs
+		case mount.FSType == "tmpfs" && strings.HasPrefix(mount.Root, "/loop") && !strings.HasPrefix(mount.Mountpoint, "/dev/"):
+			flush = unix.Fsync // A block volume is its device, bound from /dev.
+		default:
+			continue
 		}
-		return nil
-	})
+		if err := withFile(fmt.Sprintf("/proc/%d/root", pid), func(root int) error { return flushMount(root, mount, flush) }); err != nil {
+			return &fs.PathError{Op: "flush the volume at", Path: mount.Mountpoint, Err: err}
+		}
+	}
+	return nil
 }
 
-func flushMount(root int, mount *mountinfo.Info) error {
-	var flush func(fd int) error
-	switch {
-	case mount.Major == loopMajor && mount.Root == "/" && mount.Mountpoint != "/":
-		flush = unix.Syncfs
-	case mount.FSType == "tmpfs" && strings.HasPrefix(mount.Root, "/loop"):
-		flush = unix.Fsync // A block volume is its device, bound from /dev.
-	default:
-		return nil
-	}
+func flushMount(root int, mount *mountinfo.Info, flush func(fd int) error) error {
 	fd, err := unix.Openat2(root, mount.Mountpoint, &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS})
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENXIO) {
 		return nil // It has been unmounted, which flushed it.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume/place"
 	"raftup.dev/raftup/internal/volume/plugin"
 	"raftup.dev/raftup/internal/volume/store"
@@ -19,7 +20,7 @@ import (
 
 // Names in the node's state folder.
 const (
-	volumesFolder = "volumes"
+	volumesFolder = nodefs.Volumes
 	pluginsFolder = "volume-plugins"
 	allowedFile   = "volume-folders"
 )

@@ -22,6 +22,9 @@ const (
 	attachAttempts = 100
 )
 
+// Available reports whether this process may have loop devices at all.
+func Available() bool { return !machine.InUserNamespace() }
+
 // Open returns the loop device of a file, attaching one if there is none. Using
 // the existing one matters: a filesystem mounted through two devices is ruined.
 func Open(path string, readOnly bool) (*os.File, error) {
@@ -79,6 +82,9 @@ func Refresh(path string) error {
 // search opens only devices whose file has the given base name, since even
 // opening someone else's device delays its release.
 func search(base string, matches func(*unix.LoopInfo64) bool) ([]*os.File, error) {
+	if !Available() {
+		return nil, nil
+	}
 	entries, err := os.ReadDir("/sys/block")
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/volume/loop"
 )
 
 const (
@@ -80,7 +81,9 @@ func (c *Catalog) file(name string) (os.FileInfo, bool) {
 // files in the background, so a plugin that hangs delays no other.
 func (c *Catalog) Scan(ctx context.Context) map[string]Status {
 	statuses := map[string]Status{volume.PluginMkdir: {Version: builtInVersion}, volume.PluginExt4: {Version: builtInVersion}}
-	if _, err := findTool("mkfs.ext4"); err != nil {
+	if !loop.Available() {
+		statuses[volume.PluginExt4] = Status{Problem: "a hard size needs a loop device, which only root can have: use the mkdir plugin, or a machine"}
+	} else if _, err := findTool("mkfs.ext4"); err != nil {
 		statuses[volume.PluginExt4] = Status{Problem: err.Error()}
 	}
 	entries, _ := os.ReadDir(c.pluginDir) // A folder that cannot be read offers no plugins.

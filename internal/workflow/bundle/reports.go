@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"raftup.dev/raftup/internal/base/checkup"
-	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/workflow/cluster"
@@ -17,9 +16,6 @@ import (
 // Reports lists what the status, doctor and version commands would print. It
 // fails if there is no cluster to report on.
 func Reports(folder home.Cluster) ([]Report, error) {
-	if err := caller.RequireRoot(); err != nil {
-		return nil, err
-	}
 	if _, err := os.Stat(folder.Dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, &home.NotFoundError{Name: folder.Name}
 	}

@@ -118,6 +118,9 @@ func (c *cloning) closeSnapshot() {
 }
 
 func (c *cloning) plan(context.Context) error {
+	if err := c.snapshot.Fit(); err != nil {
+		return fmt.Errorf("cannot use the snapshot %q: %w", c.source.Name, err)
+	}
 	clone, err := c.snapshot.Plan(*c.Spec)
 	if err != nil {
 		return err

@@ -15,7 +15,6 @@ import (
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
@@ -46,9 +45,6 @@ func Open(ctx context.Context, folder home.Cluster, report *progress.Reporter) (
 }
 
 func lock(ctx context.Context, folder home.Cluster, report *progress.Reporter) (*Cluster, error) {
-	if err := caller.RequireRoot(); err != nil {
-		return nil, err
-	}
 	unlock, err := folder.Lock(ctx)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,6 +16,7 @@ import (
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/systemd"
+	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
@@ -119,12 +121,17 @@ func (c *creation) installCNI(ctx context.Context) error {
 }
 
 func (c *Cluster) autostart() systemd.Autostart {
+	executable := c.Folder.Home.ReleaseDir(c.Spec.Release) + "/" + release.Executable
+	// AppArmor's profile goes by the path of the installed executable, which hands over to the cluster's.
+	if installed, err := os.Executable(); err == nil && userns.Unprivileged() && userns.NeedsProfile() {
+		executable = installed
+	}
 	return systemd.Autostart{
 		Cluster:    c.Spec.Name,
 		ID:         c.Spec.ID,
 		Variables:  caller.LastingVariables(),
 		Home:       string(c.Folder.Home),
-		Executable: c.Folder.Home.ReleaseDir(c.Spec.Release) + "/" + release.Executable,
+		Executable: executable,
 	}
 }
 

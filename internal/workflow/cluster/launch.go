@@ -47,7 +47,7 @@ func (c *Cluster) launch(ctx context.Context) error {
 
 // placeInit makes the cluster's cgroup, and moves init into a leaf of it.
 func (c *Cluster) placeInit(ctx context.Context, pid int) error {
-	scoped := systemd.Running()
+	scoped := systemd.GivesScopes()
 	findParent := cgroup.Parent
 	if scoped {
 		shutdown := systemd.Command{

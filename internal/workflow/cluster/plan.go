@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/base/checkup"
-	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/machine"
+	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/network/ranges"
 	"raftup.dev/raftup/internal/state/release"
@@ -32,9 +32,6 @@ const (
 )
 
 func (c *creation) checkName(context.Context) error {
-	if err := caller.RequireRoot(); err != nil {
-		return err
-	}
 	if _, err := os.Stat(c.Folder.Dir); err == nil && !c.leftOver() {
 		return c.nameInUse()
 	}
@@ -206,7 +203,10 @@ func (c *creation) freePort(protocol spec.Protocol, address netip.Addr) (uint16,
 	for _, rule := range rules {
 		promised[rule.Listen.Port()] = true
 	}
-	for port := uint16(firstFreePort); port <= lastFreePort; port++ {
+	// Each user begins elsewhere, since nobody sees the ports of another's stopped clusters.
+	const count, stride = lastFreePort - firstFreePort + 1, 64
+	for step := range count {
+		port := uint16(firstFreePort + (userns.Self().UID*stride+step)%count)
 		if !promised[port] && forward.CheckFree(forward.Rule{Protocol: protocol, Listen: netip.AddrPortFrom(address, port)}) == nil {
 			return port, nil
 		}

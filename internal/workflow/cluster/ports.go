@@ -68,6 +68,8 @@ func (c *Cluster) checkStoredPorts() error {
 			return fmt.Errorf("the API listens on %[1]s, which this machine no longer has: add it again, if need be with `ip address add %[1]s dev lo`", rule.Listen.Addr())
 		case gone:
 			c.report.Warnf("port %s/%s stays closed until this machine has that address again", rule.Listen, rule.Protocol)
+		case errors.Is(err, syscall.EACCES) && !isAPI:
+			c.report.Warnf("port %s/%s stays closed until you %s", rule.Listen, rule.Protocol, forward.AllowLowPort(rule.Listen.Port()))
 		case err != nil:
 			return err
 		}

@@ -12,7 +12,6 @@ import (
 
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/image/store"
-	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
@@ -189,8 +188,5 @@ func (s *saving) warnOfOmissions() {
 
 // DeleteSnapshot removes a stored snapshot, and reports whether there was one. Its clones do not need it.
 func DeleteSnapshot(ctx context.Context, state home.Home, name string) (existed bool, err error) {
-	if err := caller.RequireRoot(); err != nil {
-		return false, err
-	}
 	return snapshot.Store{Home: state}.Delete(ctx, name)
 }

@@ -4,13 +4,15 @@ package doctor
 import (
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/base/checkup"
-	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/machine"
+	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/state/release"
 )
 
@@ -20,6 +22,13 @@ func ok(format string, args ...any) checkup.Finding {
 
 func failed(cause error, fix string) checkup.Finding {
 	return checkup.Finding{Verdict: checkup.Failed, Detail: cause.Error(), Fix: fix}
+}
+
+// mendable is a failure that one command mends.
+func mendable(cause error, command, remark string) checkup.Finding {
+	finding := failed(cause, "run `"+command+"`"+remark)
+	finding.Command = command
+	return finding
 }
 
 // Needs is what is about to be started.
@@ -33,33 +42,33 @@ type Needs struct {
 }
 
 type check struct {
-	name      string
-	needsRoot bool
-	run       func(Needs) checkup.Finding
+	name    string
+	applies bool
+	run     func(Needs) checkup.Finding
 }
 
-// Examine runs every check. Those that need root are left out without it.
+// Examine runs every check. Some can be made only by root, or from inside an ordinary user's namespace.
 func Examine(needs Needs) []checkup.Finding {
-	var checks []check
-	for _, check := range []check{
-		{"root", false, checkRoot},
-		{"executable", false, checkExecutable},
-		{"kernel", false, checkKernel},
-		{"namespaces", true, checkNamespaces},
-		{"network devices", true, checkNetworkDevices},
-		{"nftables", true, checkNftables},
-		{"mount", false, checkMount},
-		{"cgroups", false, checkCgroups},
-		{"state folder", false, checkFilesystem},
-		{"disk", false, checkDisk},
-		{"memory", false, checkMemory},
+	ordinary, capable := userns.Unprivileged(), os.Geteuid() == 0
+	checks := slices.DeleteFunc([]check{
+		{"root", !ordinary, checkRoot},
+		{"subordinate ids", ordinary, checkSubordinateIDs},
+		{"id programs", ordinary, checkIDPrograms},
+		{"user namespaces", ordinary, checkUserNamespaces},
+		{"executable", true, checkExecutable},
+		{"kernel", true, checkKernel},
+		{"namespaces", capable, checkNamespaces},
+		{"network devices", capable, checkNetworkDevices},
+		{"nftables", capable, checkNftables},
+		{"mount", true, checkMount},
+		{"cgroups", true, checkCgroups},
+		{"lingering", ordinary, checkLingering},
+		{"state folder", true, checkFilesystem},
+		{"disk", true, checkDisk},
+		{"memory", true, checkMemory},
 		{"inotify", true, checkInotify},
-		{"neighbour table", false, checkNeighbours},
-	} {
-		if !check.needsRoot || caller.RequireRoot() == nil {
-			checks = append(checks, check)
-		}
-	}
+		{"neighbour table", true, checkNeighbours},
+	}, func(c check) bool { return !c.applies })
 	findings := make([]checkup.Finding, len(checks))
 	var group sync.WaitGroup
 	for i, check := range checks {
@@ -73,10 +82,7 @@ func Examine(needs Needs) []checkup.Finding {
 }
 
 func checkRoot(Needs) checkup.Finding {
-	switch {
-	case caller.RequireRoot() != nil:
-		return failed(errors.New("nodes are namespaces and cgroups, which only root can make"), "run the command with sudo")
-	case !machine.Capable(unix.CAP_SYS_ADMIN) || !machine.Capable(unix.CAP_NET_ADMIN) || !machine.Capable(unix.CAP_MKNOD):
+	if !machine.Capable(unix.CAP_SYS_ADMIN) || !machine.Capable(unix.CAP_NET_ADMIN) || !machine.Capable(unix.CAP_MKNOD) {
 		return failed(errors.New("root lacks CAP_SYS_ADMIN, CAP_NET_ADMIN or CAP_MKNOD"), "if this is a container, make it a privileged one")
 	}
 	return ok("running as root")

@@ -14,10 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/base/checkup"
-	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/linux/sandbox"
-	"raftup.dev/raftup/internal/linux/systemd"
 )
 
 // oldestKernel is what kube-proxy's nftables mode needs.
@@ -78,8 +76,10 @@ func checkNetworkDevices(Needs) checkup.Finding {
 		}
 		return tun.Close()
 	})
-	if err != nil {
-		return failed(err, "run `sudo modprobe -a bridge veth tun`"+afterUpgrade)
+	if errors.Is(err, unix.EACCES) {
+		return mendable(err, "sudo chmod 666 /dev/net/tun", ", which is the mode that udev gives it")
+	} else if err != nil {
+		return mendable(err, "sudo modprobe -a bridge veth tun", afterUpgrade)
 	}
 	return ok("bridge, veth and TUN")
 }
@@ -106,7 +106,7 @@ func checkNftables(Needs) checkup.Finding {
 		return nil
 	})
 	if err != nil {
-		return failed(err, "run `sudo modprobe -a nf_tables nft_chain_nat nft_ct nft_fib_ipv4 nft_masq nft_nat nft_numgen nft_reject_ipv4`"+afterUpgrade)
+		return mendable(err, "sudo modprobe -a nf_tables nft_chain_nat nft_ct nft_fib_ipv4 nft_masq nft_nat nft_numgen nft_reject_ipv4", afterUpgrade)
 	}
 	return ok("%s, with NAT in the kernel", nft)
 }
@@ -117,30 +117,4 @@ func checkMount(Needs) checkup.Finding {
 		return failed(err, "install the mount or util-linux package")
 	}
 	return ok("%s", mount)
-}
-
-func checkCgroups(Needs) checkup.Finding {
-	missing, err := cgroup.Missing()
-	if err != nil {
-		return failed(err, "mount /proc and "+cgroup.Mountpoint)
-	} else if len(missing) > 0 {
-		return failed(fmt.Errorf("these controllers are off: %s", strings.Join(missing, ", ")),
-			"add cgroup_enable="+strings.Join(missing, " cgroup_enable=")+" to the kernel's command line, and reboot")
-	}
-	version := "v1"
-	if cgroup.Unified() {
-		version = "v2"
-	}
-	if systemd.Running() {
-		return ok("%s, in a scope from systemd", version)
-	}
-	parent, err := cgroup.Parent()
-	if err != nil {
-		return failed(err, fmt.Sprintf("run `echo +%s | sudo tee %s/cgroup.subtree_control`; in a container, first move its processes into a child cgroup",
-			strings.Join(cgroup.Required(), " +"), cgroup.Mountpoint))
-	}
-	if errors.Is(unix.Access(parent.Dirs[0], unix.W_OK), unix.EROFS) {
-		return failed(fmt.Errorf("%s is read-only", parent.Dirs[0]), "if this is a container, make it a privileged one")
-	}
-	return ok("%s, below the caller's cgroup", version)
 }

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -31,7 +32,7 @@ func checkNeighbours(needs Needs) checkup.Finding {
 }
 
 func checkLimit(setting string, used, needed int) checkup.Finding {
-	limit, err := machine.ReadNumber("/proc/sys/" + strings.ReplaceAll(setting, ".", "/"))
+	limit, err := machine.ReadNumber(settingFile(setting))
 	if err != nil {
 		// Only the machine's first network namespace shows the neighbour limit.
 		return ok("about %d are needed; %s cannot be read from here", needed, setting)
@@ -44,15 +45,29 @@ func judgeLimit(setting string, limit, used, needed int) checkup.Finding {
 		return ok("about %d are needed, and %d of %d are free", needed, limit-used, limit)
 	}
 	raised := max(512, 2<<bits.Len(uint(used+needed)))
-	return failed(fmt.Errorf("about %d are needed, and only %d of %d are free", needed, max(0, limit-used), limit),
-		fmt.Sprintf("run `sudo sysctl -w %s=%d`, and put that setting in /etc/sysctl.d to keep it", setting, raised))
+	return mendable(fmt.Errorf("about %d are needed, and only %d of %d are free", needed, max(0, limit-used), limit),
+		fmt.Sprintf("sudo sysctl -w %s=%d", setting, raised), keepSetting)
 }
 
-// inotifyInUse counts root's instances, since the limit is for each user.
+const keepSetting = ", and put that setting in /etc/sysctl.d to keep it"
+
+func settingFile(setting string) string { return "/proc/sys/" + strings.ReplaceAll(setting, ".", "/") }
+
+const inotifyVariable = "RAFTUP_INOTIFY_IN_USE"
+
+// NoteUsage counts what an ordinary user's other programs use. From inside the user's namespace, they cannot be looked at.
+func NoteUsage() {
+	_ = os.Setenv(inotifyVariable, strconv.Itoa(inotifyInUse())) // Both are plain words.
+}
+
+// inotifyInUse counts this user's instances, since the limit is for each user.
 func inotifyInUse() (count int) {
+	if noted, err := strconv.Atoi(os.Getenv(inotifyVariable)); err == nil {
+		return noted
+	}
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range processes {
-		if info, err := os.Stat(process); err != nil || info.Sys().(*syscall.Stat_t).Uid != 0 {
+		if info, err := os.Stat(process); err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 			continue
 		}
 		descriptors, _ := os.ReadDir(process + "/fd")

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/base/checkup"
+	"raftup.dev/raftup/internal/linux/thread"
 	"raftup.dev/raftup/internal/state/home"
 )
 
@@ -45,13 +46,24 @@ func checkFilesystem(needs Needs) checkup.Finding {
 	if finding := judgeFilesystem(needs, info); finding.Verdict != checkup.OK || os.Geteuid() != 0 {
 		return finding
 	}
-	// Asking for the filesystem loads its module.
-	overlay, err := unix.Fsopen("overlay", unix.FSOPEN_CLOEXEC)
-	if err != nil {
-		return failed(fmt.Errorf("the kernel has no overlay filesystem: %w", err), "run `sudo modprobe overlay`"+afterUpgrade)
+	if err := findOverlay(); err != nil {
+		return mendable(fmt.Errorf("the kernel has no overlay filesystem: %w", err), "sudo modprobe overlay", afterUpgrade)
 	}
-	unix.Close(overlay)
 	return ok("%s can hold containers", needs.StateDir)
+}
+
+// findOverlay asks for the filesystem, which loads its module. That takes a mount namespace in which this process is root.
+func findOverlay() error {
+	return thread.Run(func() error {
+		if err := unix.Unshare(unix.CLONE_FS | unix.CLONE_NEWNS); err != nil {
+			return nil // The check of namespaces says so.
+		}
+		overlay, err := unix.Fsopen("overlay", unix.FSOPEN_CLOEXEC)
+		if err != nil {
+			return err
+		}
+		return unix.Close(overlay)
+	})
 }
 
 func judgeFilesystem(needs Needs, info unix.Statfs_t) checkup.Finding {
@@ -97,5 +109,5 @@ func (n Needs) moveState() string {
 	if n.fixedPlace {
 		return "mount an ext4, XFS or btrfs filesystem at " + n.StateDir
 	}
-	return "set " + home.Variable + " to a folder on ext4, XFS or btrfs, as in `sudo " + home.Variable + "=/data/raftup raftup create`"
+	return "set " + home.Variable + " to a folder on ext4, XFS or btrfs, as in `" + home.Variable + "=/data/raftup raftup create`"
 }

@@ -15,6 +15,7 @@ import (
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/state/release"
@@ -150,6 +151,9 @@ func (r *run) answerProbes() (stop func(), err error) {
 	before := r.cluster.Spec
 	if len(before.Machines) > 0 {
 		r.hubPort = before.TunnelPort
+		if userns.Unprivileged() {
+			return func() {}, nil // The keeper runs wireguard-go, which answers.
+		}
 		return tunnel.AnswerBeside(r.hubPort, tunnel.HubToken(before))
 	}
 	// A stopped cluster needs its port again when it starts.

@@ -50,7 +50,7 @@ func Load(ctx context.Context, folder home.Cluster, options LoadOptions, report 
 	ctx, cancel := patience.Limit(ctx, options.Timeout, silenceLimit)
 	defer cancel()
 	// The cluster is not locked, so that a long download holds up no other command.
-	cluster, err := loadAsRoot(folder)
+	cluster, err := folder.Load()
 	if err != nil {
 		return nil, err
 	}

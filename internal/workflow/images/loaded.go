@@ -16,11 +16,9 @@ import (
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/store"
-	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
-	"raftup.dev/raftup/internal/state/spec"
 )
 
 // parallelSyncs keeps a large cluster's nodes from all unpacking onto one disk at once.
@@ -46,16 +44,9 @@ func describeImages(catalog store.Catalog) []Loaded {
 	return images
 }
 
-func loadAsRoot(folder home.Cluster) (*spec.Cluster, error) {
-	if err := caller.RequireRoot(); err != nil {
-		return nil, err
-	}
-	return folder.Load()
-}
-
 // List returns a cluster's loaded images, oldest first.
 func List(folder home.Cluster) ([]Loaded, error) {
-	if _, err := loadAsRoot(folder); err != nil {
+	if _, err := folder.Load(); err != nil {
 		return nil, err
 	}
 	catalog, err := store.Store(folder.ImagesDir()).Catalog()
@@ -64,7 +55,7 @@ func List(folder home.Cluster) ([]Loaded, error) {
 
 // Remove unloads all the named images or none. Stopped nodes drop them when they start.
 func Remove(ctx context.Context, folder home.Cluster, names []string, report *progress.Reporter) error {
-	if _, err := loadAsRoot(folder); err != nil {
+	if _, err := folder.Load(); err != nil {
 		return err
 	}
 	loaded := store.Store(folder.ImagesDir())

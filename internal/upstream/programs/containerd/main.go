@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/containerd/containerd/v2/cmd/containerd/command"
+	"github.com/moby/sys/userns"
 
 	// The plugins register themselves.
 	_ "github.com/containerd/containerd/v2/cmd/containerd/builtins"
@@ -14,6 +15,9 @@ import (
 
 // Main runs the program, and returns its exit code.
 func Main() int {
+	if userns.RunningInUserNS() {
+		copyInsteadOfMapping()
+	}
 	if err := command.App().Run(context.Background(), os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "containerd:", err)
 		return 1

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"raftup.dev/raftup/internal/linux/userns"
+	"raftup.dev/raftup/internal/workflow/cluster"
+)
+
+var (
+	// changesHome lists the commands that change the state folder, but no cluster that is in it.
+	changesHome = []string{"create", "snapshot delete", "image prune"}
+	// touchesNodes lists the commands that make namespaces or use the files of pods' users. The others stay
+	// outside an ordinary user's namespace, where ssh, Docker and Podman would take that user for root.
+	touchesNodes = []string{
+		"create", "start", "stop", "delete", "doctor", "support-bundle",
+		"node add", "node remove", "node shell", "snapshot save", "snapshot delete",
+	}
+)
+
+func isAmong(cmd *cobra.Command, commands []string) bool {
+	return slices.Contains(commands, strings.Join(wordsOf(cmd), " "))
+}
+
+// checkOwner keeps a command from what its user did not make. Inside the namespace, that has been done.
+func (a *app) checkOwner(cmd *cobra.Command) error {
+	switch {
+	case userns.Inside():
+	case isAmong(cmd, changesHome):
+		return a.places.Own.RequireOwn()
+	case !isOwnWork(cmd):
+		return a.folder().RequireOwn()
+	}
+	return nil
+}
+
+// enterNamespace starts an ordinary user's command again as root of their namespace, if it needs that.
+func (a *app) enterNamespace(cmd *cobra.Command) error {
+	if !userns.Unprivileged() || userns.Inside() || !isAmong(cmd, touchesNodes) {
+		return nil
+	}
+	if isOwnWork(cmd) {
+		if err := cluster.EnterNewNamespace(a.places.Own); cmd.Name() != "doctor" {
+			return err
+		}
+		return nil // The findings say what is in the way.
+	}
+	if _, err := os.Lstat(a.folder().Dir); err != nil {
+		return nil // The command knows what to say about that.
+	}
+	return cluster.EnterNamespace(a.folder())
+}

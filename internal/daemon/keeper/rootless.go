@@ -1,0 +1,69 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authentication/user"
+	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
+
+	"raftup.dev/raftup/internal/base/apply"
+	"raftup.dev/raftup/internal/daemon/addon"
+	"raftup.dev/raftup/internal/linux/sandbox"
+	"raftup.dev/raftup/internal/linux/userns"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+// refuseRootOnly keeps that policy for as long as no node has root. Root's keeper removes the one that a clone has inherited.
+func (k *keeper) refuseRootOnly(ctx context.Context) error {
+	api, err := k.awaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup)
+	if err != nil {
+		return err
+	}
+	applier, err := apply.New(api)
+	if err != nil {
+		return err
+	}
+	client, err := admissionclient.NewForConfig(api)
+	if err != nil {
+		return err
+	}
+	for {
+		if userns.Unprivileged() && len(k.cluster().Machines) == 0 {
+			err = applier.Apply(ctx, addon.RefuseRootOnly(hasIDsForPodNamespaces())...)
+		} else if err = client.ValidatingAdmissionPolicyBindings().Delete(ctx, addon.RootOnlyPolicy, metav1.DeleteOptions{}); apierrors.IsNotFound(err) {
+			err = nil
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-k.machinesChanged:
+		}
+	}
+}
+
+// hasIDsForPodNamespaces also needs the program with which a kubelet asks for its ids.
+func hasIDsForPodNamespaces() bool {
+	hasUser, usersErr := userns.Users.Mapped()
+	hasGroup, groupsErr := userns.Groups.Mapped()
+	_, err := sandbox.FindTool("getsubids")
+	return errors.Join(usersErr, groupsErr, err) == nil && hasUser(userns.ForPodNamespaces-1) && hasGroup(userns.ForPodNamespaces-1)
+}
+
+// podNamespaceIDs is the line of /etc/subuid that keeps an ordinary user's kubelet to ids that exist.
+// It is empty for a kubelet with its own number of pods, which might not start with these.
+func podNamespaceIDs(node spec.Node) string {
+	ownLimit := slices.ContainsFunc(node.KubeletArgs, func(arg string) bool { return strings.HasPrefix(arg, "--max-pods") })
+	if !userns.Unprivileged() || ownLimit || !hasIDsForPodNamespaces() {
+		return ""
+	}
+	return fmt.Sprintf("kubelet:%d:%d\n", userns.Needed, userns.ForPodNamespaces-userns.Needed)
+}
