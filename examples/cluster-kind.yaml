@@ -1,6 +1,6 @@
 # A file written for kind, which raftup takes as it is.
 #
-#   sudo raftup create --config examples/cluster-kind.yaml
+#   raftup create --config examples/cluster-kind.yaml
 kind: Cluster
 apiVersion: kind.x-k8s.io/v1alpha4
 name: ingress

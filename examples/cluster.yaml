@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../docs/cluster.schema.json
 #
-#   sudo raftup create --config examples/cluster.yaml
+#   raftup create --config examples/cluster.yaml
 apiVersion: raftup.dev/v1
 kind: Cluster
 name: shop

@@ -17,7 +17,7 @@ func newKubectlCommand(app *app) *cobra.Command {
 		Use:   "kubectl [--name NAME] ARGS...",
 		Short: "Run the built-in kubectl on a cluster",
 		Long: `Run the built-in kubectl on the named cluster, whatever the current context is.
-This needs no root. After expose and autoscale, --name is kubectl's own flag.`,
+After expose and autoscale, --name is kubectl's own flag.`,
 		Example:            "  raftup kubectl get nodes\n  raftup kubectl --name ci apply -f app.yaml",
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {

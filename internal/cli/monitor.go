@@ -39,7 +39,7 @@ func newMonitorCommand(app *app) *cobra.Command {
 		Short: "Record pods, node conditions and Slurm jobs",
 		Long: `Watches any Kubernetes cluster, and Slurm if its commands are on the PATH.
 It writes rows to sinks, and changes to a history that "raftup why" and
-"raftup dashboard" read. It changes nothing, and needs no root.`,
+"raftup dashboard" read. It changes nothing.`,
 		Example: `  raftup monitor --once
   raftup monitor --kubeconfig prod.yaml --sink file --sink-opt file_path=rows.csv
   raftup monitor --sink prometheus --sink otlp --sink-opt otel_endpoint=http://localhost:4318`,

@@ -14,6 +14,7 @@ import (
 
 var (
 	against        = flag.String("against", "", "other executables in bin for BenchmarkCompare, with commas between them")
+	withUser       = flag.Bool("with-user", false, "have BenchmarkCompare also run raftup as an ordinary user")
 	pairs          = flag.Int("pairs", 10, "how often BenchmarkCompare runs each executable")
 	compareWorkers = flag.Int("workers", 2, "how many workers its clusters have")
 	settle         = flag.Duration("settle", 0, "how long it waits after the first answer before it measures memory")
@@ -26,7 +27,11 @@ type oneStart struct{ create, answer, cpu, memory, load, stop float64 }
 // BenchmarkCompare starts clusters with several executables in turn, so that a drifting machine affects all alike.
 func BenchmarkCompare(b *testing.B) {
 	names := strings.FieldsFunc(harness.ExecutableName+","+*against, func(r rune) bool { return r == ',' })
-	defer func() { harness.ExecutableName = names[0] }()
+	const asUser = "as an ordinary user"
+	if *withUser {
+		names = append(names, asUser)
+	}
+	defer func() { harness.ExecutableName, harness.Caller = names[0], nil }()
 	starts, archive := map[string][]oneStart{}, ""
 	if *loadMegabytes > 0 {
 		archive = writeLargeImage(b, 5, *loadMegabytes*1_000_000/5)
@@ -35,8 +40,12 @@ func BenchmarkCompare(b *testing.B) {
 	for round := range 1 + *pairs {
 		for i := range names {
 			name := names[(i+round)%len(names)]
-			harness.ExecutableName = name
+			harness.ExecutableName, harness.Caller = name, nil
 			b.Setenv(home.Variable, filepath.Join(harness.Scratch(), "home-"+name))
+			if name == asUser {
+				harness.ExecutableName, harness.Caller = names[0], &harness.Developer
+				b.Setenv(home.Variable, string(harness.Developer.State()))
+			}
 			if measured := startOnce(b, archive); round > 0 {
 				starts[name] = append(starts[name], measured)
 			}

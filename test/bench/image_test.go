@@ -57,7 +57,7 @@ func writeLargeImage(b *testing.B, layers, layerSize int) string {
 		files = append(files, imagetest.Files{fmt.Sprint("file-", i): content})
 	}
 	path := filepath.Join(harness.Scratch(), "large.tar")
-	harness.Must(b, os.WriteFile(path, imagetest.DockerLayout(imagetest.New(files...).Named("large:1")).Tar(), 0o600))
+	harness.Must(b, os.WriteFile(path, imagetest.DockerLayout(imagetest.New(files...).Named("large:1")).Tar(), 0o644))
 	b.Cleanup(func() { _ = os.Remove(path) })
 	return path
 }

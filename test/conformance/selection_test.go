@@ -79,7 +79,9 @@ func (s selection) attempt(t *testing.T, specs []string, sofar *results.Results)
 		fmt.Printf("%d/%d %s %s\n", len(s.specs)-len(sofar.Remaining(s.specs)), len(s.specs), cmp.Or(outcome.Failure, "passed"), spec)
 	}))
 	if err := suite.Wait(); err != nil {
-		t.Errorf("the suite failed: %v\n%s", err, cluster.Raftup("support-bundle", s.file("-support.tar.gz")))
+		t.Errorf("the suite failed: %v", err)
+		// An ordinary user's raftup could not write there itself.
+		harness.Must(t, os.WriteFile(s.file("-support.tar.gz"), []byte(cluster.Raftup("support-bundle", "-").Stdout), 0o644))
 	}
 	// Ginkgo's own report has the last word, and adds times and causes.
 	outcomes, err := results.ReadReport(report, specs)

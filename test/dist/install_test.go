@@ -67,7 +67,7 @@ func TestSudoMakeInstallDoesNotBuild(t *testing.T) {
 func dpkgIn(t *testing.T, root string, args ...string) string {
 	harness.Must(t, os.MkdirAll(root+"/var/lib/dpkg/updates", 0o755))
 	// Some systems tell dpkg to leave out documents.
-	return run("dpkg", append([]string{"--root=" + root, "--log=/dev/null", "--force-depends", "--path-include=*"}, args...)...).OK(t)
+	return run("dpkg", append([]string{"--root=" + root, "--log=/dev/null", "--force-depends", "--force-script-chrootless", "--path-include=*"}, args...)...).OK(t)
 }
 
 // hide covers a folder in the tests' mount namespace.
@@ -99,7 +99,11 @@ func TestInstalledCopiesRunWithoutTheirCheckouts(t *testing.T) {
 	deb, manifest := released(t, "*.deb"), filepath.Join(newFolder(t), "hello.yaml")
 	run("cp", filepath.Join(harness.Root(), "examples", "hello.yaml"), manifest).OK(t)
 	harness.Must(t, harness.Contains(run("dpkg-deb", "--field", deb, "Depends").OK(t), "nftables"))
+	harness.Must(t, harness.Contains(run("dpkg-deb", "--field", deb, "Recommends").OK(t), "uidmap"))
+	profile := root + "/etc/apparmor.d/raftup"
+	run("install", "-D", "/dev/null", root+"/etc/apparmor.d/abi/4.0").OK(t)
 	dpkgIn(t, root, "--install", deb)
+	harness.Must(t, harness.Contains(run("cat", root+run("readlink", profile).OK(t)).OK(t), "userns,"))
 	if changed := dpkgIn(t, root, "--verify", "raftup"); changed != "" {
 		t.Errorf("dpkg finds changed files:\n%s", changed)
 	}
@@ -108,6 +112,7 @@ func TestInstalledCopiesRunWithoutTheirCheckouts(t *testing.T) {
 	first, second := harness.NewName(t), harness.NewName(t)
 	hide(t, *clone)
 	hide(t, harness.Root())
+	hide(t, harness.Checkout())
 
 	packaged.mainJob(t, first, manifest)
 	packaged.run(t, first, "delete")
@@ -115,6 +120,9 @@ func TestInstalledCopiesRunWithoutTheirCheckouts(t *testing.T) {
 	cloned.run(t, second, "delete")
 
 	dpkgIn(t, root, "--purge", "raftup")
+	if _, err := os.Lstat(profile); err == nil {
+		t.Error("the purged package has left its AppArmor profile")
+	}
 	if _, err := os.Stat(root + "/usr"); err == nil {
 		t.Errorf("the purged package has left %v", filesIn(t, root+"/usr"))
 	}

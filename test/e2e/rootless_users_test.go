@@ -140,7 +140,7 @@ func TestOrdinaryUserEnrollsAsRoot(t *testing.T) {
 	claim.Stdin = strings.NewReader(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c},
 		spec: {storageClassName: sized, accessModes: [ReadWriteOnce], resources: {requests: {storage: 16Mi}}}}`)
 	harness.Run(claim).OK(t)
-	raftup("unenroll", "--ssh-config", lab.Config, "ash", "elm").OK(t)
+	raftup("unenroll", "--ssh-config", lab.Config, "ash").OK(t)
 }
 
 // A folder that an image's layer has replaced is marked in one way for root, and in another for a user.

@@ -11,7 +11,7 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-// followTutorial runs a page's commands as they stand, but on a cluster of its own. The tests are root already.
+// followTutorial runs a page's commands as they stand, but on a cluster of its own.
 func followTutorial(t *testing.T, page string, replacements ...string) string {
 	text, err := os.ReadFile(filepath.Join(harness.Root(), "docs", page))
 	harness.Must(t, err)
@@ -19,7 +19,7 @@ func followTutorial(t *testing.T, page string, replacements ...string) string {
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 		script += block[1]
 	}
-	cmd := exec.Command("sh", "-exc", strings.NewReplacer(append(replacements, "sudo ", "")...).Replace(script))
+	cmd := exec.Command("sh", "-exc", strings.NewReplacer(replacements...).Replace(script))
 	cmd.Dir = harness.Root()
 	cmd.Env = append(cmd.Environ(), "RAFTUP_NAME="+harness.NewName(t), "PATH="+filepath.Dir(harness.Executable())+":"+os.Getenv("PATH"))
 	return harness.Run(cmd).OK(t)

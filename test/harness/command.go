@@ -53,7 +53,15 @@ func (r Result) Fails(t testing.TB, texts ...string) {
 }
 
 // Command prepares a run of raftup, for a test that sets its input or environment, or signals it.
-func Command(args ...string) *exec.Cmd { return exec.Command(Executable(), args...) }
+func Command(args ...string) *exec.Cmd {
+	if Caller == nil {
+		return exec.Command(Executable(), args...)
+	}
+	return Caller.Run(Executable(), args...)
+}
+
+// Caller is whom Command runs raftup as, in their default state folder, or nil for the tests' own user.
+var Caller *Account
 
 // Run runs any command to its end.
 func Run(cmd *exec.Cmd) Result {

@@ -23,7 +23,10 @@ import (
 	"raftup.dev/raftup/internal/state/home"
 )
 
-const scratchVariable = "RAFTUP_TEST_SCRATCH"
+const (
+	scratchVariable  = "RAFTUP_TEST_SCRATCH"
+	checkoutVariable = "RAFTUP_TEST_CHECKOUT"
+)
 
 // Rootless runs the tests, and so raftup, as Developer.
 var Rootless = flag.Bool("rootless", false, "run as an ordinary user")
@@ -59,7 +62,10 @@ func Scratch() string { return os.Getenv(scratchVariable) }
 // Home is the run's state folder.
 func Home() home.Home { return home.Home(os.Getenv(home.Variable)) }
 
-// Root is the repository's root.
+// Checkout is where the machine has the repository.
+func Checkout() string { return os.Getenv(checkoutVariable) }
+
+// Root is the repository's root, at a path that the accounts can reach.
 func Root() string {
 	dir, _ := os.Getwd()
 	for ; dir != "/"; dir = filepath.Dir(dir) {
@@ -122,6 +128,7 @@ func isolateEnvironment(scratch string) error {
 	}
 	return errors.Join(
 		os.Setenv(scratchVariable, scratch),
+		os.Setenv(checkoutVariable, Root()),
 		os.Setenv(home.Variable, filepath.Join(scratch, "home")),
 		os.Setenv("KUBECONFIG", filepath.Join(scratch, "kubeconfig")),
 		os.Setenv("KUBECACHEDIR", filepath.Join(scratch, "kube-cache")),

@@ -110,8 +110,9 @@ func (c Cluster) RequireOwn() error {
 // RequireOwn fails if the folder holds another user's clusters than this process's.
 func (h Home) RequireOwn() error {
 	path := h.clustersDir()
-	if _, err := os.Lstat(path); os.IsPermission(err) {
-		path = string(h)
+	// The folder that closes the way tells whose it is.
+	for _, err := os.Lstat(path); os.IsPermission(err); _, err = os.Lstat(path) {
+		path = filepath.Dir(path)
 	}
 	return requireOwn(path, "the state folder "+string(h))
 }
