@@ -82,12 +82,11 @@ func (h holder) sealMeanwhile(ctx context.Context, pin image.Pin) (stop func()) 
 	var sealing sync.WaitGroup
 	sealing.Go(func() {
 		_, target, err := h.resolver.Resolve(listening, pin.Name)
-		for err == nil {
+		for err == nil && listening.Err() == nil {
 			select {
 			case <-commits:
 				err = h.settle(ctx, images.Image{Name: pin.Name, Target: target}, false)
-			case <-ended:
-				return
+			case err = <-ended:
 			}
 		}
 	})
