@@ -6,11 +6,9 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/volume"
 )
-
-// RootOnlyPolicy names the policy and the binding of RefuseRootOnly.
-const RootOnlyPolicy = "raftup-needs-root"
 
 // RefuseRootOnly turns away what no node can run while all are an ordinary user's sandboxes.
 func RefuseRootOnly(idsForPodNamespaces bool) []runtime.Object {
@@ -19,7 +17,7 @@ func RefuseRootOnly(idsForPodNamespaces bool) []runtime.Object {
 	requests.Resources = append(requests.Resources, "persistentvolumes", "pods")
 	// With dyn, an expression serves all three kinds.
 	const sharesIDs = "dyn(object.spec).?hostUsers.orValue(true)"
-	return policy(RootOnlyPolicy, "true", requests,
+	return policy(spec.RootOnlyPolicy, "true", requests,
 		rule(fmt.Sprintf("request.kind.kind != 'PersistentVolumeClaim' || dyn(object.spec).?storageClassName.orValue('') != %q", volume.ClassSized),
 			"a hard size needs a loop device, which only root can have: use the class "+volume.ClassStandard+", whose sizes are not enforced"+otherwise),
 		rule("!dyn(object.spec).?volumes.orValue([dyn(object.spec)]).exists(v, has(v.nfs) || has(v.iscsi))",

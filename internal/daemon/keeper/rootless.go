@@ -19,8 +19,11 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// refuseRootOnly keeps that policy for as long as no node has root. Root's keeper removes the one that a clone has inherited.
+// refuseRootOnly keeps that policy for as long as no node has root.
 func (k *keeper) refuseRootOnly(ctx context.Context) error {
+	if !userns.Unprivileged() {
+		return nil
+	}
 	api, err := k.awaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup)
 	if err != nil {
 		return err
@@ -34,9 +37,9 @@ func (k *keeper) refuseRootOnly(ctx context.Context) error {
 		return err
 	}
 	for {
-		if userns.Unprivileged() && len(k.cluster().Machines) == 0 {
+		if len(k.cluster().Machines) == 0 {
 			err = applier.Apply(ctx, addon.RefuseRootOnly(hasIDsForPodNamespaces())...)
-		} else if err = client.ValidatingAdmissionPolicyBindings().Delete(ctx, addon.RootOnlyPolicy, metav1.DeleteOptions{}); apierrors.IsNotFound(err) {
+		} else if err = client.ValidatingAdmissionPolicyBindings().Delete(ctx, spec.RootOnlyPolicy, metav1.DeleteOptions{}); apierrors.IsNotFound(err) {
 			err = nil
 		}
 		if err != nil {

@@ -87,7 +87,10 @@ func (h holder) pull(ctx context.Context, pin image.Pin) (ocispec.Descriptor, er
 			return present.Target(), nil
 		}
 	}
-	defer h.sealMeanwhile(ctx, pin)()
+	// The pause image has one small layer, and every first pod waits for it.
+	if pin.Name != image.Pause {
+		defer h.sealMeanwhile(ctx, pin)()
+	}
 	pulled, err := h.client.Pull(ctx, pin.Name,
 		containerd.WithResolver(h.resolver),
 		containerd.WithPullUnpack,

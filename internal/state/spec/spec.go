@@ -163,6 +163,9 @@ const (
 // DNSDeployment is the name of CoreDNS's Deployment in kube-system.
 const DNSDeployment = "coredns"
 
+// RootOnlyPolicy names the admission policy, and its binding, by which an ordinary user's cluster refuses what needs root.
+const RootOnlyPolicy = "raftup-needs-root"
+
 // Addons lists every add-on.
 var Addons = []Addon{CoreDNS, KubeProxy, LoadBalancer, MetricsServer, Operator}
 

@@ -61,6 +61,7 @@ func (c *cloning) steps() []progress.Step {
 		{Run: c.releaseLeases},
 		{Run: c.renewEncryptedTokens},
 		{Run: c.dropMachines},
+		{Run: c.allowWhatNeedsRoot},
 	}
 	steps = append(steps, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)
 	return append(steps,

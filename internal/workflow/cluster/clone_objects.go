@@ -4,10 +4,13 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // This file mends the objects that were true of the origin only.
@@ -48,4 +51,18 @@ func (c *cloning) dropMachines(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// allowWhatNeedsRoot lifts the refusals that root's clone has inherited from an ordinary user's cluster.
+func (c *cloning) allowWhatNeedsRoot(ctx context.Context) error {
+	if userns.Unprivileged() {
+		return nil
+	}
+	return c.awaitAPI(ctx, "the removal of a policy", c.controlPlaneProgram(nodefs.APIServer), func(ctx context.Context, api kubernetes.Interface) error {
+		err := api.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(ctx, spec.RootOnlyPolicy, metav1.DeleteOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
 }

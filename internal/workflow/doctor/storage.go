@@ -11,6 +11,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/linux/thread"
+	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/state/home"
 )
 
@@ -52,10 +53,10 @@ func checkFilesystem(needs Needs) checkup.Finding {
 	return ok("%s can hold containers", needs.StateDir)
 }
 
-// findOverlay asks for the filesystem, which loads its module. That takes a mount namespace in which this process is root.
+// findOverlay asks for the filesystem, which loads its module. An ordinary user may do so only in a mount namespace of their own.
 func findOverlay() error {
 	return thread.Run(func() error {
-		if err := unix.Unshare(unix.CLONE_FS | unix.CLONE_NEWNS); err != nil {
+		if userns.Inside() && unix.Unshare(unix.CLONE_FS|unix.CLONE_NEWNS) != nil {
 			return nil // The check of namespaces says so.
 		}
 		overlay, err := unix.Fsopen("overlay", unix.FSOPEN_CLOEXEC)
