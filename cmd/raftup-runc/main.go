@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/moby/sys/userns"
 	"golang.org/x/sys/unix"
 )
 
@@ -26,6 +27,11 @@ func run(args []string) error {
 	if i := slices.Index(args, "--bundle"); i >= 0 && i+1 < len(args) {
 		if err := protectBundle(filepath.Join(args[i+1], "config.json")); err != nil {
 			return err
+		}
+	}
+	if userns.RunningInUserNS() && (slices.Contains(args, "--bundle") || slices.Contains(args, "exec")) {
+		if err := takeOwnKeyring(); err != nil {
+			return fmt.Errorf("make a keyring: %w", err)
 		}
 	}
 	self, err := os.Executable()

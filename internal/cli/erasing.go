@@ -16,13 +16,18 @@ func (a *app) checkMeant(cmd *cobra.Command) error {
 	if !a.nameInDoubt || cmd.Flags().Changed("name") || !a.erases(cmd) {
 		return nil
 	}
-	clusters, err := a.places.Own.Clusters()
-	if err != nil || len(clusters) < 2 {
-		return err
-	}
 	var names []string
-	for _, cluster := range clusters {
-		names = append(names, cluster.Name)
+	for _, place := range a.places.All {
+		clusters, err := place.Clusters()
+		if err != nil {
+			return err
+		}
+		for _, cluster := range clusters {
+			names = append(names, cluster.Name)
+		}
+	}
+	if len(names) < 2 {
+		return nil
 	}
 	return fmt.Errorf("cannot read your %s from before you became root, so nothing was erased: add --name with one of %s", nameVariable, strings.Join(names, ", "))
 }

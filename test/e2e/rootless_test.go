@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -53,6 +54,17 @@ func TestPodsOfAnOrdinaryUser(t *testing.T) {
 	}
 	if got, want := ownerOf(t, folder+"/"+other.Name), harness.Developer.FirstID+1000000-1; got != want {
 		t.Errorf("what a pod wrote as user 1000000 belongs to %d, want %d", got, want)
+	}
+	// Each container has a keyring of its own, which does not count against the user's 200.
+	keyrings := 0
+	for line := range strings.Lines(harness.Run(exec.Command("cat", "/proc/key-users")).OK(t)) {
+		var id int
+		if _, err := fmt.Sscanf(line, " %d:", &id); err == nil && id >= harness.Developer.FirstID && id < harness.Colleague.FirstID {
+			keyrings++
+		}
+	}
+	if keyrings < 4 {
+		t.Errorf("only %d of the user's subordinate ids have a keyring", keyrings)
 	}
 	if code := c.AwaitPod(t, hog, harness.Ended).Status.ContainerStatuses[0].State.Terminated.ExitCode; code != 137 {
 		t.Errorf("a pod above its memory limit ended with %d", code)

@@ -109,6 +109,8 @@ func TestANameMeansOneClusterAsRoot(t *testing.T) {
 		asUser("/opt/cli "+verb+" --name roots").Fails(t, "add sudo")
 		asUser("sudo /opt/cli "+verb+" --name mine").Fails(t, "drop sudo")
 	}
+	// In a PID namespace of its own, raftup cannot read which of the two was meant.
+	asUser("sudo env XDG_DATA_HOME=/var/data unshare --pid --fork --mount-proc /opt/cli delete").Fails(t, "one of mine, roots")
 	asUser("/opt/cli create --name roots").Fails(t, "exists already, made with sudo")
 	asUser("sudo /opt/cli create --name mine").Fails(t, "already, made without sudo")
 	harness.Must(t, harness.Contains(asUser("/opt/cli list").Stderr, "add sudo"))

@@ -62,7 +62,7 @@ type criHandler struct {
 	Type    string `toml:"runtime_type"`
 	Options struct {
 		BinaryName string `toml:"BinaryName"`
-		// NoNewKeyring leaves containers with their node's keyring, since an ordinary user may have only 200.
+		// NoNewKeyring leaves it to raftup-runc to make each container's keyring.
 		NoNewKeyring bool `toml:"NoNewKeyring,omitempty"`
 	} `toml:"options"`
 }

@@ -50,6 +50,12 @@ var AccountName = sync.OnceValue(func() string {
 	return ""
 })
 
+// InOtherGroup reports whether this process's group is not its account's, as after newgrp.
+func InOtherGroup() bool {
+	account, found := findAccount(strconv.Itoa(userns.Self().UID))
+	return found && account.Gid != strconv.Itoa(userns.Self().GID)
+}
+
 // Lookup completes a user from the machine's user database.
 func Lookup(uid, gid int) User {
 	u := User{UID: uid, GID: gid, Groups: []int{gid}}

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
 
@@ -43,7 +42,6 @@ func (n *Node) setUp() error {
 		{"mount the filesystems in memory", mountMemoryFilesystems},
 		{"mount the kernel's filesystems", func() error { return putDown(kernelTrees) }},
 		{"mount devices", func() error { return putDown(deviceTrees) }},
-		{"leave the creator's keyring", leaveKeyring},
 		{"protect the host's kernel settings", protectKernelSettings},
 		{"link the host's programs", func() error { return makeLinks(links) }},
 		{"mount the host's programs", func() error { return putDown(programTrees) }},
@@ -57,14 +55,6 @@ func (n *Node) setUp() error {
 		if err := step.run(); err != nil {
 			return fmt.Errorf("%s: %w", step.goal, err)
 		}
-	}
-	return nil
-}
-
-func leaveKeyring() error {
-	// A kernel without keyrings, or a filter that forbids them, leaves nothing to reach.
-	if _, err := unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0); !errors.Is(err, unix.ENOSYS) && !errors.Is(err, unix.EPERM) {
-		return err
 	}
 	return nil
 }

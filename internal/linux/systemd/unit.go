@@ -34,10 +34,15 @@ func (u Unit) Install(ctx context.Context, text string) error {
 		return err
 	}
 	return call(ctx, "enable "+string(u), func(conn *dbus.Conn) error {
-		if _, _, err := conn.EnableUnitFilesContext(ctx, []string{u.Path()}, false, false); err != nil {
+		_, links, err := conn.EnableUnitFilesContext(ctx, []string{u.Path()}, false, false)
+		if err != nil {
 			return err
 		}
-		return errors.Join(disk.Sync(ownManager().wantsDir()), conn.ReloadContext(ctx))
+		for _, link := range links {
+			folder := filepath.Dir(link.Filename)
+			err = errors.Join(err, disk.Sync(folder), disk.Sync(filepath.Dir(folder)))
+		}
+		return errors.Join(err, conn.ReloadContext(ctx))
 	})
 }
 

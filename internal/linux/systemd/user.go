@@ -22,8 +22,9 @@ func ownManager() manager {
 	if !userns.Unprivileged() {
 		return manager{socket: "/run/systemd/private", unitDir: "/etc/systemd/system", target: "multi-user.target"}
 	}
-	config, _ := os.UserConfigDir() // Without it, a unit cannot be written.
-	return manager{socket: fmt.Sprintf("/run/user/%d/systemd/private", userns.Self().UID), unitDir: filepath.Join("/", config, "systemd", "user"), target: "default.target"}
+	// Not XDG_CONFIG_HOME, which may be set in one shell and not in the next.
+	home, _ := os.UserHomeDir() // Without it, a unit cannot be written.
+	return manager{socket: fmt.Sprintf("/run/user/%d/systemd/private", userns.Self().UID), unitDir: filepath.Join("/", home, ".config", "systemd", "user"), target: "default.target"}
 }
 
 func (m manager) wantsDir() string { return filepath.Join(m.unitDir, m.target+".wants") }

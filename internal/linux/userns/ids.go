@@ -83,7 +83,8 @@ func rangesOf(grants []user.SubID, name string, uid int) (ranges []Range) {
 
 // FirstFree is where the ids begin that nobody has been granted, as users or as groups.
 func FirstFree() int64 {
-	first := int64(100000) // Below that, ids are for accounts.
+	// Directory services give accounts ids up to about 2,000,200,000, and a range must cover none of those.
+	first := int64(2_010_000_000)
 	for _, kind := range []Kind{Users, Groups} {
 		grants, _ := kind.grants() // The command that uses this would fail on the same file.
 		for _, grant := range grants {

@@ -15,7 +15,7 @@ import (
 
 // New makes a namespace for a user of that name. All of one user's namespaces have the same ids, and so can use the same files.
 func New(name string) (*os.File, error) {
-	if Confined() {
+	if NeedsProfile() && Profile() == "" {
 		return nil, ErrConfined
 	}
 	// The ids can be set only through a process, and only from outside.
@@ -53,10 +53,11 @@ func NeedsProfile() bool {
 	return strings.TrimSpace(string(setting)) == "1"
 }
 
-// Confined reports whether that restriction holds for this process.
-func Confined() bool {
-	profile, _ := os.ReadFile("/proc/self/attr/apparmor/current")
-	return NeedsProfile() && strings.TrimSpace(string(profile)) == "unconfined"
+// Profile names the AppArmor profile that this process has, or is empty. A terminal may have passed on its own.
+func Profile() string {
+	label, _ := os.ReadFile("/proc/self/attr/apparmor/current")
+	name, _, _ := strings.Cut(strings.TrimSpace(string(label)), " ")
+	return strings.TrimPrefix(name, "unconfined")
 }
 
 // set makes the user's own id 0, and numbers the subordinate ones from 1.

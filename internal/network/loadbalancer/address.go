@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"syscall"
 
+	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -32,6 +33,14 @@ func acquire(address netip.Addr) (*lease, error) {
 		return nil, err
 	}
 	return &lease{address, socket}, nil
+}
+
+// nameOf tells a Service from those of other clusters, and of other users' clusters of the same name.
+func nameOf(cluster, service string) string {
+	if userns.Unprivileged() {
+		cluster = fmt.Sprint(userns.Self().UID, "/", cluster)
+	}
+	return cluster + "/" + service
 }
 
 // candidates starts at a hash of the name, so that a Service gets the same

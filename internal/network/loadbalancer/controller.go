@@ -109,7 +109,7 @@ func (c *controller) sync(ctx context.Context, key string) (settled bool, err er
 		return true, nil
 	}
 	if c.balancers[key] == nil {
-		c.balancers[key] = &balancer{cluster: c.cluster, name: c.cluster + "/" + key, ports: forward.NewSet(c.dial)}
+		c.balancers[key] = &balancer{cluster: c.cluster, name: nameOf(c.cluster, key), ports: forward.NewSet(c.dial)}
 	}
 	balancer := c.balancers[key]
 	ingress, problems, err := balancer.update(service)

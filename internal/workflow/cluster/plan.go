@@ -69,7 +69,7 @@ func (c *creation) fitToMachine() error {
 	cluster.Created = time.Now().UTC().Truncate(time.Second)
 	cluster.API.Address = cmp.Or(cluster.API.Address, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	if cluster.Autostart {
-		if err := c.autostart().Check(); err != nil {
+		if err := cmp.Or(c.autostart().Check(), doctor.CheckProfileAtBoot()); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume/made"
 	"raftup.dev/raftup/internal/volume/place"
@@ -69,6 +70,9 @@ func (c *Cluster) keepForeignDataOf(node string) error {
 			return fmt.Errorf("raftup did not make the data of volume %s, and cannot keep it: move %s away, and try again: %w", record.Title(), source, err)
 		}
 		c.report.Printf("The data of volume %q was not made by raftup, and is now in %q.", record.Title(), target)
+		if userns.Unprivileged() {
+			c.report.Printf("What pods wrote there as other users is open to you in `unshare --map-auto --map-root-user`.")
+		}
 	}
 	return nil
 }

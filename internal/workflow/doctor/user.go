@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -66,22 +67,33 @@ func checkUserNamespaces(needs Needs) checkup.Finding {
 	case err == nil:
 		namespace.Close()
 	case errors.Is(err, userns.ErrConfined):
-		executable, _ := os.Executable() // Without /proc, AppArmor would not have been seen.
-		return mendable(err, profileCommand(executable), "")
+		return mendable(err, profileCommand(), "")
 	case errors.Is(err, userns.ErrForbidden):
 		return forbiddenNamespaces(err)
+	case caller.InOtherGroup():
+		return failed(errors.New("newuidmap works only with your account's own group, and this shell has another"), "leave the shell that newgrp or sg has started")
 	case checkSubordinateIDs(needs).Verdict == checkup.OK && checkIDPrograms(needs).Verdict == checkup.OK:
 		return failed(err, "see that newuidmap and newgidmap are setuid root, and that nothing has set no_new_privs for this shell; or use sudo")
 	}
 	return ok("the kernel allows them")
 }
 
-// profileCommand installs a profile that allows one executable all that it could do before, and user namespaces.
-func profileCommand(executable string) string {
-	const file = "/etc/apparmor.d/raftup-local"
+// CheckProfileAtBoot fails if AppArmor allows this executable user namespaces only because of the terminal that it runs in.
+func CheckProfileAtBoot() error {
+	if userns.Unprivileged() && userns.NeedsProfile() && !strings.HasPrefix(userns.Profile(), "raftup") {
+		return fmt.Errorf("--autostart needs an AppArmor profile for this executable: run `%s`", profileCommand())
+	}
+	return nil
+}
+
+// profileCommand installs a profile that allows this executable all that it could do before, and user namespaces.
+func profileCommand() string {
+	executable, _ := os.Executable() // Without /proc, AppArmor would not have been seen.
+	// Each copy of raftup has its own.
+	name := fmt.Sprintf("raftup-%.4x", sha256.Sum256([]byte(executable)))
 	pattern := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, "^", `\^`).Replace(executable)
-	profile := fmt.Sprintf(`abi <abi/4.0>, profile raftup-local "%s" flags=(unconfined) { userns, }`, pattern)
-	return fmt.Sprintf("printf '%%s\\n' %s | sudo tee %s && sudo apparmor_parser --replace %[2]s", shellquote.Join(profile), file)
+	profile := fmt.Sprintf(`abi <abi/4.0>, profile %s "%s" flags=(unconfined) { userns, }`, name, pattern)
+	return fmt.Sprintf("printf '%%s\\n' %s | sudo tee %s && sudo apparmor_parser --replace %[2]s", shellquote.Join(profile), "/etc/apparmor.d/"+name)
 }
 
 func forbiddenNamespaces(cause error) checkup.Finding {
