@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
@@ -23,7 +22,7 @@ With --from, it is a copy of a snapshot's cluster, and create also waits for its
   raftup create --name test --from seeded`,
 		Args: noArgs,
 	}
-	flags, trace := addCreateFlags(cmd), addTraceFlag(cmd)
+	flags, trace, format := addCreateFlags(cmd), addTraceFlag(cmd), addOutputFlag(cmd)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("from", app.completeSnapshots(cobra.ShellCompDirectiveDefault)))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		began := time.Now()
@@ -49,10 +48,16 @@ With --from, it is a copy of a snapshot's cluster, and create also waits for its
 		}); err != nil {
 			return err
 		}
+		if request.DryRun && *format == formatTable {
+			*format = formatYAML
+		}
+		if *format != formatTable {
+			return printResult(cmd, format, created, nil)
+		}
 		name := created.Cluster.Name
 		fmt.Fprintf(cmd.OutOrStdout(), "Created cluster %q in %.1fs.\n", name, time.Since(began).Seconds())
 		if created.Kubeconfig != "" {
-			fmt.Fprintf(cmd.OutOrStdout(), "The current context of %s is now %s.\n", created.Kubeconfig, kubeconfig.ContextName(name))
+			fmt.Fprintf(cmd.OutOrStdout(), "The current context of %s is now %s.\n", created.Kubeconfig, created.Context)
 		}
 		if flags.from != "" {
 			for _, port := range cluster.Ports(created.Cluster) {

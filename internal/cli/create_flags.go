@@ -17,6 +17,7 @@ import (
 type createFlags struct {
 	config.Flags
 	from                                     string
+	dryRun                                   bool
 	workers                                  int
 	retain, removeOnStop, autostart, monitor bool
 	timeout                                  time.Duration
@@ -39,6 +40,9 @@ func addCreateFlags(cmd *cobra.Command) *createFlags {
 	flags.BoolVar(&f.removeOnStop, "rm", false, "delete the cluster when it stops")
 	flags.BoolVar(&f.autostart, "autostart", false, "start the cluster at boot, through systemd")
 	flags.BoolVar(&f.monitor, "monitor", false, "record the cluster's history for raftup why and raftup dashboard")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "check the settings and this machine, print the cluster's description, and make nothing")
+	flags.BoolVar(&f.KindNames, "kind-names", false, "name the context and the nodes as kind does")
+	cmd.MarkFlagsMutuallyExclusive("kind-names", "from")
 	bindTimeoutFlag(cmd, &f.timeout, whenStalled)
 
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json")
@@ -68,7 +72,11 @@ func (f *createFlags) request(cmd *cobra.Command, name string) (*config.Request,
 	flags.Autostart = ifGiven(cmd, "autostart", f.autostart)
 	flags.Monitor = ifGiven(cmd, "monitor", f.monitor)
 	flags.Timeout = ifGiven(cmd, "timeout", f.timeout)
-	return config.Load(flags)
+	request, err := config.Load(flags)
+	if err == nil {
+		request.DryRun = f.dryRun
+	}
+	return request, err
 }
 
 func (f *createFlags) checkFrom(cmd *cobra.Command) error {

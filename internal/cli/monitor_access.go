@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"raftup.dev/raftup/internal/auth/kubeconfig"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // monitorAccess chooses the cluster to watch, which need not be one of raftup's.
@@ -56,5 +56,5 @@ func (m monitorAccess) fromKubeconfig() (*rest.Config, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("use context %q of the kubeconfig: %w", name, err)
 	}
-	return config, strings.TrimPrefix(file.Contexts[name].Cluster, kubeconfig.ContextName("")), nil
+	return config, strings.TrimPrefix(file.Contexts[name].Cluster, new(spec.Cluster).Context()), nil
 }

@@ -14,7 +14,7 @@ import (
 
 func newNodeCommand(app *app) *cobra.Command {
 	onNodes := []*cobra.Command{
-		newNodeRemoveCommand(app), newNodeStopCommand(app), newNodeStartCommand(app), newNodeShellCommand(app), newNodeLogsCommand(app),
+		newNodeRemoveCommand(app), newNodeStopCommand(app), newNodeStartCommand(app), newNodeShellCommand(app), newNodeLogsCommand(app), newNodePsCommand(app),
 	}
 	for _, cmd := range onNodes {
 		cmd.ValidArgsFunction = app.completeNodes

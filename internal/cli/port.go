@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 
@@ -18,13 +20,17 @@ func newPortAddCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "add [IP:]HOST:NODE[/udp]...",
 		Short:             "Lead ports of the host, on 127.0.0.1 unless given, to a node's NodePorts or hostPorts",
-		Example:           "  raftup port add 8080:30080 0.0.0.0:5353:30053/udp",
+		Example:           "  raftup port add 8080:30080 0.0.0.0:5353:30053/udp\n  raftup port add --host-port 5432",
 		Args:              needsPort("8080:30080"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	node := cmd.Flags().String("node", "", "lead to this `NODE` (default: the control plane)")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("node", app.completeNodes))
+	hostPorts := cmd.Flags().StringSlice(hostPortFlag, nil, "instead, let pods reach this `PORT` of the host's loopback as "+spec.HostName+" (repeatable)")
 	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
+		if len(args) == 0 {
+			return changeHostPorts(cmd, *hostPorts, c.AddHostPorts, "now reach")
+		}
 		ports, err := parseAll(args, spec.ParsePort)
 		if err != nil {
 			return err
@@ -44,7 +50,8 @@ func newPortAddCommand(app *app) *cobra.Command {
 }
 
 func newPortRemoveCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	var hostPorts []string
+	cmd := &cobra.Command{
 		Use:               "remove [IP:]HOST[/udp]...",
 		Aliases:           []string{"rm"},
 		Short:             "Close published ports and their connections",
@@ -52,6 +59,9 @@ func newPortRemoveCommand(app *app) *cobra.Command {
 		Args:              needsPort("8080"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
+			if len(args) == 0 {
+				return changeHostPorts(cmd, hostPorts, c.RemoveHostPorts, "no longer reach")
+			}
 			selectors, err := parseAll(args, spec.ParsePortSelector)
 			if err != nil {
 				return err
@@ -66,6 +76,24 @@ func newPortRemoveCommand(app *app) *cobra.Command {
 			return nil
 		}),
 	}
+	cmd.Flags().StringSliceVar(&hostPorts, hostPortFlag, nil, "instead, close this `PORT` of the host's loopback to pods (repeatable)")
+	return cmd
+}
+
+const hostPortFlag = "host-port"
+
+func changeHostPorts(cmd *cobra.Command, texts []string, change func(context.Context, []uint16) error, outcome string) error {
+	ports, err := parseAll(texts, spec.ParsePortNumber)
+	if err != nil {
+		return err
+	}
+	if err := change(cmd.Context(), ports); err != nil {
+		return err
+	}
+	for _, port := range ports {
+		fmt.Fprintf(cmd.OutOrStdout(), "Pods %s %s:%d.\n", outcome, spec.HostName, port)
+	}
+	return nil
 }
 
 func newPortListCommand(app *app) *cobra.Command {
@@ -89,7 +117,10 @@ func newPortListCommand(app *app) *cobra.Command {
 
 func needsPort(example string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
+		hostPorts, _ := cmd.Flags().GetStringSlice(hostPortFlag) // Both commands have the flag.
+		if len(args) > 0 && len(hostPorts) > 0 {
+			return errors.New("--host-port leads the other way, from pods to the host: give it in a command of its own")
+		} else if len(args) == 0 && len(hostPorts) == 0 {
 			return fmt.Errorf("name a port, as in `%s %s`", cmd.CommandPath(), example)
 		}
 		return nil

@@ -17,6 +17,7 @@ import (
 	"raftup.dev/raftup/internal/monitor/row"
 	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/why"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/snapshot"
@@ -52,6 +53,9 @@ func spellings(cmd *cobra.Command) (lines []string) {
 func TestReleasedOutput(t *testing.T) {
 	released.Lines(t, "output", slices.Concat(
 		released.Fields[[]checkup.Finding]("doctor"),
+		released.Fields[cluster.Created]("create"),
+		released.Fields[[]cluster.NodeMount]("mount-list"),
+		released.Fields[[]agentapi.Container]("node-ps"),
 		released.Fields[[]enroll.Result]("enroll"),
 		released.Fields[[]images.Loaded]("image-list"),
 		released.Fields[cache.Pruned]("image-prune"),

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ var (
 	// touchesNodes lists the commands that make namespaces or use the files of pods' users. The others stay
 	// outside an ordinary user's namespace, where ssh, Docker and Podman would take that user for root.
 	touchesNodes = []string{
-		"create", "start", "stop", "delete", "doctor", "support-bundle",
+		"create", "start", "stop", "delete", "doctor", "support-bundle", "exec",
 		"node add", "node remove", "node shell", "snapshot save", "snapshot delete",
 	}
 )
@@ -49,7 +48,7 @@ func (a *app) enterNamespace(cmd *cobra.Command) error {
 		}
 		return nil // The findings say what is in the way.
 	}
-	if _, err := os.Lstat(a.folder().Dir); err != nil {
+	if !exists(a.folder().Dir) {
 		return nil // The command knows what to say about that.
 	}
 	return cluster.EnterNamespace(a.folder())

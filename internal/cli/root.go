@@ -65,7 +65,8 @@ func NewCommand() *cobra.Command {
 	root.AddCommand(
 		newCreateCommand(app), newListCommand(app), newStatusCommand(app),
 		newStopCommand(app), newStartCommand(app), newDeleteCommand(app),
-		newWriteConfigCommand(app), newKubectlCommand(app), newNodeCommand(app), newPortCommand(app),
+		newWriteConfigCommand(app), newKubectlCommand(app), newKindCommand(), newNodeCommand(app), newPortCommand(app),
+		newMountCommand(app), newExecCommand(app),
 		newEnrollCommand(app), newUnenrollCommand(app), newMachineCommand(),
 		newLoadImageCommand(app), newImageCommand(app), newSnapshotCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),
@@ -107,7 +108,9 @@ func Main() int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	go awaitInterrupt(notifyEnd(), cancel)
-	return report(NewCommand().ExecuteContext(ctx))
+	root := NewCommand()
+	root.SetArgs(commandLine())
+	return report(root.ExecuteContext(ctx))
 }
 
 func report(err error) int {

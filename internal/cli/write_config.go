@@ -16,17 +16,20 @@ func newWriteConfigCommand(app *app) *cobra.Command {
 Under sudo, that is the calling user's.`,
 		Args: noArgs,
 	}
-	path := cmd.Flags().String("kubeconfig", "", "the `FILE`, or - to print one (default: KUBECONFIG, or ~/.kube/config)")
+	var request cluster.KubeconfigRequest
+	cmd.Flags().BoolVar(&request.Internal, "internal", false, "give an address for pods, and from now on let those of all your clusters reach it")
+	cmd.Flags().BoolVar(&request.Use, "use", false, "make the context the current one")
+	cmd.Flags().StringVar(&request.Path, "kubeconfig", "", "the `FILE`, or - to print one (default: KUBECONFIG, or ~/.kube/config)")
 	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
-		if *path == "-" {
-			encoded, err := c.Kubeconfig()
+		if request.Path == "-" {
+			encoded, err := c.Kubeconfig(cmd.Context(), request.Internal)
 			if err != nil {
 				return err
 			}
 			_, err = cmd.OutOrStdout().Write(encoded)
 			return err
 		}
-		written, err := c.WriteKubeconfig(*path)
+		written, err := c.WriteKubeconfig(cmd.Context(), request)
 		if err != nil {
 			return err
 		}

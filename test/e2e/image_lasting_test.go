@@ -61,7 +61,7 @@ func pullUnderPressure(t *testing.T, c *harness.Cluster, names ...string) (await
 	t.Helper()
 	pid, err := c.Folder.Sandbox("worker-1").PID()
 	harness.Must(t, err)
-	conn, err := grpc.NewClient(fmt.Sprintf("unix:///proc/%d/root%s", pid, nodefs.ContainerdSocket), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(fmt.Sprintf("unix:///proc/%d/root%s", pid, nodefs.UsualContainerdSocket), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	harness.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	images := cri.NewImageServiceClient(conn)

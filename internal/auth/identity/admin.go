@@ -24,7 +24,7 @@ func (d AuthorityDir) AdminEntry(cluster *spec.Cluster, now time.Time) (kubeconf
 	if err != nil {
 		return kubeconfig.Entry{}, err
 	}
-	return kubeconfig.Entry{Cluster: cluster.Name, Server: cluster.API.URL(), CA: authority.PEM(), Cert: pair.Certificate, Key: pair.Key}, nil
+	return kubeconfig.Entry{Name: cluster.Context(), Server: cluster.API.URL(), CA: authority.PEM(), Cert: pair.Certificate, Key: pair.Key}, nil
 }
 
 // AdminCertificate returns the certificate in the cluster's own kubeconfig, or nil if it cannot be read.

@@ -14,7 +14,7 @@ import (
 // FuzzEdit wants a user's file to be refused and left alone, or to mean the same after a cluster has come and gone.
 func FuzzEdit(f *testing.F) {
 	file := spec.KubeconfigFile{Path: filepath.Join(f.TempDir(), "config"), UID: os.Geteuid()}
-	entry := Entry{Cluster: "fuzzed", Server: "https://127.0.0.1:1", CA: []byte("ca")}
+	entry := Entry{Name: "raftup-fuzzed", Server: "https://127.0.0.1:1", CA: []byte("ca")}
 	fuzz.Check(f, 400, []string{`apiVersion: v1
 kind: Config
 current-context: work

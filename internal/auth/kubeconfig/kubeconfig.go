@@ -14,20 +14,17 @@ import (
 
 // Entry is what a client needs to reach one cluster. Certificates and the key are PEM.
 type Entry struct {
-	// Cluster is raftup's name for the cluster.
-	Cluster       string
+	// Name is that of the context, the cluster and the user.
+	Name          string
 	Server        string
 	CA, Cert, Key []byte
 }
-
-// ContextName is the name of a cluster's context, cluster and user entries.
-func ContextName(cluster string) string { return "raftup-" + cluster }
 
 // Encode returns a kubeconfig that holds only the entry.
 func Encode(entry Entry) ([]byte, error) {
 	config := api.NewConfig()
 	entry.addTo(config)
-	config.CurrentContext = ContextName(entry.Cluster)
+	config.CurrentContext = entry.Name
 	return clientcmd.Write(*config)
 }
 
@@ -37,7 +34,7 @@ func Merge(file spec.KubeconfigFile, entry Entry, makeCurrent bool) error {
 	return edit(file, func(config *api.Config) {
 		entry.addTo(config)
 		if makeCurrent || config.CurrentContext == "" {
-			config.CurrentContext = ContextName(entry.Cluster)
+			config.CurrentContext = entry.Name
 		}
 	})
 }
@@ -45,7 +42,7 @@ func Merge(file spec.KubeconfigFile, entry Entry, makeCurrent bool) error {
 // Refresh stores new credentials, if the file still has this cluster's entries.
 func Refresh(file spec.KubeconfigFile, entry Entry) error {
 	return editOwn(file, entry, func(config *api.Config) {
-		if user := config.AuthInfos[ContextName(entry.Cluster)]; user != nil {
+		if user := config.AuthInfos[entry.Name]; user != nil {
 			user.ClientCertificate, user.ClientKey = "", ""
 			user.ClientCertificateData, user.ClientKeyData = entry.Cert, entry.Key
 		}
@@ -56,7 +53,7 @@ func Refresh(file spec.KubeconfigFile, entry Entry) error {
 // another cluster with the same name, which has another CA.
 func Remove(file spec.KubeconfigFile, entry Entry) error {
 	return editOwn(file, entry, func(config *api.Config) {
-		name := ContextName(entry.Cluster)
+		name := entry.Name
 		delete(config.Clusters, name)
 		delete(config.AuthInfos, name)
 		delete(config.Contexts, name)
@@ -96,13 +93,13 @@ func editOwn(file spec.KubeconfigFile, entry Entry, change func(*api.Config)) er
 }
 
 func (e Entry) isIn(config *api.Config) bool {
-	cluster := config.Clusters[ContextName(e.Cluster)]
+	cluster := config.Clusters[e.Name]
 	return cluster != nil && len(e.CA) > 0 &&
 		bytes.Equal(bytes.TrimSpace(cluster.CertificateAuthorityData), bytes.TrimSpace(e.CA))
 }
 
 func (e Entry) addTo(config *api.Config) {
-	name := ContextName(e.Cluster)
+	name := e.Name
 	context := &api.Context{Cluster: name, AuthInfo: name}
 	if old := config.Contexts[name]; old != nil && e.isIn(config) {
 		context.Namespace = old.Namespace
@@ -115,15 +112,16 @@ func (e Entry) addTo(config *api.Config) {
 // ErrNotFound means that none of the caller's kubeconfigs has the cluster.
 var ErrNotFound = errors.New("no kubeconfig has this cluster")
 
-// Find returns the first of the caller's kubeconfigs that has the cluster, and its context there.
-func Find(cluster string) (path, context string, err error) {
-	context = ContextName(cluster)
+// Find returns the first of the caller's kubeconfigs that has one of a cluster's possible contexts, and which.
+func Find(cluster string, contexts ...string) (path, context string, err error) {
 	var unreadable error
 	for _, file := range searchPath() {
 		err := asOwner(file, func(resolved string) error {
 			config, err := load(resolved)
-			if err == nil && config.Contexts[context] != nil {
-				path = file.Path
+			for _, candidate := range contexts {
+				if err == nil && path == "" && config.Contexts[candidate] != nil {
+					path, context = file.Path, candidate
+				}
 			}
 			return err
 		})
@@ -133,6 +131,6 @@ func Find(cluster string) (path, context string, err error) {
 		unreadable = errors.Join(unreadable, err)
 	}
 	missing := fmt.Errorf("%w (context %s): add it with `raftup write-config --name %s`, or make the cluster with `raftup create`",
-		ErrNotFound, context, cluster)
+		ErrNotFound, contexts[0], cluster)
 	return "", "", errors.Join(missing, unreadable)
 }

@@ -27,7 +27,7 @@ contexts: [{name: work, context: {cluster: work, user: work}}]
 `
 
 func entry(name string) Entry {
-	return Entry{Cluster: name, Server: "https://127.0.0.1:6443", CA: []byte("ca of " + name), Cert: []byte("cert"), Key: []byte("key")}
+	return Entry{Name: "raftup-" + name, Server: "https://127.0.0.1:6443", CA: []byte("ca of " + name), Cert: []byte("cert"), Key: []byte("key")}
 }
 
 func must(t *testing.T, errs ...error) {
@@ -73,7 +73,7 @@ func TestAnotherClusterOfTheSameNameIsLeftAlone(t *testing.T) {
 	file := newFile(t, "")
 	other := entry("dev")
 	other.CA, other.Cert = []byte("another CA"), []byte("another cert")
-	must(t, Merge(file, entry("dev"), true), Refresh(file, other), Remove(file, other), Remove(file, Entry{Cluster: "dev"}))
+	must(t, Merge(file, entry("dev"), true), Refresh(file, other), Remove(file, other), Remove(file, Entry{Name: "raftup-dev"}))
 	if user := read(t, file.Path).AuthInfos["raftup-dev"]; user == nil || string(user.ClientCertificateData) != "cert" {
 		t.Errorf("the user is now %+v", user)
 	}
@@ -186,11 +186,11 @@ func TestTargetAndFindFollowKubectl(t *testing.T) {
 			t.Errorf("%+v: got %q, %v", test, got.Path, err)
 		}
 	}
-	if _, _, err := Find("dev"); !errors.Is(err, ErrNotFound) {
+	if _, _, err := Find("dev", "raftup-dev"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("before the merge: got %v", err)
 	}
 	must(t, Merge(spec.KubeconfigFile{Path: home + "/.kube/config", UID: os.Geteuid()}, entry("dev"), true))
-	if path, context, err := Find("dev"); path != home+"/.kube/config" || context != "raftup-dev" || err != nil {
+	if path, context, err := Find("dev", "raftup-dev"); path != home+"/.kube/config" || context != "raftup-dev" || err != nil {
 		t.Errorf("got %q, %q, %v", path, context, err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"sync/atomic"
@@ -53,6 +54,11 @@ func Run(ctx context.Context) error {
 	}
 	if err := errors.Join(os.MkdirAll(nodefs.RunDir, 0o711), os.MkdirAll(nodefs.PrivateRunDir, 0o700)); err != nil {
 		return err
+	}
+	if node.Kind == nodeconfig.Sandbox {
+		if err := linkContainerd(); err != nil {
+			return err
+		}
 	}
 	if err := raiseFileLimit(); err != nil {
 		return fmt.Errorf("raise the limit on open files: %w", err)
@@ -107,6 +113,14 @@ func (a *agent) services() []service.Service {
 		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin}, service.Service{Name: "database", Run: database.Maintain})
 	}
 	return services
+}
+
+// linkContainerd leads raftup's own programs to a sandbox's containerd, which listens where DaemonSets look for it.
+func linkContainerd() error {
+	if err := os.Symlink(nodefs.UsualContainerdSocket, nodefs.ContainerdSocket); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
 }
 
 // raiseFileLimit gives pods the same limit on open files whichever shell started the node.

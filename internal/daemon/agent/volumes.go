@@ -12,15 +12,12 @@ import (
 	volumenode "raftup.dev/raftup/internal/volume/node"
 )
 
-// localPathDir is where kind keeps the default class's data, and so where its users mount a host folder.
-const localPathDir = "/var/local-path-provisioner"
-
 func (a *agent) serveVolumes(ctx context.Context) error {
 	config := local.Config{Node: a.node.Name, StateDir: nodefs.StateDir}
 	if a.node.Kind == nodeconfig.Sandbox {
 		config.HoldsDir = nodefs.VolumeHoldsDir
-		if slices.ContainsFunc(a.node.Mounts, func(mount spec.Mount) bool { return mount.NodePath == localPathDir }) {
-			config.PlainDir = localPathDir
+		if slices.ContainsFunc(a.node.Mounts, func(mount spec.Mount) bool { return mount.NodePath == spec.LocalPathDir }) {
+			config.PlainDir = spec.LocalPathDir
 		}
 	} else {
 		config.KubeletPercent = 16 // Upstream evicts below 15.

@@ -10,6 +10,12 @@ import (
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
+// The built-in pod network's configuration, and where it notes the addresses that pods have.
+const (
+	PodNetworkFile = "10-raftup.conflist"
+	PodLeasesDir   = nodefs.RunDir + "/cni/leases"
+)
+
 // containerdConfig mirrors the keys that raftup sets. Upstream's own types for its plugins are not importable.
 type containerdConfig struct {
 	Version         int      `toml:"version"`
@@ -86,6 +92,9 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 	}
 	plugins := &config.Plugins
 	plugins.GRPC.Address = nodefs.ContainerdSocket
+	if n.Kind == nodeconfig.Sandbox {
+		plugins.GRPC.Address = nodefs.UsualContainerdSocket
+	}
 	plugins.TTRPC.Address = nodefs.ContainerdSocket + ".ttrpc"
 	plugins.Images.Snapshotter = "overlayfs"
 	plugins.Images.PinnedImages.Sandbox = image.Pause
@@ -99,18 +108,19 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 	plugins.Runtime.Containerd.Runtimes = map[string]criHandler{"runc": runc}
 	plugins.Runtime.OwnNetnsDir = n.Kind == nodeconfig.Machine
 	plugins.Runtime.CNI.InternalLoopback = true
-	plugins.Runtime.CNI.BinDirs = []string{"/opt/cni/bin", nodefs.BinDir}
-	plugins.Runtime.CNI.ConfDir = "/etc/cni/net.d"
+	plugins.Runtime.CNI.BinDirs = []string{nodefs.CNIBinDir, nodefs.BinDir}
+	plugins.Runtime.CNI.ConfDir = nodefs.CNIConfigDir
 
 	var files []File
-	if !n.Network.CustomCNI {
+	// A machine's own folders may be another runtime's. In a sandbox, the keeper has put the file where plugins can chain onto it.
+	if !n.Network.CustomCNI && n.Kind == nodeconfig.Machine {
 		plugins.Runtime.CNI.BinDirs = []string{nodefs.BinDir}
 		plugins.Runtime.CNI.ConfDir = nodefs.RunDir + "/cni/net.d"
-		network, err := cni.Config(n.Network, n.PodRange, nodefs.RunDir+"/cni/leases")
+		network, err := cni.Config(n.Network, n.PodRange, PodLeasesDir)
 		if err != nil {
 			return Program{}, err
 		}
-		files = append(files, File{plugins.Runtime.CNI.ConfDir + "/10-raftup.conflist", network})
+		files = append(files, File{plugins.Runtime.CNI.ConfDir + "/" + PodNetworkFile, network})
 	}
 	content, err := toml.Marshal(config)
 	main := File{nodefs.RunDir + "/containerd.toml", content}

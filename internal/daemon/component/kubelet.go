@@ -52,6 +52,9 @@ func (n Node) Kubelet(host machine.Facts) (Program, error) {
 		EvictionHard:             map[string]string{"memory.available": fmt.Sprint(evictionMargin)},
 	}
 	n.setDiskEviction(&settings)
+	if n.Kind == nodeconfig.Sandbox {
+		settings.StaticPodPath = nodefs.StaticPodDir
+	}
 	config, err := jsonFile("kubelet.json", settings)
 	args := []string{
 		"--config=" + config.Path,

@@ -59,5 +59,5 @@ func (k *keeper) listenFor(wanted, before *spec.Cluster) error {
 	if _, err := k.ports.ApplyExcusing(forward.RulesOf(wanted), forward.RulesOf(before)); err != nil {
 		return err
 	}
-	return k.applyTunnel(wanted)
+	return errors.Join(k.openHostPorts(wanted), k.applyTunnel(wanted))
 }

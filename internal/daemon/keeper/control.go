@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/linux/netns"
@@ -23,6 +24,9 @@ func (k *keeper) serveControl(ctx context.Context) error {
 	keeperapi.SyncImages.Handle(mux, k.syncImages)
 	keeperapi.InspectDatabase.Handle(mux, k.inspectDatabase)
 	keeperapi.ReadLog.Handle(mux, k.readLog)
+	keeperapi.Remount.HandleOrder(mux, k.remount)
+	keeperapi.ListContainers.Handle(mux, k.listContainers)
+	keeperapi.OpenHostPorts.HandleOrder(mux, func(context.Context, rpc.Nothing) error { return k.openHostPorts(k.cluster()) })
 	k.handlePauses(mux)
 	return keeperapi.Serve(ctx, k.folder, mux)
 }
@@ -56,4 +60,18 @@ func (k *keeper) inspectDatabase(ctx context.Context, nothing rpc.Nothing) (agen
 		return agentapi.Database{}, err
 	}
 	return agentapi.InspectDatabase.Call(ctx, agent, nothing)
+}
+
+func (k *keeper) listContainers(ctx context.Context, name string) ([]agentapi.Container, error) {
+	node, err := k.cluster().Member(name)
+	if err != nil {
+		return nil, err
+	}
+	agent, err := k.agent(node)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	return agentapi.ListContainers.Call(ctx, agent, rpc.Nothing{})
 }

@@ -19,6 +19,7 @@ import (
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/linux/sandbox"
 	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/network/gateway"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
@@ -29,8 +30,9 @@ type keeper struct {
 	authority *pki.Authority
 	cgroup    cgroup.Group
 	// hub is the cluster's network namespace. The keeper itself is in the host's.
-	hub   *netns.Namespace
-	ports *forward.Set
+	hub       *netns.Namespace
+	ports     *forward.Set
+	hostPorts gateway.HostPorts
 
 	current     atomic.Pointer[spec.Cluster]
 	revocations revocations
@@ -97,7 +99,7 @@ func open(folder home.Cluster) (*keeper, error) {
 	if k.hub, err = openHub(folder, cluster); err != nil {
 		return nil, err
 	}
-	k.ports = forward.NewSet(k.hub.Dial)
+	k.ports, k.hostPorts = forward.NewSet(k.hub.Dial), gateway.NewHostPorts(k.hub, cluster.Network)
 	return k, k.openRevocations()
 }
 
@@ -131,7 +133,8 @@ func (k *keeper) openPorts() error {
 	k.applying.Lock()
 	defer k.applying.Unlock()
 	rules := forward.RulesOf(k.cluster())
-	return errors.Join(k.ports.ApplyExcusing(rules, rules))
+	missing, err := k.ports.ApplyExcusing(rules, rules)
+	return errors.Join(missing, err, k.openHostPorts(k.cluster()))
 }
 
 // wake has a service look again, unless it is about to.

@@ -46,7 +46,7 @@ func (k *keeper) readOnControlPlane(file string) ([]byte, error) {
 // so that it need not wait for the API server to join.
 func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) error {
 	root := k.folder.Node(config.Name)
-	made := []string{"/etc", "/root", "/var/tmp", "/opt/cni/bin", "/etc/cni/net.d", nodefs.StateDir}
+	made := []string{"/etc", "/root", "/var/tmp", nodefs.CNIBinDir, nodefs.CNIConfigDir, "/etc/kubernetes/pki", nodefs.StaticPodDir, nodefs.StateDir}
 	if err := root.RefuseLinks(made...); err != nil {
 		return err
 	}
@@ -61,7 +61,11 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 	if err := disk.MakeFolder(k.folder.VolumeHoldsDir(), 0o700); err != nil {
 		return err
 	}
-	if err := writeEtc(root, etcFiles(k.cluster(), config)); err != nil {
+	expected, err := k.kubeadmFiles(config)
+	if err != nil {
+		return err
+	}
+	if err := writeEtc(root, append(etcFiles(k.cluster(), config, k.names().SearchDomains()), expected...)); err != nil {
 		return err
 	}
 	if err := disk.WriteJSON(root.Path(nodefs.ConfigFile), config); err != nil {
@@ -77,30 +81,37 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 	return config.IssueCredentials(ctx, credentials, k.keys(), time.Now())
 }
 
-type etcFile struct{ name, content string }
+type etcFile struct {
+	name, content string
+	private       bool
+}
 
-func etcFiles(cluster *spec.Cluster, config component.Node) []etcFile {
+func etcFiles(cluster *spec.Cluster, config component.Node, hostSearch []string) []etcFile {
 	resolver := fmt.Sprintf("nameserver %s\n", config.Network.Gateway())
-	if len(config.Network.DNSSearch) > 0 {
-		resolver += "search " + strings.Join(config.Network.DNSSearch, " ") + "\n"
+	search := config.Network.DNSSearch
+	if len(search) == 0 && !config.Network.NoHostSearch {
+		search = hostSearch
+	}
+	if len(search) > 0 {
+		resolver += "search " + strings.Join(search, " ") + "\n"
 	}
 	machineID := sha256.Sum256([]byte(cluster.ID + config.Name))
 	accounts := "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"
 	var files []etcFile
 	if ids := podNamespaceIDs(config.Node); ids != "" {
 		accounts += "kubelet:x:65533:65534::/:/bin/false\n"
-		files = []etcFile{{"subuid", ids}, {"subgid", ids}}
+		files = []etcFile{{name: "subuid", content: ids}, {name: "subgid", content: ids}}
 	}
 	return append(files, []etcFile{
-		{"hostname", config.Name + "\n"},
+		{name: "hostname", content: config.Name + "\n"},
 		// A node that had to ask DNS for its own name would stall when the host is offline.
-		{"hosts", fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n%s %s\n", config.Address, config.Name, config.Network.Host(), spec.HostName)},
-		{"resolv.conf", resolver},
-		{"nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
-		{"machine-id", fmt.Sprintf("%x\n", machineID[:16])},
-		{"passwd", accounts},
-		{"group", "root:x:0:\nnogroup:x:65534:\n"},
-		{"os-release", "ID=raftup\nPRETTY_NAME=\"raftup sandbox\"\n"},
+		{name: "hosts", content: fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n%s %s\n", config.Address, config.Name, config.Network.Host(), spec.HostName)},
+		{name: "resolv.conf", content: resolver},
+		{name: "nsswitch.conf", content: "passwd: files\ngroup: files\nhosts: files dns\n"},
+		{name: "machine-id", content: fmt.Sprintf("%x\n", machineID[:16])},
+		{name: "passwd", content: accounts},
+		{name: "group", content: "root:x:0:\nnogroup:x:65534:\n"},
+		{name: "os-release", content: "ID=raftup\nPRETTY_NAME=\"raftup sandbox\"\n"},
 	}...)
 }
 
@@ -117,7 +128,11 @@ func writeEtc(root nodefs.Root, files []etcFile) error {
 		if err := inside.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := inside.WriteFile(path, []byte(file.content), 0o644); err != nil {
+		mode := fs.FileMode(0o644)
+		if file.private {
+			mode = 0o600
+		}
+		if err := inside.WriteFile(path, []byte(file.content), mode); err != nil {
 			return err
 		}
 	}

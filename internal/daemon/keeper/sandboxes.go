@@ -167,11 +167,8 @@ func (k *keeper) plan(config component.Node) sandbox.Plan {
 	if config.Role == spec.ControlPlane {
 		node.Binds = append(node.Binds, sandbox.Bind{Source: k.folder.AuthorityDir(), Target: nodefs.AuthorityDir, ReadOnly: true})
 	}
-	for _, mount := range config.Mounts {
-		node.Binds = append(node.Binds, sandbox.Bind{Source: mount.HostPath, Target: mount.NodePath, ReadOnly: mount.ReadOnly})
-	}
-	// A folder goes before those inside it, which it would otherwise hide.
-	slices.SortStableFunc(node.Binds, func(a, b sandbox.Bind) int { return len(a.Target) - len(b.Target) })
+	node.Binds = append(node.Binds, bindsOf(config.Mounts)...)
+	sortBinds(node.Binds)
 	if config.CPUs != nil {
 		node.MilliCPUs = config.CPUs.MilliValue()
 	}

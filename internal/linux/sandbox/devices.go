@@ -12,7 +12,7 @@ import (
 // read-only keeps a node from changing their modes, but not from writing to them.
 func hostDevices(root string) (binds []Bind) {
 	for _, path := range append([]string{
-		"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/kmsg", "/dev/tty", "/dev/net/tun", "/dev/fuse", "/dev/loop-control",
+		"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/kmsg", "/dev/tty", "/dev/net/tun", "/dev/fuse", "/dev/loop-control", "/dev/kvm",
 	}, deviceUnder(root)...) {
 		if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeDevice != 0 {
 			binds = append(binds, Bind{Source: path, Target: path, ReadOnly: true})

@@ -15,7 +15,8 @@ import (
 const relay = `trap : INT QUIT HUP; exec 4>&2 2>/dev/null; (exec "$@" 2>&4 3>&- 4>&-); echo $? >&3`
 
 // Visit runs a command in a sandbox to its end, and returns its exit status as a shell would.
-// When ctx ends, the command gets a hang-up. This process can wait for no child afterwards.
+// When ctx ends, the command gets a hang-up. Its extra files begin at descriptor 5.
+// This process can wait for no child afterwards.
 //
 // A sandbox cannot end until each of its processes has been reaped, which a suspended
 // parent never does. So the kernel is left to reap the child, and a shell relays the status.
@@ -25,7 +26,7 @@ func Visit(ctx context.Context, init process.Record, cmd *exec.Cmd) (status int,
 		return 0, err
 	}
 	defer statuses.Close()
-	cmd.Path, cmd.Args, cmd.ExtraFiles = "/bin/sh", append([]string{"sh", "-c", relay, "sh"}, cmd.Args...), []*os.File{sender}
+	cmd.Path, cmd.Args, cmd.ExtraFiles = "/bin/sh", append([]string{"sh", "-c", relay, "sh"}, cmd.Args...), append([]*os.File{sender, nil}, cmd.ExtraFiles...)
 	err = Enter(init, cmd)
 	if sender.Close(); err != nil {
 		return 0, err

@@ -6,7 +6,6 @@ package gateway
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -21,48 +20,13 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// Config says which cluster a gateway serves.
-type Config struct {
-	Network spec.Network
-	// HostPorts are the ports of the host's loopback that Network.Host() leads to.
-	HostPorts []uint16
-}
-
 // Run serves as the hub's default route and resolver until ctx ends, and then
 // returns nil. The hub's bridge must be set up.
-func Run(ctx context.Context, hub *netns.Namespace, config Config) error {
-	hostPorts := forward.NewSetIn(hub, dialLoopback)
-	defer hostPorts.Close()
-	if err := hostPorts.Apply(config.hostPortRules()); err != nil {
-		return fmt.Errorf("open the host's ports to the cluster: %w", err)
-	}
+func Run(ctx context.Context, hub *netns.Namespace, network spec.Network, names resolver.Config) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return resolver.Run(ctx, hub, config.Network, resolver.HostConfig) })
-	group.Go(func() error { return runUplink(ctx, hub, config.Network) })
+	group.Go(func() error { return resolver.Run(ctx, hub, network, names) })
+	group.Go(func() error { return runUplink(ctx, hub, network) })
 	return group.Wait()
-}
-
-func (c Config) hostPortRules() []forward.Rule {
-	var rules []forward.Rule
-	for _, port := range slices.Compact(slices.Sorted(slices.Values(c.HostPorts))) {
-		for _, protocol := range []spec.Protocol{spec.TCP, spec.UDP} {
-			rules = append(rules, forward.Rule{
-				Protocol: protocol,
-				Listen:   netip.AddrPortFrom(c.Network.Host(), port),
-				Target:   netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port),
-			})
-		}
-	}
-	return rules
-}
-
-// dialLoopback also tries ::1, which is all that some servers mean by localhost.
-func dialLoopback(ctx context.Context, network string, to netip.AddrPort) (net.Conn, error) {
-	conn, err := dialHost(ctx, network, to)
-	if errors.Is(err, syscall.ECONNREFUSED) {
-		return dialHost(ctx, network, netip.AddrPortFrom(netip.IPv6Loopback(), to.Port()))
-	}
-	return conn, err
 }
 
 func dialHost(ctx context.Context, network string, to netip.AddrPort) (net.Conn, error) {

@@ -15,6 +15,7 @@ import (
 
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/bridge"
+	"raftup.dev/raftup/internal/network/resolver"
 	"raftup.dev/raftup/internal/network/testnet"
 )
 
@@ -37,9 +38,14 @@ func newFixture(t testing.TB) fixture {
 func (f fixture) run(t testing.TB, hostPorts ...uint16) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running errgroup.Group
-	running.Go(func() error { return Run(ctx, f.hub, Config{testnet.Network(), hostPorts}) })
+	running.Go(func() error {
+		return Run(ctx, f.hub, testnet.Network(), resolver.OfHost(func(string) netip.Addr { return netip.Addr{} }))
+	})
+	ports := NewHostPorts(f.hub, testnet.Network())
+	testnet.Must(t, ports.Open(hostPorts, nil))
 	stop = func() {
 		cancel()
+		ports.Close()
 		testnet.Must(t, running.Wait())
 	}
 	t.Cleanup(stop)

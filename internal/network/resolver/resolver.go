@@ -18,9 +18,6 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// HostConfig is the file that names the host's resolvers.
-const HostConfig = "/etc/resolv.conf"
-
 const (
 	port = 53
 	// maxQueries may wait for the host's resolvers at once. One more gets SERVFAIL.
@@ -32,9 +29,8 @@ const (
 	hostNameTTL = 60
 )
 
-// Run answers on the gateway's address in the hub, over UDP and TCP, until ctx
-// ends. It reads resolvConf for each query, since laptops change networks.
-func Run(ctx context.Context, hub *netns.Namespace, network spec.Network, resolvConf string) error {
+// Run answers on the gateway's address in the hub, over UDP and TCP, until ctx ends.
+func Run(ctx context.Context, hub *netns.Namespace, network spec.Network, config Config) error {
 	address := netip.AddrPortFrom(network.Gateway(), port)
 	packets, err := hub.ListenUDP(address)
 	if err != nil {
@@ -48,7 +44,7 @@ func Run(ctx context.Context, hub *netns.Namespace, network spec.Network, resolv
 	}
 	defer streams.Close()
 
-	r := &resolver{network: network, resolvConf: resolvConf, queries: make(chan struct{}, maxQueries)}
+	r := &resolver{Config: config, network: network, queries: make(chan struct{}, maxQueries)}
 	group, serving := errgroup.WithContext(ctx)
 	group.Go((&dns.Server{PacketConn: packets, Handler: r, UDPSize: maxUDPQuery}).ActivateAndServe)
 	group.Go((&dns.Server{Listener: netutil.LimitListener(streams, maxStreams), Handler: r, MaxTCPQueries: -1}).ActivateAndServe)
@@ -62,9 +58,9 @@ func Run(ctx context.Context, hub *netns.Namespace, network spec.Network, resolv
 }
 
 type resolver struct {
-	network    spec.Network
-	resolvConf string
-	queries    chan struct{}
+	network spec.Network
+	Config
+	queries chan struct{}
 }
 
 // ServeDNS implements dns.Handler. A client that misses an answer asks again, so
@@ -86,20 +82,32 @@ func (r *resolver) ServeDNS(client dns.ResponseWriter, query *dns.Msg) {
 func (r *resolver) answerLocally(query *dns.Msg) *dns.Msg {
 	const hostName = spec.HostName + "."
 	question := query.Question[0]
-	switch name := strings.ToLower(question.Name); {
-	case name == hostName:
+	name := strings.ToLower(question.Name)
+	addresses := []netip.Addr{r.network.Host()}
+	if name != hostName {
+		addresses = r.addressesOf(strings.TrimSuffix(name, "."))
+	}
+	switch {
+	case len(addresses) > 0:
 		answer := reply(query, dns.RcodeSuccess)
 		answer.Authoritative = true
-		if question.Qtype == dns.TypeA {
-			header := dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: hostNameTTL}
-			answer.Answer = []dns.RR{&dns.A{Hdr: header, A: net.IP(r.network.Host().AsSlice())}}
+		for _, address := range addresses {
+			if question.Qtype == dns.TypeA {
+				header := dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: hostNameTTL}
+				answer.Answer = append(answer.Answer, &dns.A{Hdr: header, A: net.IP(address.AsSlice())})
+			}
 		}
 		return answer
 	// Pods try their search domains first, and musl gives up if that fails for want of a network.
-	case strings.HasPrefix(name, hostName), r.network.Contains(reversedAddress(name)):
+	case strings.HasPrefix(name, hostName), r.isClusterNameWithSuffix(name), r.network.Contains(reversedAddress(name)):
 		return reply(query, dns.RcodeNameError)
 	}
 	return nil
+}
+
+func (r *resolver) isClusterNameWithSuffix(name string) bool {
+	_, suffix, _ := strings.Cut(name, "."+r.network.Domain+".")
+	return suffix != "" && slices.ContainsFunc(r.SearchDomains(), func(domain string) bool { return strings.EqualFold(dns.Fqdn(domain), suffix) })
 }
 
 func reply(query *dns.Msg, code int) *dns.Msg {

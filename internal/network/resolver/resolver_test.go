@@ -15,6 +15,7 @@ import (
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/bridge"
 	"raftup.dev/raftup/internal/network/testnet"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 func TestMain(m *testing.M) { testnet.Main(m) }
@@ -29,7 +30,9 @@ func start(t *testing.T) fixture {
 	testnet.Must(t, bridge.Setup(f.hub, testnet.Network(), testnet.Node(0).Address))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
-	go func() { done <- Run(ctx, f.hub, testnet.Network(), f.resolvConf) }()
+	go func() {
+		done <- Run(ctx, f.hub, testnet.Network(), Config{ResolvConf: f.resolvConf, HostsFile: f.hostsFile(), Node: nodeAddress})
+	}()
 	t.Cleanup(func() {
 		cancel()
 		testnet.Must(t, <-done)
@@ -42,6 +45,38 @@ func start(t *testing.T) fixture {
 		return err
 	})
 	return f
+}
+
+func (f fixture) hostsFile() string { return filepath.Join(filepath.Dir(f.resolvConf), "hosts") }
+
+func nodeAddress(name string) netip.Addr {
+	if node := testnet.Node(1); name == node.Name {
+		return node.Address
+	}
+	return netip.Addr{}
+}
+
+func TestNamesOfNodesAndOfTheHostsFile(t *testing.T) {
+	f := start(t)
+	testnet.Must(t, os.WriteFile(f.hostsFile(), []byte("\ufeff192.0.2.7\tWiki.Corp wiki # ours\r\n::1 wiki\r\n# 192.0.2.8 old\r\n192.0.2.9 node-1"), 0o644))
+	for name, want := range map[string]string{"wiki.corp.": "192.0.2.7", "WIKI.": "192.0.2.7", "node-1.": testnet.Node(1).Address.String()} {
+		if answers := f.ask(t, "udp", name, dns.TypeA).Answer; len(answers) != 1 || !strings.HasSuffix(answers[0].String(), "\t"+want) {
+			t.Errorf("%s has %v, want %s", name, answers, want)
+		}
+	}
+	for _, name := range []string{"old.", "ours."} {
+		if answers := f.ask(t, "udp", name, dns.TypeA).Answer; len(answers) > 0 {
+			t.Errorf("%s has %v", name, answers)
+		}
+	}
+	f.configure(t, "domain first\nsearch corp.example . lab # ours\n")
+	if got := fmt.Sprint(Config{ResolvConf: f.resolvConf}.SearchDomains()); got != "[corp.example lab]" {
+		t.Errorf("the search domains are %s", got)
+	}
+	// No resolver answers here, as on a laptop with no network.
+	if code := f.ask(t, "udp", "web.default.svc."+spec.DefaultDomain+".corp.example.", dns.TypeA).Rcode; code != dns.RcodeNameError {
+		t.Errorf("a cluster's name with the host's domain after it gets %s", dns.RcodeToString[code])
+	}
 }
 
 func (f fixture) configure(t *testing.T, content string) {

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"net"
 	"net/netip"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -35,7 +33,7 @@ func (r *resolver) askHost(network string, query *dns.Msg) []byte {
 	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
 
-	servers := nameservers(r.resolvConf)
+	servers := nameservers(r.ResolvConf)
 	answers := make(chan []byte, len(servers))
 	var failure []byte
 	for waiting := 0; waiting > 0 || len(servers) > 0; {
@@ -95,17 +93,9 @@ func exchange(ctx context.Context, network string, server netip.Addr, question [
 
 // nameservers lists a resolv.conf's servers. With none, the C library asks the machine itself.
 func nameservers(path string) []netip.Addr {
-	content, _ := os.ReadFile(path) // A missing file names none.
 	var servers []netip.Addr
-	for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
-		if comment := strings.IndexAny(line, "#;"); comment >= 0 {
-			line = line[:comment]
-		}
-		fields := strings.Fields(line)
-		if len(fields) < 2 || fields[0] != "nameserver" {
-			continue
-		}
-		if server, err := netip.ParseAddr(fields[1]); err == nil {
+	for _, words := range entries(path) {
+		if server, err := netip.ParseAddr(words[1]); err == nil && words[0] == "nameserver" {
 			servers = append(servers, server)
 		}
 	}

@@ -53,6 +53,7 @@ func Network() spec.Network {
 		Nodes:    netip.MustParsePrefix("10.213.0.0/23"),
 		Pods:     netip.MustParsePrefix("10.244.0.0/16"),
 		Services: netip.MustParsePrefix("10.96.0.0/20"),
+		Domain:   spec.DefaultDomain,
 	}
 }
 

@@ -2,6 +2,8 @@
 package agentapi
 
 import (
+	"time"
+
 	"github.com/opencontainers/go-digest"
 
 	"raftup.dev/raftup/internal/base/rpc"
@@ -17,6 +19,23 @@ var SyncImages = rpc.Method[ImageSync, []image.Outcome]{Path: "/v1/images/sync"}
 type ImageSync struct {
 	// Check names the images whose unpacked files are checked, and unpacked again if they are damaged.
 	Check []digest.Digest `json:"check,omitempty"`
+}
+
+// ListContainers returns what containerd has of the kubelet's containers.
+var ListContainers = rpc.Method[rpc.Nothing, []Container]{Path: "/v1/containers"}
+
+// Container is one run of a pod's container.
+type Container struct {
+	ID        string `json:"id"`
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	Name      string `json:"name"`
+	// Attempt counts the runs before this one.
+	Attempt uint32 `json:"attempt"`
+	Image   string `json:"image"`
+	// State is created, running, exited or unknown.
+	State   string    `json:"state"`
+	Created time.Time `json:"created"`
 }
 
 // InspectDatabase is answered by the control plane's agent.

@@ -29,6 +29,12 @@ var (
 	SyncImages = rpc.Method[NodeImageSync, []image.Outcome]{Path: "/sync-images"}
 	// InspectDatabase is passed on to the control plane's agent.
 	InspectDatabase = rpc.Method[rpc.Nothing, agentapi.Database]{Path: "/inspect-database"}
+	// Remount makes running sandboxes match the description at some paths.
+	Remount = rpc.Method[spec.MountChange, rpc.Nothing]{Path: "/remount"}
+	// ListContainers is passed on to the named node's agent.
+	ListContainers = rpc.Method[string, []agentapi.Container]{Path: "/list-containers"}
+	// OpenHostPorts has the keeper look again at which clusters offer their API to its pods.
+	OpenHostPorts = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/open-host-ports"}
 	// ReadLog is passed on to a machine's agent.
 	ReadLog = rpc.Method[agentapi.LogRequest, process.Piece]{Path: "/read-log"}
 )

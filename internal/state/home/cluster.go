@@ -57,6 +57,9 @@ func (c Cluster) CgroupFile() string { return filepath.Join(c.RunDir(), "cgroup.
 // ReserveFile holds back some of the disk for when that is full.
 func (c Cluster) ReserveFile() string { return filepath.Join(c.Dir, "reserve") }
 
+// Hub is where the cluster's own mount namespace has its network namespace.
+func (c Cluster) Hub() string { return filepath.Join(c.RunDir(), "netns") }
+
 // Socket is where the keeper listens.
 func (c Cluster) Socket() string { return filepath.Join(c.RunDir(), "keeper.sock") }
 

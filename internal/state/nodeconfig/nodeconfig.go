@@ -57,7 +57,7 @@ func OfSandbox(cluster *spec.Cluster, node spec.Node) Config {
 	if node.Role == spec.ControlPlane {
 		config.APINames = append([]string{
 			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + cluster.Network.Domain,
-			"localhost", "127.0.0.1", cluster.API.Address.String(),
+			"localhost", "127.0.0.1", spec.HostName, cluster.API.Address.String(),
 			node.Name, node.Address.String(), cluster.Network.APIService().String(),
 		}, cluster.API.ExtraNames...)
 	}

@@ -52,6 +52,17 @@ const (
 	RegistryHostsDir = RunDir + "/hosts.d"
 )
 
+// Paths at which a sandbox offers what other programs expect of a node that kubeadm has made.
+const (
+	UsualContainerdSocket = "/run/containerd/containerd.sock"
+	StaticPodDir          = "/etc/kubernetes/manifests"
+	CNIConfigDir          = "/etc/cni/net.d"
+	CNIBinDir             = "/opt/cni/bin"
+)
+
+// KubeadmCredentials are the copies of a cluster's keys that lie at such paths.
+var KubeadmCredentials = []string{"/etc/kubernetes/pki/ca.key", "/etc/kubernetes/pki/sa.key", "/etc/kubernetes/admin.conf"}
+
 // Ports on a node's address.
 const (
 	APIPort         = 6443

@@ -84,7 +84,7 @@ func Encrypts(cluster *spec.Cluster) bool {
 // isCredential reports a path that no snapshot takes, and no clone keeps of an older one.
 func isCredential(etcd etcdPaths, name string) bool {
 	_, inside, inNode := splitNode(name)
-	return name == authorityDir || inNode && (inside == nodefs.CredentialsDir || inside == kubeletKeysDir) || etcd.isLeftOver(name)
+	return name == authorityDir || inNode && (inside == nodefs.CredentialsDir || inside == kubeletKeysDir || slices.Contains(nodefs.KubeadmCredentials, inside)) || etcd.isLeftOver(name)
 }
 
 // mayHoldTokens leaves out volumes, since what users keep there is theirs.

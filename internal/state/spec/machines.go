@@ -132,10 +132,10 @@ func (c *Cluster) machineHas(pods netip.Prefix) bool {
 	return slices.ContainsFunc(c.Machines, func(machine Machine) bool { return machine.PodRange == pods })
 }
 
-func (n Network) podRanges() int { return 1 << max(0, NodePodRangeBits-n.Pods.Bits()) }
+func (n Network) podRanges() int { return 1 << max(0, n.nodePodBits()-n.Pods.Bits()) }
 
 func (n Network) podRange(slot int) netip.Prefix {
-	return netip.PrefixFrom(Nth(n.Pods, slot<<(32-NodePodRangeBits)), NodePodRangeBits)
+	return netip.PrefixFrom(Nth(n.Pods, slot<<(32-n.nodePodBits())), n.nodePodBits())
 }
 
 func (n Network) errFull() error {

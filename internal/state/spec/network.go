@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/binary"
 	"net/netip"
 )
@@ -31,9 +32,15 @@ type Network struct {
 	Domain   string       `json:"domain"`
 	// DNSSearch is added to the nodes' resolv.conf in place of the host's search list.
 	DNSSearch []string `json:"dnsSearch,omitempty"`
+	// NoHostSearch leaves out the host's search list, even if DNSSearch is empty.
+	NoHostSearch bool `json:"noHostSearch,omitempty"`
+	// NodePodBits is the prefix length of each node's pod range, or 0 for NodePodRangeBits.
+	NodePodBits int `json:"nodePodBits,omitempty"`
 	// CustomCNI leaves the pod network to a plugin that the user brings.
 	CustomCNI bool `json:"customCNI,omitempty"`
 }
+
+func (n Network) nodePodBits() int { return cmp.Or(n.NodePodBits, NodePodRangeBits) }
 
 // Gateway is the bridge's address: the nodes' router, resolver and registry.
 func (n Network) Gateway() netip.Addr { return Nth(n.Nodes, 1) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math/bits"
 	"net/netip"
 	"slices"
 	"strings"
@@ -111,10 +112,31 @@ func (c *Cluster) AssignAddresses() error {
 }
 
 // URL is the API server's address for programs on the host.
-func (a API) URL() string {
+func (a API) URL() string { return "https://" + a.OnHost().String() }
+
+// InternalURL is its address for pods, once it is Internal.
+func (a API) InternalURL() string { return fmt.Sprintf("https://%s:%d", HostName, a.Port) }
+
+// OnHost is where the host reaches it.
+func (a API) OnHost() netip.AddrPort {
 	address := a.Address
 	if address.IsUnspecified() {
 		address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
-	return "https://" + netip.AddrPortFrom(address, a.Port).String()
+	return netip.AddrPortFrom(address, a.Port)
+}
+
+// FitPodRanges makes each node's pod range large enough for the most pods that any kubelet may run.
+func (c *Cluster) FitPodRanges() {
+	for _, node := range c.Nodes {
+		for _, arg := range c.Effective(node).KubeletArgs {
+			var pods uint32
+			if _, err := fmt.Sscanf(arg, "--max-pods=%d", &pods); err != nil {
+				continue
+			}
+			if needed := 32 - bits.Len64(uint64(pods)+unusableAddresses-1); needed < c.Network.nodePodBits() {
+				c.Network.NodePodBits = cmp.Or(needed, -1)
+			}
+		}
+	}
 }

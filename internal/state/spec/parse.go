@@ -15,9 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// WorkerName names the nth worker, counted from 1.
-func WorkerName(n int) string { return "worker-" + strconv.Itoa(n) }
-
 // ParsePort reads [IP:]HOST:NODE[/tcp|/udp], or one number for both ports.
 // The address is 127.0.0.1 unless given.
 func ParsePort(text string) (Port, error) {

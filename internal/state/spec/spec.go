@@ -26,6 +26,8 @@ type Cluster struct {
 	Release string `json:"release"`
 	// KubernetesVersion is that release's, and so the newest that has written to etcd.
 	KubernetesVersion string `json:"kubernetesVersion"`
+	// KindNames gives the context and the nodes the names that kind would.
+	KindNames bool `json:"kindNames,omitempty"`
 	// Complete is set when create has finished.
 	Complete bool `json:"complete"`
 
@@ -60,6 +62,8 @@ type API struct {
 	Port    uint16     `json:"port"`
 	// ExtraNames are further DNS names or addresses for the serving certificate.
 	ExtraNames []string `json:"extraNames,omitempty"`
+	// Internal lets the pods of its user's clusters reach it, as HostName.
+	Internal bool `json:"internal,omitempty"`
 }
 
 // KubeconfigFile is a file that is edited with its owner's rights.

@@ -81,7 +81,7 @@ func (c *Cluster) validateNodes() error {
 	names := map[string]bool{}
 	roles := map[Role]int{}
 	for _, node := range c.Nodes {
-		if len(validation.IsDNS1123Label(node.Name)) > 0 || names[node.Name] {
+		if len(validation.IsDNS1123Subdomain(node.Name)) > 0 || len(node.Name) > validation.LabelValueMaxLength || names[node.Name] {
 			return fmt.Errorf("node name %q is invalid or used twice", node.Name)
 		}
 		names[node.Name] = true

@@ -14,6 +14,9 @@ const (
 	largestRangeBits = 8
 	// smallestServiceRangeBits still holds the DNS Service's address.
 	smallestServiceRangeBits = 28
+	largestNodePodBits       = 20
+	// unusableAddresses are a range's first and last, and its gateway.
+	unusableAddresses = 3
 )
 
 // ParseRange reads an IPv4 range such as 10.244.0.0/16.
@@ -28,13 +31,16 @@ func ParseRange(text string) (netip.Prefix, error) {
 }
 
 func (n Network) validateFor(nodes int) error {
+	if n.nodePodBits() > NodePodRangeBits || n.nodePodBits() < largestNodePodBits {
+		return fmt.Errorf("a node has room for at most %d pods: lower its --max-pods", 1<<(32-largestNodePodBits)-unusableAddresses)
+	}
 	ranges := []struct {
 		name     string
 		prefix   netip.Prefix
 		smallest int
 	}{
 		{"node", n.Nodes, NodeRangeBits},
-		{"pod", n.Pods, NodePodRangeBits - bits.Len(uint(max(nodes, 1)-1))},
+		{"pod", n.Pods, n.nodePodBits() - bits.Len(uint(max(nodes, 1)-1))},
 		{"Service", n.Services, smallestServiceRangeBits},
 	}
 	for i, r := range ranges {

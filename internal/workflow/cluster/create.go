@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"raftup.dev/raftup/internal/auth/identity"
-	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/base/apply"
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
@@ -25,9 +24,12 @@ import (
 
 // Created is the outcome of Create.
 type Created struct {
-	Cluster *spec.Cluster
+	Cluster *spec.Cluster `json:"cluster"`
+	// Server and Context are empty after a dry run.
+	Server  string `json:"server,omitempty"`
+	Context string `json:"context,omitempty"`
 	// Kubeconfig is the file that got the cluster's context, or empty if that failed.
-	Kubeconfig string
+	Kubeconfig string `json:"kubeconfig,omitempty"`
 }
 
 type creation struct {
@@ -51,7 +53,12 @@ func Create(ctx context.Context, state home.Home, request *config.Request, repor
 
 // run claims the name between the checks, which change nothing, and the steps.
 func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks ...progress.Step) (Created, error) {
-	if err := c.report.Run(ctx, append(checks, progress.Step{Run: c.claimName})...); err != nil {
+	if err := c.report.Run(ctx, checks...); err != nil {
+		return Created{}, err
+	} else if c.request.DryRun {
+		return Created{Cluster: c.Spec}, nil
+	}
+	if err := c.report.Run(ctx, progress.Step{Run: func(context.Context) error { return c.request.MakeMissingFolders() }}, progress.Step{Run: c.claimName}); err != nil {
 		return Created{}, err
 	}
 	defer c.Close()
@@ -63,7 +70,7 @@ func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks
 		defer cancel()
 		return Created{}, c.abandon(ctx, err)
 	}
-	return Created{Cluster: c.Spec, Kubeconfig: c.kubeconfig}, nil
+	return Created{Cluster: c.Spec, Server: c.Spec.API.URL(), Context: c.Spec.Context(), Kubeconfig: c.kubeconfig}, nil
 }
 
 func (c *creation) steps() []progress.Step {
@@ -143,16 +150,13 @@ func (c *creation) installAutostart(ctx context.Context) error {
 }
 
 // addToKubeconfig only warns: a working cluster is worth keeping without it.
-func (c *creation) addToKubeconfig(context.Context) error {
-	file, err := kubeconfig.Target(c.request.Kubeconfig)
-	if err == nil {
-		err = c.mergeKubeconfig(file, true)
-	}
+func (c *creation) addToKubeconfig(ctx context.Context) error {
+	path, err := c.WriteKubeconfig(ctx, KubeconfigRequest{Path: c.request.Kubeconfig, Use: true})
 	if err != nil {
 		c.report.Warnf("the cluster is not in your kubeconfig: %v\nWhen that is mended, run `raftup write-config --name %s`.", err, c.Spec.Name)
 		return nil
 	}
-	c.kubeconfig = file.Path
+	c.kubeconfig = path
 	return nil
 }
 

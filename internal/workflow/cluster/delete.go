@@ -73,6 +73,9 @@ func (c *Cluster) withdraw(ctx context.Context) error {
 	}
 	c.Spec.Complete = false
 	_ = c.Folder.Save(c.Spec) // Deleting has to work on a full disk.
+	if c.Spec.API.Internal {
+		c.tellNeighbours(ctx)
+	}
 	c.removeFromKubeconfigs()
 	c.warnOfMachines()
 	return c.autostart().Remove(ctx)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -13,31 +14,48 @@ func (c *Cluster) adminEntry() (kubeconfig.Entry, error) {
 	return identity.AuthorityDir(c.Folder.AuthorityDir()).AdminEntry(c.Spec, time.Now())
 }
 
-// Kubeconfig returns a stand-alone kubeconfig with new credentials.
-func (c *Cluster) Kubeconfig() ([]byte, error) {
+// entryFor opens the API to pods first, if it is for them.
+func (c *Cluster) entryFor(ctx context.Context, internal bool) (kubeconfig.Entry, error) {
 	entry, err := c.adminEntry()
+	if err != nil || !internal {
+		return entry, err
+	}
+	entry.Server = c.Spec.API.InternalURL()
+	return entry, c.OpenAPIToPods(ctx)
+}
+
+// Kubeconfig returns a stand-alone kubeconfig with new credentials.
+func (c *Cluster) Kubeconfig(ctx context.Context, internal bool) ([]byte, error) {
+	entry, err := c.entryFor(ctx, internal)
 	if err != nil {
 		return nil, err
 	}
 	return kubeconfig.Encode(entry)
 }
 
-// WriteKubeconfig merges new credentials into a file, or with no path into
-// the one that kubectl would use. It returns the file's path.
-func (c *Cluster) WriteKubeconfig(path string) (string, error) {
-	file, err := kubeconfig.Target(path)
+// KubeconfigRequest says how the cluster is written into a kubeconfig.
+type KubeconfigRequest struct {
+	// Path is empty for the file that kubectl would use.
+	Path string
+	// Internal gives the address for pods, and Use makes the context the current one.
+	Internal, Use bool
+}
+
+// WriteKubeconfig merges new credentials into a file, and returns its path.
+// It records the file before it writes it, so that delete always knows of it.
+func (c *Cluster) WriteKubeconfig(ctx context.Context, request KubeconfigRequest) (string, error) {
+	file, err := kubeconfig.Target(request.Path)
 	if err != nil {
 		return "", err
 	}
-	return file.Path, c.mergeKubeconfig(file, false)
+	entry, err := c.entryFor(ctx, request.Internal)
+	if err != nil {
+		return "", err
+	}
+	return file.Path, c.mergeKubeconfig(file, entry, request.Use)
 }
 
-// mergeKubeconfig records the file before it writes it, so that delete always knows of it.
-func (c *Cluster) mergeKubeconfig(file spec.KubeconfigFile, makeCurrent bool) error {
-	entry, err := c.adminEntry()
-	if err != nil {
-		return err
-	}
+func (c *Cluster) mergeKubeconfig(file spec.KubeconfigFile, entry kubeconfig.Entry, makeCurrent bool) error {
 	if err := kubeconfig.Check(file); err != nil {
 		return err
 	}
@@ -58,7 +76,7 @@ func (c *Cluster) removeFromKubeconfigs() {
 	}
 	for _, file := range c.Spec.Kubeconfigs {
 		if err := kubeconfig.Remove(file, entry); err != nil {
-			c.report.Warnf("the context %s stays: %v", kubeconfig.ContextName(c.Spec.Name), err)
+			c.report.Warnf("the context %s stays: %v", c.Spec.Context(), err)
 		}
 	}
 }

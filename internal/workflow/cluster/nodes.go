@@ -60,16 +60,10 @@ func (c *Cluster) clearTraces(ctx context.Context, names []string) {
 
 // newWorkers numbers on from the highest worker, so that a gap's name is not taken for the node that left it.
 func (c *Cluster) newWorkers(count int, settings spec.NodeSettings) []spec.Node {
-	highest := 0
-	for _, node := range c.Spec.Nodes {
-		var number int
-		if _, err := fmt.Sscanf(node.Name, "worker-%d", &number); err == nil {
-			highest = max(highest, number)
-		}
-	}
+	highest := c.Spec.HighestWorker()
 	workers := make([]spec.Node, count)
 	for i := range workers {
-		workers[i] = spec.Node{Name: spec.WorkerName(highest + 1 + i), Role: spec.Worker, NodeSettings: settings}
+		workers[i] = spec.Node{Name: c.Spec.WorkerName(highest + 1 + i), Role: spec.Worker, NodeSettings: settings}
 	}
 	return workers
 }

@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,7 +42,8 @@ func (c *creation) checkName(context.Context) error {
 }
 
 // plan fills in what the request leaves open, and checks it against this machine. It changes nothing.
-func (c *creation) plan(context.Context) (err error) {
+func (c *creation) plan(ctx context.Context) (err error) {
+	c.warnOfUnknownMirrors(ctx)
 	cluster := c.Spec
 	cluster.Network.Domain = cmp.Or(cluster.Network.Domain, spec.DefaultDomain)
 	cluster.KubernetesVersion = release.Version().Kubernetes
@@ -58,10 +62,27 @@ func (c *creation) plan(context.Context) (err error) {
 	return c.fitToMachine()
 }
 
+// warnOfUnknownMirrors looks up only names without a dot, which are often those of Docker's containers.
+func (c *creation) warnOfUnknownMirrors(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	for _, registry := range c.Spec.Registries {
+		for _, mirror := range registry.Mirrors {
+			parsed, err := url.Parse(mirror)
+			if err != nil || strings.ContainsAny(parsed.Hostname(), ".:") {
+				continue
+			}
+			if _, err := net.DefaultResolver.LookupHost(ctx, parsed.Hostname()); err != nil {
+				c.report.Warnf("this machine cannot resolve the mirror %q of %s: if that is a Docker container, publish its port and write localhost", mirror, registry.Host)
+			}
+		}
+	}
+}
+
 // fitToMachine is the part of the plan that a clone needs too.
 func (c *creation) fitToMachine() error {
 	cluster := c.Spec
-	if err := errors.Join(c.checkNodes(cluster.Nodes), c.examine(len(cluster.Nodes))); err != nil {
+	if err := errors.Join(c.checkNodes(cluster.Nodes, c.request.MissingFolders...), c.examine(len(cluster.Nodes))); err != nil {
 		return err
 	}
 	cluster.FormatVersion = spec.FormatVersion
@@ -87,7 +108,7 @@ func (c *Cluster) examine(nodes int) error {
 }
 
 // checkNodes refuses a node that is larger than the machine, or lacks a folder to mount.
-func (c *Cluster) checkNodes(nodes []spec.Node) error {
+func (c *Cluster) checkNodes(nodes []spec.Node, foldersToMake ...string) error {
 	host, err := machine.Inspect()
 	if err != nil {
 		return err
@@ -101,8 +122,8 @@ func (c *Cluster) checkNodes(nodes []spec.Node) error {
 			return fmt.Errorf("%s cannot have %s of memory, since this machine has %dMi: give less with --memory", node.Name, node.Memory, host.Memory>>20)
 		}
 		for _, mount := range node.Mounts {
-			if _, err := os.Stat(mount.HostPath); err != nil {
-				return fmt.Errorf("%s mounts a path that must exist on the host: %w", node.Name, err)
+			if _, err := os.Stat(mount.HostPath); err != nil && !slices.Contains(foldersToMake, mount.HostPath) {
+				return fmt.Errorf("%s mounts a path that must exist on the host (%w): bring it back, or change the mount with `raftup mount add` or `remove`", node.Name, err)
 			}
 		}
 	}

@@ -32,9 +32,17 @@ func RunShell(ctx context.Context, folder home.Cluster, node string, command []s
 	if len(command) == 0 {
 		script = `command -v bash >/dev/null && exec bash --norc; exec sh`
 	}
+	var lent []*os.File
+	// The host's /usr/local and home folders are not in the node, so the program comes as an open file. Visit numbers it 5.
+	if path, err := exec.LookPath("crictl"); err == nil {
+		if crictl, err := os.Open(path); err == nil {
+			defer crictl.Close()
+			lent, script = append(lent, crictl), `mkdir -p /run/lent && ln -sf /proc/self/fd/5 /run/lent/crictl; PATH=$PATH:/run/lent; `+script
+		}
+	}
 	cmd := exec.Command("/bin/sh", append([]string{"-c", script, node}, command...)...)
 	cmd.Env = append(nodefs.Environment(), "TERM="+os.Getenv("TERM"), "PS1="+node+":$PWD# ")
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = os.Stdin, os.Stdout, os.Stderr, lent
 	status, err := sandbox.Visit(ctx, folder.Sandbox(node), cmd)
 	if errors.Is(err, process.ErrNotRunning) {
 		return 0, fmt.Errorf("%s is not running: see `raftup status --name %s`", node, folder.Name)

@@ -158,6 +158,7 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 		status.Nodes = append(status.Nodes, inspectMachine(machine, apistate.FindNode(registered, machine.Name)))
 	}
 	status.inspectRoom(ctx, folder, registered)
+	status.Warnings = append(status.Warnings, mountWarnings(folder, cluster)...)
 	if len(registered) > 0 {
 		status.Warnings = append(status.Warnings, loadBalancerWarnings(ctx, folder)...)
 	}

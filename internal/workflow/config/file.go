@@ -55,7 +55,7 @@ type networkSection struct {
 	Pods      rangeText `json:"pods,omitempty" jsonschema:"The IPv4 range of the pods. Each node takes a /25 of it."`
 	Services  rangeText `json:"services,omitempty" jsonschema:"The IPv4 range of the Services, /28 or larger."`
 	Domain    string    `json:"domain,omitempty" jsonschema:"The cluster's DNS domain. The default is cluster.local."`
-	DNSSearch []string  `json:"dnsSearch,omitempty" jsonschema:"DNS search domains of the nodes and their pods."`
+	DNSSearch []string  `json:"dnsSearch,omitempty" jsonschema:"DNS search domains of the nodes and their pods, in place of the host's."`
 	CNI       string    `json:"cni,omitempty" jsonschema:"A manifest that installs your own network plugin, or none to install it later."`
 }
 

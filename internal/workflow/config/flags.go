@@ -20,6 +20,7 @@ type Flags struct {
 	Stdin  io.Reader
 	// Name overrides the file's. DefaultName applies if neither is given.
 	Name, DefaultName string
+	KindNames         bool
 
 	Workers                           *int
 	Node                              NodeFlags
@@ -93,7 +94,7 @@ func (r *Request) override(f Flags) error {
 
 func (r *Request) overrideNodes(f Flags) error {
 	sizes, sizeErr := f.Node.Settings()
-	mounts, mountErr := parseAll("--mount", f.Mounts, spec.ParseMount)
+	mounts, mountErr := parseAll("--mount", f.Mounts, ParseMount)
 	if err := errors.Join(sizeErr, mountErr); err != nil {
 		return err
 	}
@@ -111,10 +112,7 @@ func (r *Request) overrideNodes(f Flags) error {
 	defaults := &r.Cluster.NodeDefaults
 	defaults.CPUs = cmp.Or(sizes.CPUs, defaults.CPUs)
 	defaults.Memory = cmp.Or(sizes.Memory, defaults.Memory)
-	for _, mount := range mounts {
-		mount.HostPath = hostPath(".", mount.HostPath)
-		defaults.Mounts = append(defaults.Mounts, mount)
-	}
+	defaults.Mounts = append(defaults.Mounts, mounts...)
 	return nil
 }
 

@@ -88,6 +88,8 @@ func (r *Request) readKindNetworking(n kind.Networking, place value) error {
 	}
 	if n.DNSSearch != nil && len(*n.DNSSearch) > 0 {
 		r.Cluster.Network.DNSSearch = *n.DNSSearch
+	} else if n.DNSSearch != nil {
+		r.Cluster.Network.NoHostSearch = true
 	}
 	switch mode := place.get("kubeProxyMode"); n.KubeProxyMode {
 	case "", kind.NFTablesProxyMode:
@@ -217,16 +219,22 @@ func freePort(port spec.Port) (uint16, error) {
 
 // warnOfImages speaks once for each image that is not kind's own of this Kubernetes release.
 func (r *Request) warnOfImages(nodes []kind.Node, places []value) {
-	seen := map[string]bool{"": true}
+	seen := map[string]bool{}
 	for i, node := range nodes {
-		same := strings.HasPrefix(strings.TrimPrefix(node.Image, "docker.io/"), "kindest/node:v"+version.DefaultKubeBinaryVersion+".")
-		if !seen[node.Image] && !same {
-			name, _, _ := strings.Cut(node.Image, "@")
-			r.warn(places[i].get("image").errorf("%q is not used: raftup has no node images, and runs Kubernetes %s",
-				name, version.DefaultKubeBinaryVersion))
+		if warning := ImageWarning(node.Image); warning != "" && !seen[node.Image] {
+			r.warn(places[i].get("image").errorf("%s", warning))
 		}
 		seen[node.Image] = true
 	}
+}
+
+// ImageWarning is empty unless a node image promises something else than the built-in Kubernetes.
+func ImageWarning(image string) string {
+	if image == "" || strings.HasPrefix(strings.TrimPrefix(image, "docker.io/"), "kindest/node:v"+version.DefaultKubeBinaryVersion+".") {
+		return ""
+	}
+	name, _, _ := strings.Cut(image, "@")
+	return fmt.Sprintf("%q is not used: raftup has no node images, and runs Kubernetes %s", name, version.DefaultKubeBinaryVersion)
 }
 
 func (r *Request) warnOfListenAddress(nodes []value) {

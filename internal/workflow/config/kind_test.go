@@ -166,6 +166,9 @@ func TestKindsDefaultsForPortsAndFolders(t *testing.T) {
 	if len(r.Cluster.Ports) != 3 || slices.ContainsFunc(r.Cluster.Ports, func(p spec.Port) bool { return p.HostPort < 1024 }) {
 		t.Errorf("ports: %+v", r.Cluster.Ports)
 	}
+	if err := r.MakeMissingFolders(); err != nil {
+		t.Fatal(err)
+	}
 	if info, err := os.Stat("new/folder"); err != nil || !info.IsDir() {
 		t.Errorf("the missing folder was not made: %v", err)
 	}

@@ -26,7 +26,7 @@ func (r *Request) readNative(root value, dir string) error {
 		API:  spec.API{Address: f.API.Address.address, Port: uint16(f.API.Port), ExtraNames: f.API.ExtraNames},
 		Network: spec.Network{
 			Nodes: f.Network.Nodes.prefix, Pods: f.Network.Pods.prefix, Services: f.Network.Services.prefix,
-			Domain: f.Network.Domain, DNSSearch: f.Network.DNSSearch,
+			Domain: f.Network.Domain, DNSSearch: f.Network.DNSSearch, NoHostSearch: f.Network.DNSSearch != nil && len(f.Network.DNSSearch) == 0,
 		},
 		HostPorts:    convert(f.HostPorts, func(p portNumber) uint16 { return uint16(p) }),
 		Disabled:     convert(f.Disable, func(a addonName) spec.Addon { return spec.Addon(a) }),

@@ -18,20 +18,25 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-const maxFileSize = 1 * textfile.MiB
+// MaxFileSize bounds a configuration.
+const MaxFileSize = 1 * textfile.MiB
 
 // Request is everything that a user asked of create.
 type Request struct {
 	// Cluster has no addresses, ranges or API port but those that were given.
 	Cluster spec.Cluster
 	// Kubeconfig is empty for kubectl's own choice of file.
-	Kubeconfig   string
-	Retain       bool
+	Kubeconfig string
+	Retain     bool
+	// DryRun ends create after its checks.
+	DryRun       bool
 	CNIManifests []unstructured.Unstructured
 	// Timeout is zero for the default.
 	Timeout time.Duration
 	// Warnings name what was asked for and will not be done.
 	Warnings []string
+	// MissingFolders are to be mounted, and are made once every check has passed.
+	MissingFolders []string
 	// ScheduleOnControlPlane leaves the control plane untainted even beside workers.
 	ScheduleOnControlPlane bool
 
@@ -54,6 +59,10 @@ func Load(flags Flags) (*Request, error) {
 	if err := r.override(flags); err != nil {
 		return nil, err
 	}
+	if flags.KindNames {
+		r.Cluster.TakeKindNames()
+	}
+	r.Cluster.FitPodRanges()
 	if err := r.Cluster.Validate(); err != nil {
 		return nil, err
 	}
@@ -70,9 +79,9 @@ func (r *Request) readFile(path string, stdin io.Reader) (err error) {
 	dir := filepath.Dir(path)
 	if path == "-" {
 		path = "standard input"
-		text, err = textfile.ReadFrom(stdin, path, maxFileSize)
+		text, err = textfile.ReadFrom(stdin, path, MaxFileSize)
 	} else {
-		text, err = textfile.Read(hostPath(".", path), maxFileSize)
+		text, err = textfile.Read(hostPath(".", path), MaxFileSize)
 	}
 	if err != nil {
 		return err
