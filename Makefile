@@ -30,6 +30,19 @@ HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
 PACKED := $(HELPERS:%=internal/state/release/helpers/%.zst)
 IMPORTS := internal/upstream/leanstart/imports/list.txt
 
+# Those beside the main one.
+MODULES := api raftuptest test/usersuite
+
+# conda_install puts the packages $(2) into the folder $(1).
+define conda_install
+@command -v micromamba >/dev/null || { \
+	echo 'This needs programs from conda-forge, which it installs with micromamba.' >&2; \
+	echo 'Put micromamba on your PATH (https://mamba.readthedocs.io), or make the folder with conda:' >&2; \
+	echo '  conda create --prefix $(1) --channel conda-forge $(2)' >&2; exit 1; }
+rm -rf $(1)
+micromamba create --yes --quiet --prefix '$(CURDIR)/$(1)' -c conda-forge $(2)
+endef
+
 .PHONY: all helpers up test test-unit test-e2e test-e2e-root test-long lint vet generate docs released clean FORCE
 .DELETE_ON_ERROR:
 
@@ -71,7 +84,7 @@ test-unit:
 
 run_e2e = $(GO_TEST) -count 1 -timeout 60m -parallel 4 -v ./test/e2e
 
-test-e2e: bin/raftup bin/helm
+test-e2e: bin/raftup bin/helm bin/usersuite.test
 	@scripts/need run test
 	$(run_e2e) -rootless -skip '^TestLong|AsRoot$$' $(TESTFLAGS)
 
@@ -85,11 +98,11 @@ test-long: bin/raftup bin/helm
 
 vet:
 	go vet ./...
-	cd api && go vet ./...
+	for module in $(MODULES); do go -C $$module vet ./... || exit; done
 
 lint: bin/golangci-lint
 	bin/golangci-lint run $(PACKAGES)
-	$(if $(filter ./...,$(PACKAGES)),cd api && ../bin/golangci-lint run ./...)
+	$(if $(filter ./...,$(PACKAGES)),for module in $(MODULES); do (cd $$module && $(CURDIR)/bin/golangci-lint run ./...) || exit; done)
 
 bin/golangci-lint:
 	GOBIN='$(CURDIR)/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

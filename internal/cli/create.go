@@ -59,6 +59,9 @@ With --from, it is a copy of a snapshot's cluster, and create also waits for its
 		if created.Kubeconfig != "" {
 			fmt.Fprintf(cmd.OutOrStdout(), "The current context of %s is now %s.\n", created.Kubeconfig, created.Context)
 		}
+		if created.Cluster.RegistryPort != 0 {
+			fmt.Fprintf(cmd.OutOrStdout(), "Push images to %s, and name them so in pods.\n", created.Cluster.RegistryHost())
+		}
 		if flags.from != "" {
 			for _, port := range cluster.Ports(created.Cluster) {
 				fmt.Fprintf(cmd.OutOrStdout(), "Published %s/%s for port %d of %s.\n", hostAddress(port), port.Protocol, port.NodePort, port.Node)

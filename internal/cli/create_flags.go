@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -33,6 +32,7 @@ func addCreateFlags(cmd *cobra.Command) *createFlags {
 	flags.StringSliceVar(&f.Ports, "port", nil, "publish a port of the control plane on the host, as `[IP:]HOST:NODE[/udp]` (repeatable)")
 	flags.StringArrayVar(&f.Mounts, "mount", nil, "show a host file or folder in every node, as `HOST:NODE[:ro]` (repeatable)")
 	flags.StringSliceVar(&f.HostPorts, "host-port", nil, "let pods reach this `PORT` of the host's loopback as "+spec.HostName+" (repeatable)")
+	flags.StringVar(&f.Registry, "registry", "", "run a registry to push to at localhost:`PORT`, which every node pulls from")
 	flags.StringVar(&f.CNI, "cni", "", "install your own network plugin from a manifest `FILE`, or none to install it later")
 	flags.StringSliceVar(&f.Disable, "disable", nil, "leave out an `ADDON`: "+spec.AddonNames()+" (repeatable)")
 	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "add the cluster to this `FILE` (default: KUBECONFIG, or ~/.kube/config)")
@@ -89,11 +89,8 @@ func (f *createFlags) checkFrom(cmd *cobra.Command) error {
 		return errors.New("--from and --config cannot both read standard input: put one of them in a file")
 	case f.from == "-" && term.IsTerminal(int(os.Stdin.Fd())):
 		return errors.New("--from - reads a snapshot file from standard input: redirect one to it")
-	}
-	for _, flag := range []string{"workers", "cni", "disable", "monitor"} {
-		if cmd.Flags().Changed(flag) {
-			return fmt.Errorf("--%s cannot go with --from: a clone has the nodes and add-ons of its snapshot", flag)
-		}
+	case cmd.Flags().Changed("cni"):
+		return errors.New("--cni cannot go with --from: a clone has the network plugin of its snapshot")
 	}
 	return nil
 }

@@ -10,11 +10,11 @@ import (
 
 func TestEveryCommandThatErasesIsListed(t *testing.T) {
 	// These erase no data, or nothing of a cluster.
-	unlisted := []string{"raftup machine remove", "raftup port remove", "raftup snapshot delete"}
+	unlisted := []string{"raftup machine remove", "raftup mount remove", "raftup port remove", "raftup snapshot delete"}
 	var found []string
 	var walk func(*cobra.Command)
 	walk = func(cmd *cobra.Command) {
-		if slices.Contains([]string{"delete", "remove", "unenroll"}, cmd.Name()) && !slices.Contains(unlisted, cmd.CommandPath()) {
+		if slices.Contains([]string{"delete", "remove", "restore", "unenroll"}, cmd.Name()) && !slices.Contains(unlisted, cmd.CommandPath()) {
 			found = append(found, cmd.CommandPath())
 		}
 		for _, child := range cmd.Commands() {

@@ -25,6 +25,9 @@ var ownWork = []string{
 	"keeper", "agent", "machine",
 }
 
+// callsKeeper lists the exceptions among those.
+var callsKeeper = []string{"volume export", "volume import"}
+
 const (
 	upgradeAdvice = `see "Upgrading a cluster" in docs/install.md`
 	// keepsKeysInSnapshots is the one release that does.
@@ -35,7 +38,7 @@ func wordsOf(cmd *cobra.Command) []string { return strings.Fields(cmd.CommandPat
 
 func isOwnWork(cmd *cobra.Command) bool {
 	path := strings.Join(wordsOf(cmd), " ") + " "
-	return cmd.HasSubCommands() || slices.ContainsFunc(ownWork, func(own string) bool { return strings.HasPrefix(path, own+" ") })
+	return cmd.HasSubCommands() || !isAmong(cmd, callsKeeper) && slices.ContainsFunc(ownWork, func(own string) bool { return strings.HasPrefix(path, own+" ") })
 }
 
 // handOver replaces this process with the cluster's own executable, if that is another.

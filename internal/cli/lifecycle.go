@@ -63,13 +63,7 @@ Mounted host folders are not touched. A cluster that does not exist is no error.
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before volumes are deleted")
 	timeout := addTimeoutFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		existed, err := cluster.Delete(cmd.Context(), app.folder(), *timeout, reporter(cmd), func(volumes []string) error {
-			fmt.Fprintf(cmd.ErrOrStderr(), "These volumes go with cluster %q:\n  %s\n", app.name, strings.Join(volumes, "\n  "))
-			if *yes || !term.IsTerminal(int(os.Stdin.Fd())) || confirm(cmd, "Delete them?") {
-				return nil
-			}
-			return errors.New("nothing was deleted")
-		})
+		existed, err := cluster.Delete(cmd.Context(), app.folder(), *timeout, reporter(cmd), confirmLoss(cmd, *yes, fmt.Sprintf("These volumes go with cluster %q", app.name)))
 		switch {
 		case err != nil:
 			return err
@@ -81,6 +75,17 @@ Mounted host folders are not touched. A cluster that does not exist is no error.
 		return nil
 	}
 	return cmd
+}
+
+// confirmLoss lists the volumes that are about to go, and on a terminal asks first.
+func confirmLoss(cmd *cobra.Command, yes bool, heading string) cluster.Confirm {
+	return func(volumes []string) error {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s:\n  %s\n", heading, strings.Join(volumes, "\n  "))
+		if yes || !term.IsTerminal(int(os.Stdin.Fd())) || confirm(cmd, "Delete them?") {
+			return nil
+		}
+		return errors.New("nothing was deleted")
+	}
 }
 
 func confirm(cmd *cobra.Command, question string) bool {

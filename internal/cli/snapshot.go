@@ -16,8 +16,8 @@ import (
 )
 
 func newSnapshotCommand(app *app) *cobra.Command {
-	return newGroup("snapshot", "Save whole clusters, for create --from to copy",
-		newSnapshotSaveCommand(app), newSnapshotListCommand(app), newSnapshotDeleteCommand(app))
+	return newGroup("snapshot", "Save whole clusters, to go back to or for create --from to copy",
+		newSnapshotSaveCommand(app), newSnapshotRestoreCommand(app), newSnapshotListCommand(app), newSnapshotDeleteCommand(app))
 }
 
 func newSnapshotSaveCommand(app *app) *cobra.Command {

@@ -32,7 +32,7 @@ func newVolumeCommand(app *app) *cobra.Command {
 	cmd.AddCommand(
 		newVolumeInitCommand(), newVolumeCreateCommand(volumes), newVolumeRegisterCommand(volumes),
 		newVolumeListCommand(volumes), newVolumeStatusCommand(volumes),
-		newVolumeResizeCommand(volumes), newVolumeDeleteCommand(volumes),
+		newVolumeResizeCommand(volumes), newVolumeExportCommand(volumes), newVolumeImportCommand(volumes), newVolumeDeleteCommand(volumes),
 	)
 	return cmd
 }

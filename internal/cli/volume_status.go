@@ -33,7 +33,7 @@ func newVolumeListCommand(app *volumeApp) *cobra.Command {
 			t.row("NAMESPACE", "NAME", "CLAIM", "STATE", "NODE", "PLUGIN", "SIZE", "USED", "ACCESS")
 			for _, hv := range volumes {
 				t.row(hv.Namespace, hv.Name, volume.ClaimName(&hv), volumeState(&hv), cmp.Or(hv.Status.NodeName, "-"),
-					volumePlugin(&hv), volumeSize(hv.Status.Capacity), volumeSize(hv.Status.Used), string(volume.AccessModeOf(&hv.Spec)))
+					volumePlugin(&hv), volumeSize(hv.Status.Capacity), volumeSize(hv.Status.Used), volume.DescribeAccess(&hv.Spec))
 			}
 		})
 	}
@@ -78,7 +78,7 @@ func describeVolume(t *table, hv *v1.HostVolume) {
 		t.row("Growing:", fmt.Sprintf("to %s, but %s", volume.FormatBytes(volume.RequestedBytes(&hv.Spec)), resized.Message))
 	}
 	t.row("Used:", volumeSize(hv.Status.Used))
-	t.row("Access:", fmt.Sprintf("%s, %s", volume.AccessModeOf(&hv.Spec), hv.Spec.VolumeMode))
+	t.row("Access:", fmt.Sprintf("%s, %s", volume.DescribeAccess(&hv.Spec), hv.Spec.VolumeMode))
 	t.row("Reclaim:", string(hv.Spec.ReclaimPolicy))
 	if owned := volume.Condition(hv, volume.Owned); owned.Reason == volume.ReasonForeign {
 		t.row("Never erased:", owned.Message)

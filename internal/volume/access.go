@@ -11,7 +11,8 @@ import (
 
 // ValidAccessModes is the advice that goes with every refused access mode.
 const ValidAccessModes = "a host volume lives on one node, so the valid modes are single-node-reader-only, " +
-	"single-node-writer and single-node-multi-writer (ReadWriteOnce), and single-node-single-writer (ReadWriteOncePod)"
+	"single-node-writer and single-node-multi-writer (ReadWriteOnce), and single-node-single-writer (ReadWriteOncePod); " +
+	"for ReadWriteMany across sandboxes, use the class " + ClassShared
 
 // widestFirst orders the modes by how much they allow.
 var widestFirst = [...]v1.AccessMode{
@@ -38,8 +39,18 @@ func AccessModeOf(spec *v1.HostVolumeSpec) v1.AccessMode {
 
 // ClaimAccessMode returns Kubernetes' name for a volume's mode.
 func ClaimAccessMode(spec *v1.HostVolumeSpec) corev1.PersistentVolumeAccessMode {
-	if AccessModeOf(spec) == v1.SingleNodeSingleWriter {
+	if IsShared(spec) {
+		return corev1.ReadWriteMany
+	} else if AccessModeOf(spec) == v1.SingleNodeSingleWriter {
 		return corev1.ReadWriteOncePod
 	}
 	return corev1.ReadWriteOnce
+}
+
+// DescribeAccess is the mode that users are shown.
+func DescribeAccess(spec *v1.HostVolumeSpec) string {
+	if IsShared(spec) {
+		return "multi-node-multi-writer"
+	}
+	return string(AccessModeOf(spec))
 }

@@ -16,10 +16,13 @@ const Driver = "volumes.raftup.dev"
 
 // The built-in plugins and storage classes.
 const (
-	PluginMkdir   = "mkdir"
-	PluginExt4    = "ext4"
+	PluginMkdir = "mkdir"
+	PluginExt4  = "ext4"
+	// PluginShared makes a folder on the control plane, which every sandbox can mount.
+	PluginShared  = "mkdir-shared"
 	ClassStandard = "standard"
 	ClassSized    = "sized"
+	ClassShared   = "shared"
 )
 
 // Parameters of a storage class. All others go to the plugin.
@@ -72,7 +75,13 @@ func PluginOf(spec *v1.HostVolumeSpec) string {
 }
 
 // BuiltIn reports whether a plugin is part of raftup.
-func BuiltIn(plugin string) bool { return plugin == PluginMkdir || plugin == PluginExt4 }
+func BuiltIn(plugin string) bool { return MakesFolders(plugin) || plugin == PluginExt4 }
+
+// MakesFolders reports whether a plugin is a built-in one whose volumes are plain folders.
+func MakesFolders(plugin string) bool { return plugin == PluginMkdir || plugin == PluginShared }
+
+// IsShared reports whether every sandbox can mount a volume.
+func IsShared(spec *v1.HostVolumeSpec) bool { return PluginOf(spec) == PluginShared }
 
 // ClaimName names the claim that a volume serves.
 func ClaimName(hv *v1.HostVolume) string {

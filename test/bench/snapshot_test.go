@@ -33,7 +33,7 @@ func BenchmarkClone(b *testing.B) {
 	b.Cleanup(func() { harness.Raftup("snapshot", "delete", "bench").OK(b) })
 	origin.Raftup("stop").OK(b)
 
-	var serving, created []time.Duration
+	var serving, created, restored []time.Duration
 	var added []float64
 	for range runs {
 		scope := &cleanups{TB: b}
@@ -51,10 +51,15 @@ func BenchmarkClone(b *testing.B) {
 		(<-done).OK(b)
 		created = append(created, returned)
 		added = append(added, addedMegabytes(b, harness.Home().Cluster(name).Dir))
+		syscall.Sync()
+		began = time.Now()
+		harness.Raftup("snapshot", "restore", "--name", name, "bench").OK(b)
+		restored = append(restored, time.Since(began))
 		scope.run()
 	}
 	reportInFloors(b, "serving", median(serving))
 	reportInFloors(b, "create", median(created))
+	reportInFloors(b, "restore", median(restored))
 	b.ReportMetric(median(added), "added-MB")
 }
 

@@ -67,6 +67,11 @@ func TestKindCommand(t *testing.T) {
 	user.run("kind load docker-image absent:1 -n $N").Fails(t, "ERROR: ", "absent:1")
 	user.want(t, "kind -q load image-archive "+markedArchive(t, "archived:1", "saved")+" -n $N 2>&1", "")
 	expectImages(t, c, podUsing("default", name+"-worker2", imageUse{"controller:1", corev1.PullNever, "built"}, imageUse{"archived:1", corev1.PullNever, "saved"}))
+	// Skaffold loads only what the Nodes do not list, under the name in the context.
+	user.want(t, `kind load docker-image --name "$(kubectl config current-context | sed s/^kind-//)" controller:1`, "")
+	harness.Eventually(t, "the Nodes to list the image", func() error {
+		return harness.Contains(user.run(`kubectl get nodes -o 'jsonpath={@.items[*].status.images[*].names[*]}'`).Stdout, "docker.io/library/controller:1")
+	})
 
 	user.want(t, "kubectl --kubeconfig <(kind get kubeconfig -n $N) config current-context", "kind-"+name)
 	user.want(t, "kubectl config unset current-context >&2; kubectl config set current-context other >&2; kind export kubeconfig -n $N; kubectl config current-context", "kind-"+name)

@@ -27,6 +27,7 @@ func BareAPIServer(t testing.TB) (api *rest.Config, floor time.Duration) {
 	Must(t, err)
 	keys := identity.AuthorityDir(dir)
 	Must(t, keys.Ensure(time.Now()))
+	Must(t, identity.NewTokenKey()(keys))
 	authority, err := keys.Cluster()
 	Must(t, err)
 	serving, err := authority.Issue(pki.Subject{User: "server", Names: []string{"127.0.0.1"}}, time.Now(), time.Hour)

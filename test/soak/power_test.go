@@ -25,6 +25,7 @@ type change struct {
 	// usual is about how long it takes.
 	usual time.Duration
 	args  []string
+	input []byte
 	// holds fails if the change has not been made.
 	holds func() error
 	// redo, if set, comes before a command that was cut short is given again.
@@ -69,6 +70,19 @@ func (v victim) powerCuts() (faults []fault) {
 			v.Raftup(deleteSecond...).OK(t)
 			t.Cleanup(func() { do(t, "snapshot delete origin") })
 			return change{usual: 6 * time.Second, args: words("create --from origin --name " + second), holds: starts, redo: deleteSecond, tidy: deleteSecond}
+		}},
+		{"snapshot-restore", func(t *testing.T, _ *rand.Rand) change {
+			do(t, "create --name "+second)
+			do(t, "snapshot save origin --name "+second)
+			t.Cleanup(func() { do(t, "snapshot delete origin") })
+			do(t, "kubectl --name "+second+" create namespace later")
+			holds := func() error {
+				return errors.Join(starts(), shows("kubectl --name "+second+" get namespaces", "later", false)())
+			}
+			return change{usual: 3 * time.Second, args: words("snapshot restore origin --name " + second), holds: holds, tidy: deleteSecond}
+		}},
+		{"mount-add", func(t *testing.T, _ *rand.Rand) change {
+			return change{usual: 150 * time.Millisecond, args: words("mount add /usr/share:/mnt/extra:ro"), holds: shows("mount list", "/mnt/extra", true), tidy: words("mount remove /mnt/extra")}
 		}},
 		{"delete", func(t *testing.T, _ *rand.Rand) change {
 			do(t, "create --name "+second)
@@ -138,6 +152,18 @@ func (v victim) powerCuts() (faults []fault) {
 			do(t, "volume create extra --plugin ext4 --size 32Mi")
 			return change{usual: time.Second, args: words("volume resize extra --size 48Mi"), holds: shows("volume status extra", "48 MiB", true), tidy: words("volume delete extra")}
 		}},
+		{"volume-import", func(t *testing.T, random *rand.Rand) change {
+			do(t, "volume create extra --size 32Mi")
+			text := fmt.Sprint(random.Uint64())
+			return change{
+				usual: 300 * time.Millisecond, args: words("volume import extra"), input: imagetest.Files{"imported": []byte(text)}.Tar(),
+				holds: func() error {
+					harness.Eventually(t, "the node to serve its volumes", func() error { return v.Raftup(words("volume export extra")...).Err() })
+					return shows("volume export extra", text, true)()
+				},
+				tidy: words("volume delete extra"),
+			}
+		}},
 		{"volume-delete", func(t *testing.T, _ *rand.Rand) change {
 			do(t, "volume create extra --plugin ext4 --size 32Mi")
 			return change{usual: time.Second, args: words("volume delete extra"), holds: shows("volume list", "extra", false)}
@@ -173,7 +199,12 @@ func strike(t *testing.T, random *rand.Rand, cmd *exec.Cmd, usual time.Duration,
 
 // cutPower wants what a command acknowledged to hold after the next start. If it did not, giving it again must finish the change.
 func (v victim) cutPower(t *testing.T, random *rand.Rand, c change) {
-	acknowledged := strike(t, random, v.Command(c.args...), c.usual, func(command *os.Process) { v.disk.CutPower(t, command) })
+	command := func() *exec.Cmd {
+		cmd := v.Command(c.args...)
+		cmd.Stdin = bytes.NewReader(c.input)
+		return cmd
+	}
+	acknowledged := strike(t, random, command(), c.usual, func(command *os.Process) { v.disk.CutPower(t, command) })
 	v.Raftup("start").OK(t)
 	awaitAddons(t, v.Cluster)
 	if !acknowledged && (c.redo != nil || c.args[0] == "load-image" || c.holds() != nil) {
@@ -181,7 +212,7 @@ func (v victim) cutPower(t *testing.T, random *rand.Rand, c change) {
 			v.Raftup(c.redo...).OK(t)
 		}
 		// The operator may have finished a change to a volume meanwhile.
-		if again := v.Raftup(c.args...); again.Code != 0 && c.holds() != nil {
+		if again := harness.Run(command()); again.Code != 0 && c.holds() != nil {
 			t.Fatal(again)
 		}
 	}

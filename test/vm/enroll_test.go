@@ -90,11 +90,13 @@ func (m *bareMetal) startPods(t *testing.T) {
 	far.Spec.NodeSelector, far.Spec.TerminationGracePeriodSeconds = map[string]string{corev1.LabelHostname: "guest"}, new(int64(30))
 	far.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
 	far.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+	far.Spec.SecurityContext = &corev1.PodSecurityContext{AppArmorProfile: &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeRuntimeDefault}}
 	m.far, m.near = m.CreatePod(t, far), m.CreatePod(t, harness.Pod("default", "near", "control-plane", servesName+harness.Idle))
 	for _, name := range []string{"near", "far"} {
 		m.Kubectl("expose", "pod", name, "--name", "web-"+name, "--port", "80", "--target-port", "8080", "--type", "NodePort").OK(t)
 	}
 	m.checkTraffic(t)
+	m.awaitIn(t, m.far, "cat /proc/self/attr/current", "cri-containerd.apparmor.d (enforce)")
 	if got := m.Exec(m.near, "wget -qO- http://web-far/large | md5sum").OK(t); got != m.Exec(m.far, "md5sum </tmp/www/large").OK(t) {
 		t.Error("the large file is damaged")
 	}

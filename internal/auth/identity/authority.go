@@ -2,8 +2,15 @@
 package identity
 
 import (
+	"crypto"
+	"crypto/rand"
+	"crypto/rsa"
+	"fmt"
 	"path/filepath"
+	"sync"
 	"time"
+
+	"k8s.io/client-go/util/keyutil"
 
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/linux/disk"
@@ -55,7 +62,7 @@ func (d AuthorityDir) TokenKey() string { return d.file("service-account.key") }
 // Cluster loads the authority that all components trust.
 func (d AuthorityDir) Cluster() (*pki.Authority, error) { return pki.LoadAuthority(d.ClusterPair()) }
 
-// Ensure makes whichever keys are missing.
+// Ensure makes whichever authorities are missing.
 func (d AuthorityDir) Ensure(now time.Time) error {
 	for _, ca := range []struct{ name, pair, certificate string }{
 		{"raftup", d.ClusterPair(), d.ClusterCertificate()},
@@ -69,6 +76,33 @@ func (d AuthorityDir) Ensure(now time.Time) error {
 			return err
 		}
 	}
-	_, err := pki.EnsureKey(d.TokenKey())
-	return err
+	return nil
+}
+
+// NewTokenKey begins to make a key, which takes a tenth of a second, and returns a function that stores it.
+// It is an RSA key, as kubeadm's is, since some who check tokens know only RS256.
+func NewTokenKey() (store func(AuthorityDir) error) {
+	generate := sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
+	go func() { _, _ = generate() }()
+	return func(d AuthorityDir) error {
+		key, err := generate()
+		if err != nil {
+			return err
+		}
+		encoded, err := keyutil.MarshalPrivateKeyToPEM(key)
+		if err != nil {
+			return err
+		}
+		return disk.WriteFile(d.TokenKey(), encoded, 0o600)
+	}
+}
+
+// LoadTokenKey reads the key that signs tokens. That of a cluster of release 0.1.0 is an ECDSA key.
+func (d AuthorityDir) LoadTokenKey() (crypto.Signer, error) {
+	key, err := keyutil.PrivateKeyFromFile(d.TokenKey())
+	signer, isSigner := key.(crypto.Signer)
+	if err == nil && !isSigner {
+		err = fmt.Errorf("%s holds no key that can sign", d.TokenKey())
+	}
+	return signer, err
 }

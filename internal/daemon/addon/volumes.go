@@ -30,7 +30,9 @@ func volumes(cluster *spec.Cluster) ([]runtime.Object, error) {
 	if cluster.Enabled(spec.Operator) {
 		standard := volumeClass(volume.ClassStandard, volume.PluginMkdir)
 		standard.Annotations = map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}
-		objects = append(objects, standard, volumeClass(volume.ClassSized, volume.PluginExt4))
+		shared := volumeClass(volume.ClassShared, volume.PluginShared)
+		shared.VolumeBindingMode = new(storagev1.VolumeBindingImmediate)
+		objects = append(objects, standard, volumeClass(volume.ClassSized, volume.PluginExt4), shared)
 	}
 	objects = append(objects, agentPolicies()...)
 	objects = append(objects, policy("raftup-volume-in-use", "true",

@@ -24,9 +24,11 @@ import (
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/linux/sandbox"
 	"raftup.dev/raftup/internal/linux/systemd"
+	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/volume/local"
 )
 
 type agent struct {
@@ -35,6 +37,7 @@ type agent struct {
 	// uplink is nil in a sandbox.
 	uplink           *uplink
 	imagesChecked    atomic.Bool
+	volumes          atomic.Pointer[local.Volumes]
 	containerdStarts chan struct{}
 }
 
@@ -111,6 +114,11 @@ func (a *agent) services() []service.Service {
 	}
 	if a.node.Role == spec.ControlPlane {
 		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin}, service.Service{Name: "database", Run: database.Maintain})
+	}
+	if a.node.Role == spec.ControlPlane && !a.node.NoProxy {
+		services = append(services, service.Service{Name: "unserved Services", Run: func(ctx context.Context) error {
+			return firewall.RefuseUnservedServices(ctx, a.node.Network.Services)
+		}})
 	}
 	return services
 }

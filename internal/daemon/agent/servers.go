@@ -32,6 +32,7 @@ func (a *agent) serveAPI(ctx context.Context) error {
 	}
 	mux := http.NewServeMux()
 	a.handleImages(mux)
+	agentapi.HandleVolumeFiles(mux, a.exportVolume, a.importVolume)
 	agentapi.ListContainers.Handle(mux, listContainers)
 	if a.node.Role == spec.ControlPlane {
 		agentapi.InspectDatabase.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (agentapi.Database, error) { return database.Inspect(ctx) })

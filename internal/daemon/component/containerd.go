@@ -47,7 +47,7 @@ type criImages struct {
 
 type criRuntime struct {
 	RestrictOOMScoreAdj bool `toml:"restrict_oom_score_adj"`
-	// DisableAppArmor keeps profiles out of the host's kernel.
+	// DisableAppArmor keeps a sandbox's profiles out of the host's kernel.
 	DisableAppArmor bool `toml:"disable_apparmor"`
 	// OwnNetnsDir keeps pods' namespaces out of /run/netns, which other programs use too.
 	OwnNetnsDir bool `toml:"netns_mounts_under_state_dir"`
@@ -100,7 +100,7 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 	plugins.Images.PinnedImages.Sandbox = image.Pause
 	plugins.Images.Registry.ConfigPath = nodefs.RegistryHostsDir
 	plugins.Runtime.RestrictOOMScoreAdj = !host.CanLowerOOMScore
-	plugins.Runtime.DisableAppArmor = true
+	plugins.Runtime.DisableAppArmor = n.Kind == nodeconfig.Sandbox
 	plugins.Runtime.StatsPeriod = "10s" // as often as the kubelet's own cAdvisor looks
 	runc := criHandler{Type: "io.containerd.runc.v2"}
 	runc.Options.BinaryName = nodefs.BinDir + "/raftup-runc"

@@ -53,9 +53,8 @@ func (n Node) APIServer() (Program, error) {
 		"--etcd-servers=" + etcdURL,
 		"--service-cluster-ip-range=" + n.Network.Services.String(),
 		"--allow-privileged=true",
-		// It then calls a Service's endpoints itself. After a restart, a Service
-		// address would lead nowhere, and the server waits 5 s for its aggregated APIs.
-		"--enable-aggregator-routing=true",
+		// With this it calls a Service's endpoints itself, and so cannot follow an ExternalName.
+		fmt.Sprint("--enable-aggregator-routing=", n.NoProxy),
 
 		"--client-ca-file=" + Authority.ClusterCertificate(),
 		"--authorization-config=" + AuthorizationFile(Authority),

@@ -1,9 +1,12 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"time"
 
 	"raftup.dev/raftup/internal/base/rpc"
@@ -27,6 +30,7 @@ func (k *keeper) serveControl(ctx context.Context) error {
 	keeperapi.Remount.HandleOrder(mux, k.remount)
 	keeperapi.ListContainers.Handle(mux, k.listContainers)
 	keeperapi.OpenHostPorts.HandleOrder(mux, func(context.Context, rpc.Nothing) error { return k.openHostPorts(k.cluster()) })
+	mux.HandleFunc(agentapi.VolumeFilesPattern, k.passToAgent)
 	k.handlePauses(mux)
 	return keeperapi.Serve(ctx, k.folder, mux)
 }
@@ -74,4 +78,20 @@ func (k *keeper) listContainers(ctx context.Context, name string) ([]agentapi.Co
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	return agentapi.ListContainers.Call(ctx, agent, rpc.Nothing{})
+}
+
+// passToAgent relays a request whose path names a node.
+func (k *keeper) passToAgent(w http.ResponseWriter, r *http.Request) {
+	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
+		http.Error(w, fmt.Sprintf("cannot reach node %s: %v", r.PathValue("node"), err), http.StatusBadGateway)
+	}
+	node, nodeErr := k.cluster().Member(r.PathValue("node"))
+	agent, agentErr := k.agent(node)
+	target, err := url.Parse(agent.URL)
+	if err := cmp.Or(nodeErr, agentErr, err); err != nil {
+		fail(w, r, err)
+		return
+	}
+	proxy := httputil.ReverseProxy{Transport: agent.Client.Transport, ErrorHandler: fail, Rewrite: func(request *httputil.ProxyRequest) { request.SetURL(target) }}
+	proxy.ServeHTTP(w, r)
 }

@@ -58,9 +58,10 @@ func (k *keeper) restConfig(user string, groups ...string) (*rest.Config, error)
 func (k *keeper) agent(node spec.Node) (rpc.Peer, error) {
 	certificate, err := k.certificate(pki.Subject{User: identity.Keeper})
 	transport := &http.Transport{
-		DialContext:       k.dial,
-		DisableKeepAlives: true,
-		TLSClientConfig:   &tls.Config{RootCAs: k.authority.Pool(), Certificates: []tls.Certificate{certificate}},
+		DialContext:           k.dial,
+		DisableKeepAlives:     true,
+		ExpectContinueTimeout: time.Minute,
+		TLSClientConfig:       &tls.Config{RootCAs: k.authority.Pool(), Certificates: []tls.Certificate{certificate}},
 	}
 	return rpc.Peer{Client: &http.Client{Transport: transport}, URL: "https://" + netip.AddrPortFrom(node.Address, nodefs.AgentPort).String()}, err
 }

@@ -13,7 +13,9 @@ import (
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
+	"raftup.dev/raftup/internal/image/pushed"
 	"raftup.dev/raftup/internal/image/registry"
+	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -50,6 +52,22 @@ func (k *keeper) serveRegistry(ctx context.Context) error {
 			return nil
 		},
 	}, k.refuseRevoked(handler))
+}
+
+func (k *keeper) servePushRegistry(ctx context.Context) error {
+	if k.cluster().RegistryPort == 0 {
+		return nil
+	}
+	registry, err := pushed.Open(k.folder.RegistryDir())
+	if err != nil {
+		return err
+	}
+	defer registry.Close()
+	listener, err := k.hub.Listen(forward.PushRegistry())
+	if err != nil {
+		return err
+	}
+	return rpc.Serve(ctx, listener, registry)
 }
 
 // refuseRevoked looks at each request, since a connection can be older than a revocation.

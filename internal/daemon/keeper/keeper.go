@@ -115,6 +115,7 @@ func (k *keeper) services() []service.Service {
 		{Name: "machines", Run: k.visitMachines},
 		{Name: "disk reserve", Run: k.keepReserve},
 		{Name: "registry", Run: k.serveRegistry},
+		{Name: "push registry", Run: k.servePushRegistry},
 		{Name: "add-ons", Run: k.installAddons},
 		{Name: "hosts", Run: k.afterAddons(k.registerHosts)},
 		{Name: "volumes that need root", Run: k.afterAddons(k.refuseRootOnly)},

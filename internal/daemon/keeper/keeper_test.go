@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -40,6 +41,7 @@ func newKeeper(t *testing.T) *keeper {
 	k.current.Store(cluster)
 	must(t, k.folder.Save(cluster))
 	must(t, k.keys().Ensure(time.Now()))
+	must(t, identity.NewTokenKey()(k.keys()))
 	var err error
 	k.authority, err = k.keys().Cluster()
 	must(t, err)

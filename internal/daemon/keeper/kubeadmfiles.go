@@ -37,7 +37,7 @@ func (k *keeper) kubeadmFiles(config component.Node) ([]etcFile, error) {
 }
 
 func (k *keeper) controlPlaneFiles(config component.Node) ([]etcFile, error) {
-	tokenKey, tokenErr := pki.EnsureKey(k.keys().TokenKey())
+	tokenKey, tokenErr := k.keys().LoadTokenKey()
 	frontProxy, frontProxyErr := os.ReadFile(k.keys().FrontProxyCertificate())
 	pair, pairErr := pki.LoadPair(k.keys().ClusterPair())
 	admin, adminErr := k.keys().AdminEntry(k.cluster(), time.Now())
@@ -46,7 +46,7 @@ func (k *keeper) controlPlaneFiles(config component.Node) ([]etcFile, error) {
 	}
 	admin.Server = config.ControlPlaneURL(nodefs.APIPort)
 	adminFile, adminErr := kubeconfig.Encode(admin)
-	tokenPublic, publicErr := pki.EncodePublicKey(&tokenKey.PublicKey)
+	tokenPublic, publicErr := pki.EncodePublicKey(tokenKey.Public())
 	tokenPrivate, tokenErr := keyutil.MarshalPrivateKeyToPEM(tokenKey)
 	authorityKey, pairErr := keyutil.MarshalPrivateKeyToPEM(pair.PrivateKey)
 	return []etcFile{

@@ -16,7 +16,7 @@ import (
 
 func bindsOf(mounts []spec.Mount) (binds []sandbox.Bind) {
 	for _, mount := range mounts {
-		binds = append(binds, sandbox.Bind{Source: mount.HostPath, Target: mount.NodePath, ReadOnly: mount.ReadOnly})
+		binds = append(binds, sandbox.Bind{Source: mount.HostPath, Target: mount.NodePath, ReadOnly: mount.ReadOnly, Shared: mount.Bidirectional})
 	}
 	return binds
 }

@@ -58,7 +58,7 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 			return err
 		}
 	}
-	if err := disk.MakeFolder(k.folder.VolumeHoldsDir(), 0o700); err != nil {
+	if err := k.makeSharedFolders(); err != nil {
 		return err
 	}
 	expected, err := k.kubeadmFiles(config)
@@ -79,6 +79,20 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 		return err
 	}
 	return config.IssueCredentials(ctx, credentials, k.keys(), time.Now())
+}
+
+func (k *keeper) controlPlaneRoot() nodefs.Root {
+	return k.folder.Node(k.cluster().ControlPlane().Name)
+}
+
+// makeSharedFolders makes those that every sandbox has, whichever boots first.
+func (k *keeper) makeSharedFolders() error {
+	root := k.controlPlaneRoot()
+	if err := root.RefuseLinks(nodefs.SharedVolumesDir); err != nil {
+		return err
+	}
+	return errors.Join(disk.MakeFolder(root.Path(nodefs.StateDir), 0o755), disk.MakeFolder(root.Path(nodefs.SharedVolumesDir), 0o700),
+		disk.MakeFolder(k.folder.VolumeHoldsDir(), 0o700))
 }
 
 type etcFile struct {

@@ -52,6 +52,10 @@ func (r *Reader) readDocker(ctx context.Context, from files, list []byte, fallba
 		}
 		for _, picked.Name = range entry.RepoTags {
 			staged = append(staged, picked)
+			// This is how ko and crane name the file. They leave out the manifest whose digest they print.
+			if r.Renamed != nil && strings.HasPrefix(entry.Config, "sha256:") {
+				r.Renamed(picked)
+			}
 		}
 	}
 	return staged, nil

@@ -50,6 +50,8 @@ type Reader struct {
 	Tag string
 	// Found is told where an image name was found.
 	Found func(Origin)
+	// Renamed, if set, is told of an image whose builder has printed another digest than it gets here.
+	Renamed func(store.Image)
 	// Progress is told the size of each piece read, from any goroutine.
 	Progress func(bytes int)
 }

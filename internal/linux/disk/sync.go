@@ -59,6 +59,14 @@ func Rename(from, to string) error {
 	return errors.Join(Sync(filepath.Dir(to)), Sync(filepath.Dir(from)))
 }
 
+// Exchange swaps two folders in one step, with both names on disk.
+func Exchange(one, other string) error {
+	if err := unix.Renameat2(unix.AT_FDCWD, one, unix.AT_FDCWD, other, unix.RENAME_EXCHANGE); err != nil {
+		return &os.LinkError{Op: "exchange", Old: one, New: other, Err: err}
+	}
+	return errors.Join(Sync(filepath.Dir(one)), Sync(filepath.Dir(other)))
+}
+
 // RemoveFile removes a file for good. A missing one is no error.
 func RemoveFile(path string) error {
 	if err := os.Remove(path); errors.Is(err, fs.ErrNotExist) {

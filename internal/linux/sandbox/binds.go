@@ -86,9 +86,16 @@ type tree struct {
 func pickUp(binds []Bind) ([]tree, error) {
 	var trees []tree
 	for _, bind := range binds {
+		var attributes unix.MountAttr
+		if bind.ReadOnly {
+			attributes.Attr_set = unix.MOUNT_ATTR_RDONLY
+		}
+		if !bind.Shared {
+			attributes.Propagation = unix.MS_SLAVE
+		}
 		fd, err := unix.OpenTree(unix.AT_FDCWD, bind.Source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
-		if err == nil && bind.ReadOnly {
-			err = unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+		if err == nil {
+			err = unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attributes)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("mount %s from the host: %w", bind.Source, err)

@@ -31,19 +31,34 @@ func Init() error {
 		return fmt.Errorf("read the plan: %w", err)
 	}
 	unix.Umask(0o022)
-	// As a slave, the namespace sees the host's later mounts and unmounts, and sends none back.
-	if err := mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
-		return err
-	}
-	setUp := mountProc
-	if plan.Node != nil {
-		setUp = plan.Node.setUp
-	}
-	if err := setUp(); err != nil {
+	if err := plan.setUp(); err != nil {
 		return err
 	}
 	keepChild(plan, terminate)
 	return nil
+}
+
+func (p Plan) setUp() error {
+	var binds []Bind
+	for _, folder := range p.Shared {
+		binds = append(binds, Bind{Source: folder, Target: folder, Shared: true})
+	}
+	if p.Node != nil {
+		binds = p.Node.Binds
+	}
+	// A mount can be shared only with what it was copied from, so this comes first.
+	trees, err := pickUp(binds)
+	if err != nil {
+		return err
+	}
+	// As a slave, the namespace sees the host's later mounts and unmounts, and sends none back.
+	if err := mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
+		return err
+	}
+	if p.Node != nil {
+		return p.Node.setUp(trees)
+	}
+	return errors.Join(mountProc(), putDown(trees))
 }
 
 // keepChild restarts the child, and reaps every orphan, until init is terminated.

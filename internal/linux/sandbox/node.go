@@ -12,7 +12,7 @@ import (
 // setUp turns init's new namespaces into a machine. All that it needs of the
 // host is picked up first, and everything is mounted after the root has been
 // switched, so no link in the node's folder can lead a step out to the host.
-func (n *Node) setUp() error {
+func (n *Node) setUp(ownTrees []tree) error {
 	unified := cgroup.Unified()
 	kernelTrees, err := pickUpKernel()
 	if err != nil {
@@ -27,10 +27,6 @@ func (n *Node) setUp() error {
 		return err
 	}
 	programTrees, err := pickUp(programs)
-	if err != nil {
-		return err
-	}
-	ownTrees, err := pickUp(n.Binds)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,8 @@ import (
 type Plan struct {
 	// Node is nil for a cluster's init, which keeps the host's files.
 	Node *Node `json:"node"`
+	// Shared are the host folders in which a cluster's mounts reach the host. None lies inside another.
+	Shared []string `json:"shared"`
 	// Child is restarted whenever it ends.
 	Child   process.Record `json:"child"`
 	Command []string       `json:"command"`
@@ -40,6 +42,8 @@ type Bind struct {
 	Source   string `json:"source"`
 	Target   string `json:"target"`
 	ReadOnly bool   `json:"readOnly"`
+	// Shared lets what is mounted below the target appear below the source too.
+	Shared bool `json:"shared"`
 }
 
 // Start starts init as the recorded program, calls place with its pid, and

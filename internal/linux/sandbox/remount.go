@@ -55,7 +55,12 @@ func Remount(init process.Record, remove []string, add []Bind) error {
 }
 
 func detach(target string) error {
-	if err := unix.Unmount(target, unix.MNT_DETACH); !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOENT) {
+	// As a shared mount, it would take the mounts inside it from the host too.
+	err := unix.Mount("", target, "", unix.MS_REC|unix.MS_SLAVE, "")
+	if err == nil {
+		err = unix.Unmount(target, unix.MNT_DETACH)
+	}
+	if !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOENT) {
 		return err
 	}
 	return nil // Nothing is mounted there.

@@ -7,13 +7,21 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// RulesOf lists what the keeper listens on for a cluster: the API, and the published ports.
+// PushRegistry is where a cluster's own registry listens. That is on the hub's loopback, which no node reaches.
+func PushRegistry() netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), nodefs.RegistryPort)
+}
+
+// RulesOf lists what the keeper listens on for a cluster: the API, its own registry, and the published ports.
 func RulesOf(cluster *spec.Cluster) []Rule {
 	rules := []Rule{{
 		Protocol: spec.TCP,
 		Listen:   netip.AddrPortFrom(cluster.API.Address, cluster.API.Port),
 		Target:   netip.AddrPortFrom(cluster.ControlPlane().Address, nodefs.APIPort),
 	}}
+	if cluster.RegistryPort != 0 {
+		rules = append(rules, Rule{Protocol: spec.TCP, Listen: netip.AddrPortFrom(PushRegistry().Addr(), cluster.RegistryPort), Target: PushRegistry()})
+	}
 	for _, port := range cluster.Ports {
 		target := cluster.ControlPlane()
 		if node, err := cluster.Node(port.Node); err == nil {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/state/home"
@@ -31,7 +32,7 @@ func Connect(folder home.Cluster) rpc.Peer {
 		return conn, err
 	}
 	return rpc.Peer{
-		Client: &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}, URL: "http://keeper" + prefix(),
+		Client: &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true, ExpectContinueTimeout: time.Minute}}, URL: "http://keeper" + prefix(),
 		Unknown: fmt.Sprintf("cluster %[1]q runs another raftup, whose executable is gone: run `raftup stop --name %[1]s`, and this one takes over at the next start", folder.Name),
 	}
 }

@@ -38,6 +38,15 @@ func (c Cluster) TunnelKey() string { return filepath.Join(c.Dir, "tunnel-key.js
 // ImagesDir holds the images that were loaded into the cluster.
 func (c Cluster) ImagesDir() string { return filepath.Join(c.Dir, "images") }
 
+// RegistryDir holds the images that were pushed to the cluster's own registry.
+func (c Cluster) RegistryDir() string { return filepath.Join(c.Dir, "registry") }
+
+// Spare is the folder that takes the cluster's place when a snapshot is restored, and then holds what was replaced.
+func (c Cluster) Spare() Cluster {
+	c.Dir = filepath.Join(string(c.Home), "restoring", c.Name)
+	return c
+}
+
 // VolumeHoldsDir is every sandbox's nodefs.VolumeHoldsDir.
 func (c Cluster) VolumeHoldsDir() string { return filepath.Join(c.Dir, "volume-holds") }
 

@@ -24,6 +24,8 @@ const (
 	// VolumesDir holds the data of the volumes that raftup makes.
 	VolumesDir = StateDir + "/" + Volumes
 	Volumes    = "volumes"
+	// SharedVolumesDir is the control plane's, and is mounted at the same path in every other sandbox.
+	SharedVolumesDir = StateDir + "/shared-volumes"
 	// VolumeRecordsDir has a record of each volume.
 	VolumeRecordsDir = StateDir + "/" + VolumeRecords
 	VolumeRecords    = "volume-records"

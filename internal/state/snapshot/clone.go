@@ -30,35 +30,62 @@ type Clone struct {
 // origin. A file may come from anyone, and adds none.
 func (s *Snapshot) Plan(asked spec.Cluster) (Clone, error) {
 	origin := s.Manifest.Cluster
+	asked = withNamesOf(&origin, asked)
 	if differences := differences(&origin, &asked); len(differences) > 0 {
 		return Clone{}, fmt.Errorf("the configuration differs from the snapshot in its %s, which a clone cannot change", strings.Join(differences, ", "))
 	}
 	clone := Clone{Cluster: spec.Cluster{
-		Network: origin.Network, Disabled: origin.Disabled, Kubernetes: origin.Kubernetes, Monitor: origin.Monitor,
+		Network: origin.Network, Disabled: origin.Disabled, Kubernetes: overlay(origin.Kubernetes, asked.Kubernetes), Monitor: origin.Monitor || asked.Monitor,
 
 		Name: asked.Name, API: asked.API, Ports: asked.Ports, HostPorts: asked.HostPorts, Registries: asked.Registries,
-		Autostart: asked.Autostart, RemoveOnStop: asked.RemoveOnStop,
+		RegistryPort: asked.RegistryPort, Autostart: asked.Autostart, RemoveOnStop: asked.RemoveOnStop,
 	}}
 	if len(asked.API.ExtraNames) == 0 {
 		clone.Cluster.API.ExtraNames = origin.API.ExtraNames
 	}
+	if search := asked.Network; len(search.DNSSearch) > 0 || search.NoHostSearch {
+		clone.Cluster.Network.DNSSearch, clone.Cluster.Network.NoHostSearch = search.DNSSearch, search.NoHostSearch
+	}
 	clone.planNodes(&origin, &asked, s.FromFile)
 	clone.planPorts(&origin)
 	clone.planAccess(&origin, s.FromFile)
-	return clone, clone.Cluster.Validate()
+	if err := clone.Cluster.Validate(); err != nil {
+		return Clone{}, err
+	}
+	return clone, clone.Cluster.AssignAddresses()
+}
+
+// withNamesOf gives the nodes that were asked for the names that they have in the clone.
+func withNamesOf(origin *spec.Cluster, asked spec.Cluster) spec.Cluster {
+	asked.Nodes, asked.Ports = slices.Clone(asked.Nodes), slices.Clone(asked.Ports)
+	names := map[string]string{}
+	for i := range asked.Nodes {
+		name := asked.Nodes[i].Name
+		if added := i + 1 - len(origin.Nodes); added > 0 {
+			name = origin.WorkerName(origin.HighestWorker() + added)
+		} else if origin.KindNames || reflect.ValueOf(asked.Nodes[i].NodeSettings).IsZero() {
+			name = origin.Nodes[i].Name
+		}
+		names[asked.Nodes[i].Name], asked.Nodes[i].Name = name, name
+	}
+	for i, port := range asked.Ports {
+		asked.Ports[i].Node = cmp.Or(names[port.Node], port.Node)
+	}
+	return asked
 }
 
 // differences lets the configuration that made the origin be given for its clones too.
 func differences(origin, asked *spec.Cluster) (found []string) {
-	network := asked.Network
+	network, kept := asked.Network, asked.Nodes[:min(len(asked.Nodes), len(origin.Nodes))]
 	for what, differs := range map[string]bool{
-		"nodes":                  len(asked.Nodes) > 1 && !slices.Equal(spec.Names(asked.Nodes), spec.Names(origin.Nodes)),
-		"labels or taints":       slices.ContainsFunc(asked.Nodes, func(node spec.Node) bool { return !marked(origin, asked.Effective(node)) }),
-		"address ranges":         changes(network.Nodes, origin.Network.Nodes) || changes(network.Pods, origin.Network.Pods) || changes(network.Services, origin.Network.Services),
-		"DNS settings":           changes(network.Domain, origin.Network.Domain) || changesList(network.DNSSearch, origin.Network.DNSSearch),
-		"network plugin":         changes(network.CustomCNI, origin.Network.CustomCNI),
-		"add-ons":                changesList(asked.Disabled, origin.Disabled) || changes(asked.Monitor, origin.Monitor),
-		"settings of Kubernetes": !isEmpty(asked.Kubernetes) && fmt.Sprint(asked.Kubernetes) != fmt.Sprint(origin.Kubernetes),
+		"nodes":            len(asked.Nodes) > 1 && !slices.Equal(spec.Names(kept), spec.Names(origin.Nodes)),
+		"labels or taints": slices.ContainsFunc(kept, func(node spec.Node) bool { return !marked(origin, asked.Effective(node)) }),
+		"address ranges": changes(network.Nodes, origin.Network.Nodes) || changes(network.Pods, origin.Network.Pods) ||
+			changes(network.Services, origin.Network.Services) || changes(network.NodePodBits, origin.Network.NodePodBits),
+		"DNS domain":                     changes(network.Domain, origin.Network.Domain),
+		"network plugin":                 changes(network.CustomCNI, origin.Network.CustomCNI),
+		"add-ons":                        changesList(asked.Disabled, origin.Disabled),
+		"storage settings of Kubernetes": storageOf(overlay(origin.Kubernetes, asked.Kubernetes)) != storageOf(origin.Kubernetes),
 	} {
 		if differs {
 			found = append(found, what)
@@ -68,9 +95,30 @@ func differences(origin, asked *spec.Cluster) (found []string) {
 	return found
 }
 
-// isEmpty, unlike a comparison with zero, takes an empty list or map for none.
-func isEmpty(settings spec.Kubernetes) bool {
-	return fmt.Sprint(settings) == fmt.Sprint(spec.Kubernetes{})
+// overlay replaces each of the origin's lists for which another was given.
+func overlay(had, asked spec.Kubernetes) spec.Kubernetes {
+	return spec.Kubernetes{
+		FeatureGates: given(asked.FeatureGates, had.FeatureGates), RuntimeConfig: given(asked.RuntimeConfig, had.RuntimeConfig),
+		EtcdArgs: given(asked.EtcdArgs, had.EtcdArgs), APIServerArgs: given(asked.APIServerArgs, had.APIServerArgs),
+		ControllerManagerArgs: given(asked.ControllerManagerArgs, had.ControllerManagerArgs),
+		SchedulerArgs:         given(asked.SchedulerArgs, had.SchedulerArgs), ProxyArgs: given(asked.ProxyArgs, had.ProxyArgs),
+	}
+}
+
+func given[T []string | map[string]bool](asked, had T) T {
+	if len(asked) > 0 {
+		return asked
+	}
+	return had
+}
+
+// storageOf picks the arguments that say where the objects are, and how they are read.
+func storageOf(settings spec.Kubernetes) [5]string {
+	etcd, api := settings.EtcdArgs, settings.APIServerArgs
+	return [...]string{
+		argument(etcd, "--data-dir"), argument(etcd, "--wal-dir"),
+		argument(api, "--etcd-servers"), argument(api, "--etcd-prefix"), argument(api, "--encryption-provider-config"),
+	}
 }
 
 func changes[T comparable](asked, had T) bool {
@@ -110,6 +158,7 @@ func (c *Clone) planNodes(origin, asked *spec.Cluster, fromFile bool) {
 		node.Stopped, node.NodeSettings = false, c.settings(node.NodeSettings, own, asked.NodeDefaults, fromFile)
 		c.Cluster.Nodes = append(c.Cluster.Nodes, node)
 	}
+	c.Cluster.Nodes = append(c.Cluster.Nodes, asked.Nodes[min(len(asked.Nodes), len(origin.Nodes)):]...)
 }
 
 // settings lays what was asked for a node, and for all nodes, over what it had.
@@ -127,14 +176,14 @@ func (c *Clone) settings(had, asked, askedForAll spec.NodeSettings, fromFile boo
 	}
 	settings.Mounts = slices.Clone(asked.Mounts)
 	for _, mount := range had.Mounts {
-		replaces := func(given spec.Mount) bool { return given.NodePath == mount.NodePath }
-		shares := func(given spec.Mount) bool {
-			return given.HostPath == mount.HostPath && !given.ReadOnly && !mount.ReadOnly
+		replaces := func(own spec.Mount) bool { return own.NodePath == mount.NodePath }
+		shares := func(own spec.Mount) bool {
+			return own.HostPath == mount.HostPath && !own.ReadOnly && !mount.ReadOnly
 		}
-		switch given := slices.Concat(asked.Mounts, askedForAll.Mounts); {
-		case slices.ContainsFunc(given, shares):
+		switch mounts := slices.Concat(asked.Mounts, askedForAll.Mounts); {
+		case slices.ContainsFunc(mounts, shares):
 			c.warnf("the clone writes to the host's %q, as its origin did: do not let both run a program that keeps its data there", mount.HostPath)
-		case slices.ContainsFunc(given, replaces):
+		case slices.ContainsFunc(mounts, replaces):
 		case mount.ReadOnly && !fromFile && exists(mount.HostPath):
 			settings.Mounts = append(settings.Mounts, mount)
 		default:
@@ -166,6 +215,9 @@ func (c *Clone) planPorts(origin *spec.Cluster) {
 // planAccess decides what the clone may reach through the host.
 func (c *Clone) planAccess(origin *spec.Cluster, fromFile bool) {
 	cluster := &c.Cluster
+	if origin.RegistryPort != 0 && cluster.RegistryPort == 0 {
+		c.warnf("the clone has no registry to push to, as its origin had: --registry gives it one")
+	}
 	for _, port := range origin.HostPorts {
 		switch {
 		case slices.Contains(cluster.HostPorts, port):
@@ -177,7 +229,7 @@ func (c *Clone) planAccess(origin *spec.Cluster, fromFile bool) {
 	}
 	for _, registry := range origin.Registries {
 		switch {
-		case slices.ContainsFunc(cluster.Registries, func(given spec.Registry) bool { return given.Host == registry.Host }):
+		case slices.ContainsFunc(cluster.Registries, func(own spec.Registry) bool { return own.Host == registry.Host }):
 		case fromFile:
 			// They say where the user's logins are sent.
 			c.warnf("the clone lacks its origin's settings for the registry %q: give them in a --config file", registry.Host)

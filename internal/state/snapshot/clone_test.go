@@ -80,16 +80,51 @@ func TestPlanRefusesAnotherShape(t *testing.T) {
 	_, err := tiedSnapshot(true).Plan(same)
 	must(t, err)
 	for want, change := range map[string]func(*spec.Cluster){
-		"nodes":      func(c *spec.Cluster) { c.Nodes = append(c.Nodes, spec.Node{Name: "worker-2", Role: spec.Worker}) },
-		"labels":     func(c *spec.Cluster) { c.NodeDefaults.Labels = map[string]string{"disk": "ssd"} },
-		"ranges":     func(c *spec.Cluster) { c.Network.Pods = netip.MustParsePrefix("10.1.0.0/16") },
-		"add-ons":    func(c *spec.Cluster) { c.Disabled = []spec.Addon{spec.CoreDNS} },
-		"Kubernetes": func(c *spec.Cluster) { c.Kubernetes.APIServerArgs = []string{"--v=4"} },
+		"nodes":   func(c *spec.Cluster) { c.Nodes[1].Name, c.Nodes[1].KubeletArgs = "worker-7", []string{"--v=4"} },
+		"labels":  func(c *spec.Cluster) { c.NodeDefaults.Labels = map[string]string{"disk": "ssd"} },
+		"ranges":  func(c *spec.Cluster) { c.Network.Pods = netip.MustParsePrefix("10.1.0.0/16") },
+		"add-ons": func(c *spec.Cluster) { c.Disabled = []spec.Addon{spec.CoreDNS} },
+		"storage": func(c *spec.Cluster) { c.Kubernetes.APIServerArgs = []string{"--etcd-prefix=other"} },
 	} {
 		asked := sampleCluster()
 		change(&asked)
 		if _, err := tiedSnapshot(true).Plan(asked); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("other %s give %v", want, err)
 		}
+	}
+}
+
+func TestPlanAddsWorkersAndSettings(t *testing.T) {
+	tied := tiedSnapshot(false)
+	tied.Manifest.Cluster.Nodes[1].Name = "worker-2"
+	tied.Manifest.Cluster.Kubernetes.SchedulerArgs = []string{"--v=2"}
+	asked := spec.Cluster{
+		Name: "copy", Monitor: true, RegistryPort: 5001, Kubernetes: spec.Kubernetes{APIServerArgs: []string{"--v=4"}},
+		Nodes: []spec.Node{{Name: "control-plane", Role: spec.ControlPlane}, {Name: "worker-1", Role: spec.Worker}, {Name: "worker-2", Role: spec.Worker}},
+	}
+	clone, err := tied.Plan(asked)
+	must(t, err)
+	c := clone.Cluster
+	if !slices.Equal(spec.Names(c.Nodes), []string{"control-plane", "worker-2", "worker-3"}) || !c.Nodes[2].PodRange.IsValid() || c.Nodes[2].Address == c.Nodes[1].Address ||
+		!c.Monitor || c.RegistryPort != 5001 || len(c.Kubernetes.APIServerArgs) != 1 || len(c.Kubernetes.SchedulerArgs) != 1 {
+		t.Errorf("the clone is %+v", c)
+	}
+}
+
+func TestRewindKeepsTheClustersTies(t *testing.T) {
+	current := sampleCluster()
+	current.Name, current.ID, current.API.Port = "own", "own-id", 26443
+	current.Nodes = append(current.Nodes, spec.Node{Name: "worker-2", Role: spec.Worker})
+	current.Nodes[1].Mounts = []spec.Mount{{HostPath: "/home/db", NodePath: "/mnt/db"}}
+	rewound, err := tiedSnapshot(true).Rewind(current)
+	must(t, err)
+	c := rewound.Cluster
+	if c.Name != "own" || c.ID != "own-id" || c.API.Port != 26443 || len(c.Nodes) != 2 || len(c.Ports)+len(c.HostPorts)+len(c.Registries) > 0 ||
+		!slices.Equal(c.Effective(c.Nodes[1]).Mounts, current.Nodes[1].Mounts) || len(rewound.Warnings) != 1 {
+		t.Errorf("the cluster is %+v, with the warnings %q", c, rewound.Warnings)
+	}
+	current.Ports = []spec.Port{{Address: netip.IPv4Unspecified(), HostPort: 80, NodePort: 80, Protocol: spec.TCP, Node: "worker-2"}}
+	if _, err := tiedSnapshot(true).Rewind(current); err == nil || !strings.Contains(err.Error(), "worker-2") {
+		t.Errorf("a port of a node that goes gives %v", err)
 	}
 }

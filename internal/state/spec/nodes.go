@@ -126,6 +126,9 @@ func (a API) OnHost() netip.AddrPort {
 	return netip.AddrPortFrom(address, a.Port)
 }
 
+// RegistryHost is how image names spell the cluster's own registry.
+func (c *Cluster) RegistryHost() string { return fmt.Sprint("localhost:", c.RegistryPort) }
+
 // FitPodRanges makes each node's pod range large enough for the most pods that any kubelet may run.
 func (c *Cluster) FitPodRanges() {
 	for _, node := range c.Nodes {

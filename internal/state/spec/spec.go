@@ -45,6 +45,8 @@ type Cluster struct {
 	// HostPorts are the ports on the host's loopback that pods may reach.
 	HostPorts  []uint16   `json:"hostPorts,omitempty"`
 	Registries []Registry `json:"registries,omitempty"`
+	// RegistryPort, on the host's loopback, is where the cluster's own registry takes pushes. It is 0 for none.
+	RegistryPort uint16 `json:"registryPort,omitempty"`
 
 	Disabled   []Addon    `json:"disabled,omitempty"`
 	Kubernetes Kubernetes `json:"kubernetes,omitzero"`
@@ -107,6 +109,8 @@ type Mount struct {
 	HostPath string `json:"hostPath"`
 	NodePath string `json:"nodePath"`
 	ReadOnly bool   `json:"readOnly,omitempty"`
+	// Bidirectional also shows the host what the node mounts there.
+	Bidirectional bool `json:"bidirectional,omitempty"`
 }
 
 // Protocol is a transport protocol, as package net names it.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -86,7 +87,7 @@ func (c *Cluster) validateNodes() error {
 		}
 		names[node.Name] = true
 		roles[node.Role]++
-		if err := node.Validate(); err != nil {
+		if err := cmp.Or(node.Validate(), validateBidirectional(c.Effective(node).Mounts)); err != nil {
 			return fmt.Errorf("node %s: %w", node.Name, err)
 		}
 	}
@@ -127,6 +128,12 @@ func (c *Cluster) validatePorts() error {
 		if port.Protocol == TCP && port.HostPort == c.API.Port {
 			return fmt.Errorf("host port %d is also the API server's: choose another for one of them", port.HostPort)
 		}
+		if port.Protocol == TCP && port.HostPort == c.RegistryPort {
+			return fmt.Errorf("host port %d is also the registry's: choose another for one of them", port.HostPort)
+		}
+	}
+	if c.RegistryPort != 0 && c.RegistryPort == c.API.Port {
+		return fmt.Errorf("the registry's port %d is also the API server's: choose another for one of them", c.RegistryPort)
 	}
 	if slices.Contains(c.HostPorts, 0) {
 		return errors.New("host port 0 cannot be opened: use a number from 1 to 65535")

@@ -104,6 +104,17 @@ func validateMounts(mounts []Mount) error {
 	return nil
 }
 
+// validateBidirectional refuses a mount that would appear on the host, and outlast its node there.
+func validateBidirectional(mounts []Mount) error {
+	for _, outer := range mounts {
+		i := slices.IndexFunc(mounts, func(inner Mount) bool { return strings.HasPrefix(inner.NodePath, outer.NodePath+"/") })
+		if outer.Bidirectional && i >= 0 {
+			return fmt.Errorf("the mount at %q lies inside the Bidirectional one at %q: choose another path in the node", mounts[i].NodePath, outer.NodePath)
+		}
+	}
+	return nil
+}
+
 func (m Mount) validatePaths() error {
 	if !storable(m.HostPath) || !storable(m.NodePath) {
 		return fmt.Errorf("mount %q: paths must be UTF-8 text: rename the folder, or mount a link to it", m.HostPath+":"+m.NodePath)

@@ -41,7 +41,7 @@ func loadCredentials(clone *snapshot.CloneKeys) (own credentials, err error) {
 		return own, err
 	}
 	own.authority, own.nodeKeys = authority.PEM(), clone.NodeKeys
-	tokenKey, err := pki.EnsureKey(keys.TokenKey())
+	tokenKey, err := keys.LoadTokenKey()
 	if err != nil {
 		return own, err
 	}

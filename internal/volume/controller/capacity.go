@@ -55,7 +55,7 @@ func capacities(cluster *placement.Cluster, classes []storagev1.StorageClass) ma
 	wanted := map[string]*storagev1.CSIStorageCapacity{}
 	for _, class := range classes {
 		spec, err := classSpec(&class)
-		if class.Provisioner != volume.Driver || err != nil {
+		if class.Provisioner != volume.Driver || err != nil || volume.IsShared(spec) {
 			continue
 		}
 		for _, node := range cluster.Nodes() {

@@ -64,16 +64,15 @@ func (c *controllers) withoutNode(ctx context.Context, claim *corev1.PersistentV
 	if err != nil {
 		return false, 0, err
 	}
-	waitsForPod := class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 	var refusal error
 	for _, spec.NodeSelector = range topologies(class) {
-		if waitsForPod && spec.NodeSelector == nil {
+		if waitsForPod(class) && spec.NodeSelector == nil {
 			// The pod may tolerate taints, so every node counts.
 			spec.NodeSelector = &metav1.LabelSelector{}
 		}
 		if _, refusal = cluster.Choose(spec); refusal == nil {
 			// Kubernetes sets the annotation once it has found no PersistentVolume to use.
-			return !waitsForPod && claim.Annotations[binding.AnnStorageProvisioner] == volume.Driver, 0, nil
+			return !waitsForPod(class) && claim.Annotations[binding.AnnStorageProvisioner] == volume.Driver, 0, nil
 		}
 	}
 	c.warn(claim, provisioningFailed, refusal.Error())

@@ -45,19 +45,26 @@ func classSpec(class *storagev1.StorageClass) (*v1.HostVolumeSpec, error) {
 			spec.Parameters[key] = value
 		}
 	}
+	if volume.IsShared(spec) && waitsForPod(class) {
+		return nil, fmt.Errorf("volumes of the plugin %s do not follow a pod: set volumeBindingMode to Immediate", spec.Plugin)
+	}
 	return spec, plugin.CheckParameters(string(spec.Plugin), spec.Parameters)
+}
+
+func waitsForPod(class *storagev1.StorageClass) bool {
+	return class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
 // claimSpec returns the volume that a claim asks for, or why it cannot have one.
 func claimSpec(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (*v1.HostVolumeSpec, error) {
-	for _, mode := range claim.Spec.AccessModes {
-		if mode != corev1.ReadWriteOnce && mode != corev1.ReadWriteOncePod {
-			return nil, fmt.Errorf("access mode %s is refused: %s", mode, volume.ValidAccessModes)
-		}
-	}
 	spec, err := classSpec(class)
 	if err != nil {
 		return nil, fmt.Errorf("storage class %s: %w", class.Name, err)
+	}
+	for _, mode := range claim.Spec.AccessModes {
+		if mode != corev1.ReadWriteOnce && mode != corev1.ReadWriteOncePod && !volume.IsShared(spec) {
+			return nil, fmt.Errorf("access mode %s is refused: %s", mode, volume.ValidAccessModes)
+		}
 	}
 	if claim.Spec.VolumeMode != nil {
 		spec.VolumeMode = v1.VolumeMode(*claim.Spec.VolumeMode)
@@ -69,7 +76,7 @@ func claimSpec(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClas
 		return nil, errors.New("a claim with a selector can only bind to a PersistentVolume that exists")
 	case claim.Spec.VolumeAttributesClassName != nil && *claim.Spec.VolumeAttributesClassName != "":
 		return nil, errors.New("host volumes have no attributes to set: remove volumeAttributesClassName")
-	case spec.VolumeMode == v1.VolumeModeBlock && spec.Plugin == volume.PluginMkdir:
+	case spec.VolumeMode == v1.VolumeModeBlock && volume.MakesFolders(string(spec.Plugin)):
 		return nil, fmt.Errorf("class %s makes folders, not block devices: use the class %s", class.Name, volume.ClassSized)
 	}
 	// The claim's own mode reaches the driver through the PersistentVolume, so a class can only add to the rules.

@@ -82,6 +82,8 @@ func newClaim(hv *v1.HostVolume) *corev1.PersistentVolumeClaim {
 	class := volume.ClassStandard
 	if volume.PluginOf(&hv.Spec) == volume.PluginExt4 {
 		class = volume.ClassSized
+	} else if volume.IsShared(&hv.Spec) {
+		class = volume.ClassShared
 	}
 	id := map[string]string{idLabel: string(hv.UID)}
 	return &corev1.PersistentVolumeClaim{
@@ -97,6 +99,13 @@ func newClaim(hv *v1.HostVolume) *corev1.PersistentVolumeClaim {
 }
 
 func newPersistentVolume(hv *v1.HostVolume, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	modes := claim.Spec.AccessModes
+	nodes := corev1.NodeSelectorRequirement{Key: volume.NodeLabel, Operator: corev1.NodeSelectorOpIn, Values: []string{hv.Status.NodeName}}
+	if volume.IsShared(&hv.Spec) {
+		// The kubelet tells the driver only of the first mode.
+		modes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany, corev1.ReadOnlyMany, corev1.ReadWriteOnce}
+		nodes = corev1.NodeSelectorRequirement{Key: volume.PluginLabelPrefix + volume.PluginShared, Operator: corev1.NodeSelectorOpExists}
+	}
 	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   volume.PersistentVolumeName(string(hv.UID)),
@@ -107,7 +116,7 @@ func newPersistentVolume(hv *v1.HostVolume, claim *corev1.PersistentVolumeClaim)
 		},
 		Spec: corev1.PersistentVolumeSpec{
 			Capacity:                      storage(cmp.Or(reachedBytes(hv), nominalBytes)),
-			AccessModes:                   claim.Spec.AccessModes,
+			AccessModes:                   modes,
 			VolumeMode:                    new(corev1.PersistentVolumeMode(hv.Spec.VolumeMode)),
 			StorageClassName:              className(claim),
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimPolicy(hv.Spec.ReclaimPolicy),
@@ -121,9 +130,7 @@ func newPersistentVolume(hv *v1.HostVolume, claim *corev1.PersistentVolumeClaim)
 				},
 			}},
 			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{
-					Key: volume.NodeLabel, Operator: corev1.NodeSelectorOpIn, Values: []string{hv.Status.NodeName},
-				}},
+				MatchExpressions: []corev1.NodeSelectorRequirement{nodes},
 			}}}},
 		},
 	}

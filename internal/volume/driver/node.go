@@ -77,6 +77,8 @@ func (n *node) NodePublishVolume(ctx context.Context, call *csi.NodePublishVolum
 		request.Exclusive = true
 	case csi.VolumeCapability_AccessMode_SINGLE_NODE_READER_ONLY:
 		request.Options = append(request.Options, "ro")
+	case csi.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER:
+		request.ManyNodes = true
 	default:
 		return nil, status.Errorf(codes.InvalidArgument, "access mode %s is refused: %s", mode, volume.ValidAccessModes)
 	}
@@ -112,11 +114,15 @@ func (n *node) NodeGetVolumeStats(ctx context.Context, call *csi.NodeGetVolumeSt
 		return nil, err
 	}
 	record, err := n.volumes.Get(call.VolumeId)
+	isGuest := errors.Is(err, local.ErrNotFound)
+	if isGuest {
+		record, err = n.volumes.GetAsGuest(call.VolumeId)
+	}
 	if err != nil {
 		return nil, withCode(err)
 	}
 	// For a block volume, the kubelet names a path of its own.
-	if !record.Block && !slices.ContainsFunc(record.Mounts, func(m store.Mount) bool { return m.Target == call.VolumePath }) {
+	if !record.Block && !isGuest && !slices.ContainsFunc(record.Mounts, func(m store.Mount) bool { return m.Target == call.VolumePath }) {
 		return nil, status.Errorf(codes.NotFound, "the volume is not mounted at %s", call.VolumePath)
 	}
 	usage, err := n.volumes.Measure(ctx, record)

@@ -59,8 +59,11 @@ func isForeign(err error) bool {
 
 // folderOf returns the folder in which a volume's plugin makes it.
 func (v *Volumes) folderOf(record *store.Record) string {
-	if record.Plugin == volume.PluginMkdir {
+	switch record.Plugin {
+	case volume.PluginMkdir:
 		return v.folders.Plain
+	case volume.PluginShared:
+		return v.folders.Shared
 	}
 	return v.Dir()
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/store"
 )
 
@@ -19,6 +20,8 @@ import (
 type Request struct {
 	store.Mount
 	Block bool
+	// ManyNodes is set if the claim lets pods on other nodes have the volume too.
+	ManyNodes bool
 	// Options are mount options, as in a storage class.
 	Options []string
 	// Group is the pod's fsGroup, or nil.
@@ -35,7 +38,9 @@ func (v *Volumes) Publish(ctx context.Context, id string, request Request) error
 	slot := v.lock(id)
 	defer slot.Unlock()
 	record, err := v.Get(id)
-	if err != nil {
+	if errors.Is(err, ErrNotFound) && request.ManyNodes {
+		return v.publishToGuest(ctx, id, request)
+	} else if err != nil {
 		return err
 	}
 	if index := slices.IndexFunc(record.Mounts, func(m store.Mount) bool { return m.Target == request.Target }); index >= 0 {
@@ -82,6 +87,9 @@ func (v *Volumes) Publish(ctx context.Context, id string, request Request) error
 func admit(record *store.Record, request Request) error {
 	if record.Block != request.Block {
 		return &RefusedError{Reason: "the claim's volumeMode is not the one that the volume was made with"}
+	}
+	if request.ManyNodes && record.Plugin != volume.PluginShared {
+		return &RefusedError{Reason: "an access mode for many nodes is refused: " + volume.ValidAccessModes}
 	}
 	for _, other := range record.Mounts {
 		if other.Exclusive || request.Exclusive {

@@ -31,13 +31,13 @@ var ErrNotFound = errors.New("this node has no such volume")
 // Volumes are a node's volumes. Operations on one run one at a time, and never wait for another's.
 type Volumes struct {
 	// Plugins are the node's plugins.
-	Plugins        *plugin.Catalog
-	node, stateDir string
-	inSandbox      bool
-	folders        plugin.Folders
-	places         place.Finder
-	holds          *place.Holds
-	mountsChanged  func(id string)
+	Plugins                *plugin.Catalog
+	node, stateDir, runDir string
+	inSandbox              bool
+	folders                plugin.Folders
+	places                 place.Finder
+	holds                  *place.Holds
+	mountsChanged          func(id string)
 
 	// devices has the open loop devices of block volumes, by their holder's mark.
 	devices sync.Map
@@ -57,10 +57,12 @@ type slot struct {
 // Config describes a node to its volumes.
 type Config struct {
 	Node, StateDir string
+	// RunDir gets the mount points of exports and imports.
+	RunDir string
 	// PlainDir, if set, is a host folder that gets the mkdir plugin's volumes.
 	PlainDir string
-	// HoldsDir is a folder that all sandboxes of a cluster share. A machine has none.
-	HoldsDir string
+	// HoldsDir and SharedDir are folders that all sandboxes of a cluster share. A machine has neither.
+	HoldsDir, SharedDir string
 	// KubeletPercent is how much of the state folder's disk must stay free, or else the kubelet evicts pods.
 	KubeletPercent int64
 	// MountsChanged is told when a pod gains or loses a volume.
@@ -80,8 +82,8 @@ func Open(config Config) (*Volumes, error) {
 	}
 	dir := filepath.Join(stateDir, volumesFolder)
 	v := &Volumes{
-		node: config.Node, stateDir: stateDir, inSandbox: config.HoldsDir != "", mountsChanged: config.MountsChanged, slots: map[string]*slot{},
-		folders: plugin.Folders{Volumes: dir, Plain: cmp.Or(config.PlainDir, dir)}, places: place.Finder{VolumeFolder: dir},
+		node: config.Node, stateDir: stateDir, runDir: config.RunDir, inSandbox: config.HoldsDir != "", mountsChanged: config.MountsChanged, slots: map[string]*slot{},
+		folders: plugin.Folders{Volumes: dir, Plain: cmp.Or(config.PlainDir, dir), Shared: config.SharedDir}, places: place.Finder{VolumeFolder: dir},
 	}
 	v.folders.LeftFree = v.roomForOthers(config.KubeletPercent)
 	v.Plugins = plugin.NewCatalog(filepath.Join(stateDir, pluginsFolder), v.folders)

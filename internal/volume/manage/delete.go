@@ -114,6 +114,14 @@ func (c *Client) nodeTrouble(ctx context.Context, hv *v1.HostVolume) (string, er
 	return "", nil
 }
 
+// AwaitUnused fails if a pod names the volume's claim, and waits until its node has seen the last one go.
+func (c *Client) AwaitUnused(ctx context.Context, hv *v1.HostVolume) error {
+	if err := c.checkUnused(ctx, hv); err != nil {
+		return err
+	}
+	return c.awaitUnmounted(ctx, hv)
+}
+
 func (c *Client) checkUnused(ctx context.Context, hv *v1.HostVolume) error {
 	claim, err := c.claim(ctx, hv)
 	if claim == nil {

@@ -21,6 +21,8 @@ type Config struct {
 	// REST holds the agent's credentials. KubeletREST holds the kubelet's, which may read the node's pods and no others.
 	REST, KubeletREST *rest.Config
 	KubeletDir        string
+	// Opened is given the node's volumes.
+	Opened func(*local.Volumes)
 }
 
 // Run serves until the context ends. Pods get existing volumes even while the
@@ -42,6 +44,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer volumes.Close()
+	config.Opened(volumes)
 	advertiser, err := newAdvertiser(api, config.Node, volumes)
 	if err != nil {
 		return err

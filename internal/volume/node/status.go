@@ -45,10 +45,13 @@ func (r *reconciler) report(ctx context.Context, cached *v1.HostVolume, change f
 	}))
 }
 
+// emptyBytes is the most that an empty folder takes. An import can fill one without a pod.
+const emptyBytes = 64 << 10
+
 // measure returns the bytes in use, or -1 to leave the last figure. A volume
-// that no pod has or just had cannot have changed, unless it is registered.
+// that no pod has or just had cannot have changed, unless it is registered or shared.
 func (r *reconciler) measure(ctx context.Context, hv *v1.HostVolume, record *store.Record) int64 {
-	idle := hv.Status.Used != nil && len(hv.Status.Claimants) == 0 && len(record.Mounts) == 0 && !record.Registered()
+	idle := volume.Bytes(hv.Status.Used) > emptyBytes && len(hv.Status.Claimants) == 0 && len(record.Mounts) == 0 && !record.Registered() && record.Plugin != volume.PluginShared
 	if record.State != store.Ready || idle {
 		return -1
 	}

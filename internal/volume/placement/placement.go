@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "raftup.dev/raftup/api/v1"
+	clusterspec "raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/volume"
 )
 
@@ -54,7 +55,7 @@ func NewCluster(nodes []corev1.Node, volumes []v1.HostVolume) *Cluster {
 
 // takesRoom is false for a registered path, and for a plain folder in a sandbox, whose size is only a label, as on kind.
 func takesRoom(spec *v1.HostVolumeSpec, report volume.Report) bool {
-	return spec.HostPath == "" && (!report.Borrowed || volume.PluginOf(spec) != volume.PluginMkdir)
+	return spec.HostPath == "" && (!report.Borrowed || !volume.MakesFolders(volume.PluginOf(spec)))
 }
 
 // untaken is the part of a volume's promise that its node still reports as free.
@@ -139,6 +140,9 @@ func (c *Cluster) compare(a, b *corev1.Node) int {
 
 // Validate refuses rules that no node could be checked against.
 func Validate(spec *v1.HostVolumeSpec) error {
+	if mode := volume.AccessModeOf(spec); volume.IsShared(spec) && mode != v1.SingleNodeWriter && mode != v1.SingleNodeMultiWriter {
+		return fmt.Errorf("every sandbox can write to a volume of the plugin %s, so it cannot be %s: use the plugin %s", spec.Plugin, mode, volume.PluginMkdir)
+	}
 	if _, err := metav1.LabelSelectorAsSelector(spec.NodeSelector); err != nil {
 		return fmt.Errorf("nodeSelector: %w", err)
 	}
@@ -180,6 +184,9 @@ func (c *Cluster) Suits(spec *v1.HostVolumeSpec, node *corev1.Node) error {
 	if !found {
 		return errors.New(NotReported)
 	}
+	if _, isControlPlane := node.Labels[clusterspec.RoleLabel(clusterspec.ControlPlane)]; volume.IsShared(spec) && !isControlPlane {
+		return errors.New("not the control plane, which holds the shared volumes")
+	}
 	plugin := volume.PluginOf(spec)
 	if _, offered := node.Labels[volume.PluginLabelPrefix+plugin]; plugin != "" && !offered {
 		return fmt.Errorf("plugin %s: %s", plugin, cmp.Or(report.Problems[plugin], "not installed"))
@@ -189,9 +196,9 @@ func (c *Cluster) Suits(spec *v1.HostVolumeSpec, node *corev1.Node) error {
 
 func (c *Cluster) welcomes(spec *v1.HostVolumeSpec, node *corev1.Node) error {
 	// A volume that says nothing of nodes must land where a pod that says nothing can follow.
-	narrowed := spec.NodeName != "" || spec.Pool != "" || spec.NodeSelector != nil || len(spec.Constraints) > 0
+	narrowed := spec.NodeName != "" || spec.Pool != "" || spec.NodeSelector != nil || len(spec.Constraints) > 0 || volume.IsShared(spec)
 	switch room := c.Room(spec, node.Name); {
-	case spec.NodeName == "" && node.Spec.Unschedulable:
+	case spec.NodeName == "" && node.Spec.Unschedulable && !volume.IsShared(spec):
 		return errors.New("cordoned")
 	case !narrowed && barriers(node) > 0:
 		return errors.New("tainted, so used only when asked for")

@@ -44,13 +44,17 @@ type probe struct {
 
 // NewCatalog returns the built-in plugins and those in pluginDir, which keep their data in folders.
 func NewCatalog(pluginDir string, folders Folders) *Catalog {
-	return &Catalog{
+	catalog := &Catalog{
 		pluginDir: pluginDir, volumesDir: folders.Volumes, limit: operationLimit,
 		builtIn: map[string]Plugin{
 			volume.PluginMkdir: mkdir{folders},
 			volume.PluginExt4:  ext4{folders: folders, formatting: make(chan struct{}, parallelFormats)},
 		},
 	}
+	if folders.Shared != "" {
+		catalog.builtIn[volume.PluginShared] = mkdir{Folders{Volumes: folders.Shared, Plain: folders.Shared}}
+	}
+	return catalog
 }
 
 // Get returns a plugin by name.
@@ -70,7 +74,7 @@ func (c *Catalog) external(name string) external {
 
 // file accepts only names that can be part of a label, so none leaves the folder.
 func (c *Catalog) file(name string) (os.FileInfo, bool) {
-	if len(validation.IsQualifiedName(volume.PluginLabelPrefix+name)) > 0 {
+	if len(validation.IsQualifiedName(volume.PluginLabelPrefix+name)) > 0 || volume.BuiltIn(name) {
 		return nil, false
 	}
 	info, err := os.Stat(filepath.Join(c.pluginDir, name))
@@ -80,7 +84,10 @@ func (c *Catalog) file(name string) (os.FileInfo, bool) {
 // Scan returns what is known of each plugin. It fingerprints new and changed
 // files in the background, so a plugin that hangs delays no other.
 func (c *Catalog) Scan(ctx context.Context) map[string]Status {
-	statuses := map[string]Status{volume.PluginMkdir: {Version: builtInVersion}, volume.PluginExt4: {Version: builtInVersion}}
+	statuses := map[string]Status{}
+	for name := range c.builtIn {
+		statuses[name] = Status{Version: builtInVersion}
+	}
 	if !loop.Available() {
 		statuses[volume.PluginExt4] = Status{Problem: "a hard size needs a loop device, which only root can have: use the mkdir plugin, or a machine"}
 	} else if _, err := findTool("mkfs.ext4"); err != nil {
@@ -94,7 +101,7 @@ func (c *Catalog) Scan(ctx context.Context) map[string]Status {
 	for _, entry := range entries {
 		name := entry.Name()
 		file, found := c.file(name)
-		if _, taken := c.builtIn[name]; taken || !found || len(probes) == maxPlugins {
+		if !found || len(probes) == maxPlugins {
 			continue
 		}
 		probes[name] = c.probes[name]

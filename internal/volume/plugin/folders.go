@@ -8,6 +8,8 @@ type Folders struct {
 	Volumes string
 	// Plain gets the volumes of the mkdir plugin. It is Volumes, unless the user has given the node a host folder for them.
 	Plain string
+	// Shared is the folder that all sandboxes have. A machine has none.
+	Shared string
 	// LeftFree is how many bytes of the volume folder's disk no volume may reserve.
 	LeftFree int64
 }

@@ -81,7 +81,7 @@ func checkPlugin(spec *v1.HostVolumeSpec) *fault {
 		return faultf("spec.plugin", "%q cannot name a plugin: use mkdir, ext4, or a file name in the node's plugin folder", name)
 	case name == volume.PluginExt4 && volume.RequestedBytes(spec) == 0:
 		return &fault{"spec.plugin", errors.New("the ext4 plugin needs a size")}
-	case name == volume.PluginMkdir && spec.VolumeMode == v1.VolumeModeBlock:
+	case volume.MakesFolders(name) && spec.VolumeMode == v1.VolumeModeBlock:
 		return &fault{"spec.volumeMode", errors.New("the mkdir plugin cannot make a block device: use the ext4 plugin")}
 	}
 	if err := plugin.CheckParameters(name, spec.Parameters); err != nil {

@@ -35,8 +35,7 @@ type cloning struct {
 	source Source
 	// snapshot is open until it has been copied.
 	snapshot *snapshot.Snapshot
-	// machines are the origin's enrolled ones.
-	machines []string
+	origin   snapshot.Manifest
 	// booted parts what the origin did from what the clone does.
 	booted  time.Time
 	syncing errgroup.Group
@@ -55,22 +54,27 @@ func Clone(ctx context.Context, state home.Home, request *config.Request, source
 
 func (c *cloning) steps() []progress.Step {
 	steps := []progress.Step{
-		{Title: "Copying the snapshot", Run: c.restore},
+		{Title: "Copying the snapshot", Run: func(ctx context.Context) error { return c.copySnapshot(ctx, c.makeKeys) }},
 		{Run: c.storeExecutable},
-		{Title: "Starting the control plane", Run: c.boot},
-		{Run: c.releaseLeases},
-		{Run: c.renewEncryptedTokens},
-		{Run: c.dropMachines},
-		{Run: c.allowWhatNeedsRoot},
 	}
-	steps = append(steps, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)
-	return append(steps,
+	return append(append(steps, c.bootSteps()...),
 		progress.Step{Title: "Waiting for the workloads", Run: c.awaitWorkloads},
 		progress.Step{Run: func(context.Context) error { return c.syncing.Wait() }},
 		progress.Step{Run: c.installAutostart},
 		progress.Step{Run: c.addToKubeconfig},
 		progress.Step{Run: c.markComplete},
 	)
+}
+
+func (c *cloning) bootSteps() []progress.Step {
+	return append([]progress.Step{
+		{Title: "Starting the control plane", Run: c.boot},
+		{Run: c.releaseLeases},
+		{Run: c.renewEncryptedTokens},
+		{Run: c.dropMachines},
+		{Run: c.allowWhatNeedsRoot},
+		{Run: c.replaceRegistryNotice},
+	}, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)
 }
 
 func (c *cloning) openSnapshot(ctx context.Context) (err error) {
@@ -93,6 +97,9 @@ func (c *cloning) openSnapshot(ctx context.Context) (err error) {
 	}
 	if errors.Is(err, filetree.ErrDamaged) {
 		err = fmt.Errorf("%w: get another copy, or save it anew", err)
+	}
+	if err == nil {
+		c.origin, err = c.snapshot.Manifest, c.snapshot.Fit()
 	}
 	if err != nil {
 		return fmt.Errorf("cannot use the snapshot %q: %w", name, err)
@@ -119,14 +126,14 @@ func (c *cloning) closeSnapshot() {
 }
 
 func (c *cloning) plan(context.Context) error {
-	if err := c.snapshot.Fit(); err != nil {
-		return fmt.Errorf("cannot use the snapshot %q: %w", c.source.Name, err)
+	if had := len(c.origin.Cluster.Nodes); c.request.WorkersGiven && len(c.Spec.Nodes) < had {
+		return fmt.Errorf("a clone has at least the %d workers of its snapshot, which hold its pods and volumes: run `raftup node remove` afterwards", had-1)
 	}
 	clone, err := c.snapshot.Plan(*c.Spec)
 	if err != nil {
 		return err
 	}
-	c.Spec, c.unplacedPorts, c.machines = &clone.Cluster, clone.Ports, c.snapshot.Manifest.Machines
+	c.Spec, c.unplacedPorts = &clone.Cluster, clone.Ports
 	c.Spec.KubernetesVersion = release.Version().Kubernetes
 	if c.Spec.Release, err = release.ID(); err != nil {
 		return err
@@ -144,8 +151,8 @@ func (c *cloning) plan(context.Context) error {
 	return c.fitToMachine()
 }
 
-// restore leaves the disk to be flushed while the cluster starts. Until then the cluster is not marked complete.
-func (c *cloning) restore(ctx context.Context) error {
+// copySnapshot leaves the disk to be flushed meanwhile, which c.syncing waits for.
+func (c *cloning) copySnapshot(ctx context.Context, makeKeys func() (snapshot.CloneKeys, error)) error {
 	if err := c.snapshot.Restore(ctx, c.Folder.Dir); err != nil {
 		return fmt.Errorf("copy the snapshot: %w", err)
 	}
@@ -158,10 +165,17 @@ func (c *cloning) restore(ctx context.Context) error {
 	if err := c.settleClonedVolumes(); err != nil {
 		return err
 	}
-	if err := restored.Rekey(ctx, c.Folder.Dir, c.makeKeys); err != nil {
+	if err := restored.Rekey(ctx, c.Folder.Dir, makeKeys); err != nil {
 		return err
 	}
-	c.syncing.Go(func() error { return disk.SyncTree(ctx, c.Folder.Dir) })
+	// With no release on record, the keeper adds the add-ons that are missing.
+	if c.Spec.Monitor && !c.origin.Cluster.Monitor {
+		if err := c.Folder.SaveAddonsRelease(""); err != nil {
+			return err
+		}
+	}
+	dir := c.Folder.Dir
+	c.syncing.Go(func() error { return disk.SyncTree(ctx, dir) })
 	c.booted = time.Now()
 	return nil
 }

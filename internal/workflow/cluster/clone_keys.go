@@ -3,7 +3,7 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"time"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,9 +16,14 @@ import (
 	"raftup.dev/raftup/internal/state/snapshot"
 )
 
-// makeKeys makes the clone's authorities and its nodes' keys. The keeper issues the certificates, as at every start.
 func (c *cloning) makeKeys() (snapshot.CloneKeys, error) {
-	keys := snapshot.CloneKeys{AuthorityDir: c.Folder.AuthorityDir(), NodeKeys: map[string]string{}}
+	keys, err := c.makeNodeKeys(c.Folder.AuthorityDir())
+	return keys, errors.Join(err, c.makeAuthority())
+}
+
+// makeNodeKeys leaves it to the keeper to issue the certificates, as at every start.
+func (c *cloning) makeNodeKeys(authorityDir string) (snapshot.CloneKeys, error) {
+	keys := snapshot.CloneKeys{AuthorityDir: authorityDir, NodeKeys: map[string]string{}}
 	for _, node := range c.Spec.Nodes {
 		dir := c.Folder.Node(node.Name).Path(nodefs.CredentialsDir)
 		// A node that has never started lacks the folders above, which pods must be able to enter.
@@ -36,7 +41,7 @@ func (c *cloning) makeKeys() (snapshot.CloneKeys, error) {
 			return keys, err
 		}
 	}
-	return keys, identity.AuthorityDir(keys.AuthorityDir).Ensure(time.Now())
+	return keys, nil
 }
 
 // renewEncryptedTokens has the token controller fill in again the Secrets that only the API server can read.

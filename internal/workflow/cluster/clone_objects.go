@@ -43,7 +43,7 @@ func (c *cloning) releaseLeases(ctx context.Context) error {
 // pods, which would otherwise be replaced only a minute later. It keeps trying,
 // since an admission webhook may have to start first.
 func (c *cloning) dropMachines(ctx context.Context) error {
-	for _, name := range c.machines {
+	for _, name := range c.origin.Machines {
 		if err := c.awaitAPI(ctx, "the removal of "+name, c.controlPlaneProgram(nodefs.APIServer), func(ctx context.Context, _ kubernetes.Interface) error {
 			return c.unregister(ctx, name)
 		}); err != nil {

@@ -30,7 +30,7 @@ func TestWhichPodsACloneAwaits(t *testing.T) {
 			Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: test.ready, LastTransitionTime: test.changed}},
 			ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: test.started}}}},
 		}}
-		if awaited := wasReady(pod, booted) && !isReadySince(pod, booted); awaited != test.awaited {
+		if awaited := isAwaited(pod, booted) && !isReadySince(pod, booted); awaited != test.awaited {
 			t.Errorf("a pod that is %s: awaited is %t", name, awaited)
 		}
 	}

@@ -38,10 +38,14 @@ type creation struct {
 	kubeconfig string
 	// unplacedPorts are published on whatever host ports are free.
 	unplacedPorts []spec.Port
+	storeTokenKey func(identity.AuthorityDir) error
 }
 
 func newCreation(state home.Home, request *config.Request, report *progress.Reporter) *creation {
-	return &creation{request: request, Cluster: &Cluster{Folder: state.Cluster(request.Cluster.Name), Spec: &request.Cluster, report: report}}
+	return &creation{
+		Cluster: &Cluster{Folder: state.Cluster(request.Cluster.Name), Spec: &request.Cluster, report: report},
+		request: request, storeTokenKey: identity.NewTokenKey(),
+	}
 }
 
 // Create makes a cluster and waits until it works. If it fails, it removes
@@ -77,8 +81,9 @@ func (c *creation) steps() []progress.Step {
 	hasNetwork := !c.Spec.Network.CustomCNI || len(c.request.CNIManifests) > 0
 	steps := []progress.Step{
 		{Run: c.storeExecutable},
-		{Run: func(context.Context) error { return identity.AuthorityDir(c.Folder.AuthorityDir()).Ensure(time.Now()) }},
+		{Run: func(context.Context) error { return c.makeAuthority() }},
 		{Title: "Starting the control plane", Run: c.boot},
+		{Run: c.announceRegistry},
 		{Run: c.installCNI},
 	}
 	steps = append(steps, c.readySteps(c.Spec.Nodes, hasNetwork)...)
@@ -97,6 +102,11 @@ func (c *creation) storeExecutable(ctx context.Context) error {
 	}
 	defer unlock()
 	return release.Install(c.Folder.Home.ReleaseDir(c.Spec.Release))
+}
+
+func (c *creation) makeAuthority() error {
+	keys := identity.AuthorityDir(c.Folder.AuthorityDir())
+	return errors.Join(keys.Ensure(time.Now()), c.storeTokenKey(keys))
 }
 
 func (c *creation) installCNI(ctx context.Context) error {

@@ -32,12 +32,17 @@ func Delete(ctx context.Context, folder home.Cluster, timeout time.Duration, rep
 	if _, newer := errors.AsType[*disk.NewerFormatError](err); newer {
 		return true, err
 	}
-	if volumes := c.storedVolumes(); len(volumes) > 0 {
-		if err := confirm(volumes); err != nil {
-			return true, err
-		}
+	if err := c.confirmLoss(confirm); err != nil {
+		return true, err
 	}
 	return true, c.destroy(ctx, timeout)
+}
+
+func (c *Cluster) confirmLoss(confirm Confirm) error {
+	if volumes := c.storedVolumes(); len(volumes) > 0 {
+		return confirm(volumes)
+	}
+	return nil
 }
 
 func (c *Cluster) destroy(ctx context.Context, timeout time.Duration) error {
@@ -48,6 +53,7 @@ func (c *Cluster) destroy(ctx context.Context, timeout time.Duration) error {
 			defer cancel()
 			return c.halt(ctx, syscall.SIGKILL)
 		}},
+		progress.Step{Run: c.discardSpare},
 		progress.Step{Run: c.keepForeignData},
 		progress.Step{Run: c.withdraw},
 		progress.Step{Run: c.removeFolder},

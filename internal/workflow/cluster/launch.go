@@ -35,6 +35,7 @@ func (c *Cluster) launch(ctx context.Context) error {
 	init := exec.Command(filepath.Join(programs, release.Init), c.Spec.Name)
 	init.Env = append(init.Environ(), home.Variable+"="+string(c.Folder.Home))
 	plan := sandbox.Plan{
+		Shared:  c.sharedFolders(),
 		Child:   c.Folder.Keeper(),
 		Command: []string{filepath.Join(programs, release.Executable), "keeper", "--name", c.Spec.Name},
 	}

@@ -125,6 +125,9 @@ func (c *Cluster) checkNodes(nodes []spec.Node, foldersToMake ...string) error {
 			if _, err := os.Stat(mount.HostPath); err != nil && !slices.Contains(foldersToMake, mount.HostPath) {
 				return fmt.Errorf("%s mounts a path that must exist on the host (%w): bring it back, or change the mount with `raftup mount add` or `remove`", node.Name, err)
 			}
+			if err := c.checkPropagation(mount); err != nil {
+				return fmt.Errorf("%s cannot mount %q with Bidirectional propagation: %w", node.Name, mount.HostPath, err)
+			}
 		}
 	}
 	return nil

@@ -177,6 +177,9 @@ func (s *saving) warnOfOmissions() {
 	if len(folders) > 0 {
 		s.report.Warnf("mounted host folders are not captured: %s", strings.Join(slices.Compact(slices.Sorted(slices.Values(folders))), ", "))
 	}
+	if s.Spec.RegistryPort != 0 {
+		s.report.Warnf("of the images in the registry at %s, only those that nodes have pulled are captured", s.Spec.RegistryHost())
+	}
 	s.warnOfOutsideStorage()
 	if machines := s.draft.Manifest.Machines; len(machines) > 0 {
 		s.report.Warnf("enrolled machines and their volumes are not captured, and a clone does without them: %s", strings.Join(machines, ", "))

@@ -18,6 +18,12 @@ func (c *Cluster) Start(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := withTimeout(ctx, timeout, len(c.Spec.Nodes))
 	defer cancel()
 	steps := []progress.Step{
+		{Run: func(ctx context.Context) error {
+			if err := c.discardSpare(ctx); err != nil {
+				c.report.Warnf("what a restore has left stays: %v", err)
+			}
+			return nil
+		}},
 		{Run: c.freeDeadFiles},
 		{Run: c.checkStart},
 		{Run: func(ctx context.Context) error { return c.setStopped(ctx, spec.Names(c.Spec.Nodes), false) }},

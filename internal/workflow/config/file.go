@@ -14,6 +14,7 @@ type file struct {
 	Nodes        map[string]nodeSection     `json:"nodes,omitempty" jsonschema:"Settings of single nodes: control-plane, worker-1 and so on."`
 	Ports        []portText                 `json:"ports,omitempty" jsonschema:"Ports of the control plane to publish on the host, as [IP:]HOST:NODE[/udp]."`
 	HostPorts    []portNumber               `json:"hostPorts,omitempty" jsonschema:"Ports on the host's loopback that pods may reach as host.raftup.internal."`
+	RegistryPort portNumber                 `json:"registryPort,omitempty" jsonschema:"The port on the host's loopback of a registry to push to, which every node pulls from."`
 	API          apiSection                 `json:"api,omitempty" jsonschema:"Where the host reaches the API server."`
 	Network      networkSection             `json:"network,omitempty" jsonschema:"Address ranges, DNS and the pod network."`
 	Registries   map[string]registrySection `json:"registries,omitempty" jsonschema:"How images are pulled, by registry: docker.io, localhost:5001 and so on."`

@@ -25,7 +25,7 @@ type Flags struct {
 	Workers                           *int
 	Node                              NodeFlags
 	Ports, Mounts, HostPorts, Disable []string
-	CNI, Kubeconfig                   string
+	CNI, Kubeconfig, Registry         string
 
 	Retain, RemoveOnStop, Autostart, Monitor *bool
 	Timeout                                  *time.Duration
@@ -88,8 +88,19 @@ func (r *Request) override(f Flags) error {
 			return fmt.Errorf("--workers: %w", err)
 		}
 		r.setWorkers(*f.Workers)
+		r.WorkersGiven = true
 	}
-	return errors.Join(r.overrideNodes(f), r.overridePorts(f), r.overrideAddons(f))
+	return errors.Join(r.overrideNodes(f), r.overridePorts(f), r.overrideRegistry(f), r.overrideAddons(f))
+}
+
+func (r *Request) overrideRegistry(f Flags) (err error) {
+	if f.Registry == "" {
+		return nil
+	}
+	if r.Cluster.RegistryPort, err = spec.ParsePortNumber(f.Registry); err != nil {
+		return fmt.Errorf("--registry: %w", err)
+	}
+	return nil
 }
 
 func (r *Request) overrideNodes(f Flags) error {

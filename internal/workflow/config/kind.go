@@ -157,9 +157,9 @@ func (r *Request) readKindMount(mount kind.Mount, place value, node *spec.Node) 
 		return place.errorf("a mount needs both hostPath and containerPath")
 	}
 	switch propagation := place.get("propagation"); mount.Propagation {
-	case "", kind.MountPropagationHostToContainer:
-	case kind.MountPropagationNone, kind.MountPropagationBidirectional:
-		r.warn(propagation.errorf("ignored: mounts always spread from the host to the node, and never back"))
+	case "", kind.MountPropagationHostToContainer, kind.MountPropagationBidirectional:
+	case kind.MountPropagationNone:
+		r.warn(propagation.errorf("ignored: the host's mounts always spread to the node"))
 	default:
 		return propagation.errorf("expected None, HostToContainer or Bidirectional, not %q", mount.Propagation)
 	}
@@ -169,6 +169,7 @@ func (r *Request) readKindMount(mount kind.Mount, place value, node *spec.Node) 
 	// kind's relative paths start at the working folder, not at the file's.
 	node.Mounts = append(node.Mounts, spec.Mount{
 		HostPath: hostPath(".", mount.HostPath), NodePath: path.Clean(mount.ContainerPath), ReadOnly: mount.Readonly,
+		Bidirectional: mount.Propagation == kind.MountPropagationBidirectional,
 	})
 	return nil
 }

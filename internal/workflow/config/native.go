@@ -29,6 +29,7 @@ func (r *Request) readNative(root value, dir string) error {
 			Domain: f.Network.Domain, DNSSearch: f.Network.DNSSearch, NoHostSearch: f.Network.DNSSearch != nil && len(f.Network.DNSSearch) == 0,
 		},
 		HostPorts:    convert(f.HostPorts, func(p portNumber) uint16 { return uint16(p) }),
+		RegistryPort: uint16(f.RegistryPort),
 		Disabled:     convert(f.Disable, func(a addonName) spec.Addon { return spec.Addon(a) }),
 		Kubernetes:   f.Kubernetes.spec(),
 		Autostart:    f.Autostart,
@@ -64,6 +65,7 @@ func (r *Request) readNativeNodes(f file, root value, dir string) error {
 			return root.get("workers").errorf("%w", err)
 		}
 		r.setWorkers(*f.Workers)
+		r.WorkersGiven = true
 	}
 	for _, entry := range root.get("nodes").children {
 		index, err := nodeIndex(entry)

@@ -37,6 +37,8 @@ type Request struct {
 	Warnings []string
 	// MissingFolders are to be mounted, and are made once every check has passed.
 	MissingFolders []string
+	// WorkersGiven tells a wish for no workers from no wish.
+	WorkersGiven bool
 	// ScheduleOnControlPlane leaves the control plane untainted even beside workers.
 	ScheduleOnControlPlane bool
 

@@ -2,6 +2,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,6 +115,10 @@ func (l *load) readSteps(ctx context.Context) []progress.Step {
 		Cache:   cache.New(cache.Config{Dir: l.folder.Home.CacheDir(), Registries: l.cluster.Registries, Login: new(login.Keychain).Lookup}),
 		Stdin:   l.options.Stdin, From: l.options.From, Platform: l.options.Platform, Tag: l.options.Tag,
 		Found: func(origin source.Origin) { l.report.Printf("  found in: %s", origin) },
+		Renamed: func(renamed store.Image) {
+			l.report.Printf("  the archive lacks the manifest of %q, so in pods use its tag, or the digest %s and not one that its builder printed",
+				cmp.Or(l.options.Tag, renamed.Name), renamed.Digest)
+		},
 		Progress: func(bytes int) {
 			// Once for each MiB, since a terminal is slower than a disk.
 			if total := read.Add(int64(bytes)); total>>20 != (total-int64(bytes))>>20 {
