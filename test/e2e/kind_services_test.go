@@ -27,9 +27,7 @@ import (
 func TestClusterServesWhatKindsDoes(t *testing.T) {
 	t.Parallel()
 	registry := "localhost:" + harness.FreePort(t)
-	c := harness.Create(t, "--config", filepath.Join(harness.Root(), "examples/prometheus/cluster.yaml"), "--workers", "1",
-		"--disable", "metrics-server,operator", "--registry", strings.TrimPrefix(registry, "localhost:"))
-	t.Run("Prometheus scrapes the control plane", func(t *testing.T) { testPrometheusRecipe(t, c) })
+	c := harness.Create(t, "--workers", "1", "--disable", "metrics-server,operator", "--registry", strings.TrimPrefix(registry, "localhost:"))
 	t.Run("a webhook is called through an ExternalName", func(t *testing.T) { testExternalNameWebhook(t, c) })
 	t.Run("tokens are RS256", func(t *testing.T) {
 		header, err := base64.RawURLEncoding.DecodeString(strings.Split(c.Kubectl("create", "token", "default").OK(t), ".")[0])
@@ -56,33 +54,6 @@ func testPushRegistry(t *testing.T, c *harness.Cluster, registry string) {
 	c.Raftup("stop").OK(t)
 	c.Raftup("start").OK(t)
 	expectImages(t, c, podUsing("default", "control-plane", imageUse{registry + "/team/app:dev", corev1.PullAlways, "second"}))
-}
-
-// withHostsPrometheus runs this machine's Prometheus in place of the image, which the tests cannot pull.
-const withHostsPrometheus = `
-spec:
-  template:
-    spec:
-      containers:
-        - name: prometheus
-          image: ` + harness.Busybox + `
-          command: [/usr/bin/prometheus, --config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/tmp/data]
-          volumeMounts: [{name: usr, mountPath: /usr}, {name: lib, mountPath: /lib}, {name: lib64, mountPath: /lib64}]
-      volumes: [{name: usr, hostPath: {path: /usr}}, {name: lib, hostPath: {path: /lib}}, {name: lib64, hostPath: {path: /lib64, type: DirectoryOrCreate}}]
-`
-
-func testPrometheusRecipe(t *testing.T, c *harness.Cluster) {
-	c.LoadBusybox(t)
-	c.Kubectl("apply", "-f", filepath.Join(harness.Root(), "examples/prometheus/prometheus.yaml")).OK(t)
-	c.Kubectl("patch", "deployment", "prometheus", "--patch", withHostsPrometheus).OK(t)
-	harness.Eventually(t, "every target to be up", func() error {
-		targets := c.Kubectl("exec", "deployment/prometheus", "--", "/bin/wget", "-qO-", "http://127.0.0.1:9090/api/v1/targets")
-		if up := strings.Count(targets.Stdout, `"health":"up"`); up != 5 {
-			return fmt.Errorf("%d of three programs and two kube-proxies are up: %s", up, targets)
-		}
-		return nil
-	})
-	c.Kubectl("delete", "deployment", "prometheus").OK(t)
 }
 
 func testExternalNameWebhook(t *testing.T, c *harness.Cluster) {

@@ -1,4 +1,4 @@
-// Package tools drives raftup with the real Tilt and ko, and from a module outside the checkout. `make test-tools` installs them.
+// Package tools drives raftup with the real Tilt, ko and Prometheus, and from a module outside the checkout. `make test-tools` installs them.
 package tools
 
 import (
