@@ -52,6 +52,7 @@ func TestKindFileWithBidirectionalMountAsRoot(t *testing.T) {
 		}
 	}
 	expectMounts()
+	c.Raftup("mount", "add", host+"/both:/both").Fails(t, "is Bidirectional")
 	c.Raftup("mount", "remove", "/both").OK(t)
 	expectMounts()
 }

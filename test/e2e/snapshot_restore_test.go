@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -27,6 +28,8 @@ func TestSnapshotIsRestoredInPlace(t *testing.T) {
 	once := harness.Pod(lab.namespace, "once", "", harness.Idle)
 	once.Spec.RestartPolicy = corev1.RestartPolicyNever
 	c.RunPod(t, once)
+	c.Shell("control-plane", "mkdir -p /srv/raftup/own && echo seeded >/srv/raftup/own/page").OK(t)
+	lab.volume("register own --node control-plane --path /srv/raftup/own").OK(t)
 	c.Raftup("snapshot", "save", c.Name).OK(t)
 	t.Cleanup(func() { c.Raftup("snapshot", "delete", c.Name).OK(t) })
 
@@ -54,6 +57,11 @@ func TestSnapshotIsRestoredInPlace(t *testing.T) {
 	serves("changed")
 	lab.kubectl("get", "configmap/later", "node/worker-1").OK(t)
 
+	killed := harness.StartBackground(t, c.Command("snapshot", "restore", c.Name))
+	harness.Eventually(t, "the swap", func() error { return harness.Contains(killed.Log(), "Starting the control plane") })
+	_ = killed.Stop(syscall.SIGKILL)
+	c.Raftup("start", "--timeout", "1ms").Fails(t, "as it was before the restore is kept")
+
 	restored := c.Raftup("snapshot", "restore", c.Name)
 	restored.OK(t)
 	if !strings.Contains(restored.Stderr, lab.namespace+"/data on control-plane") || strings.Contains(restored.Stderr, "needs-site") {
@@ -67,7 +75,12 @@ func TestSnapshotIsRestoredInPlace(t *testing.T) {
 	lab.kubectl("get", "configmap/later").Fails(t, "not found")
 	lab.kubectl("get", "node/worker-1").Fails(t, "not found")
 	expectImages(t, c, podUsing(lab.namespace, "control-plane", imageUse{"localhost:" + registry + "/app:1", corev1.PullAlways, "pushed"}))
+	// The user's own data is kept twice: as the restore found it, and as the deletion did.
+	c.Shell("control-plane", "echo restored >/srv/raftup/own/page").OK(t)
 	c.Raftup("delete").OK(t)
+	if kept := harness.Run(exec.Command("sh", "-c", `sort "$0"/*/page`, filepath.Join(string(harness.Home()), "kept", c.Name))).OK(t); kept != "restored\nseeded" {
+		t.Errorf("what is kept holds %q", kept)
+	}
 
 	name := harness.NewName(t)
 	cloned := harness.Raftup("create", "--name", name, "--from", c.Name, "--workers", "1", "--monitor")

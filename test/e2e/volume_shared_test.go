@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/test/harness"
 )
@@ -82,6 +83,12 @@ func testVolumeTransfer(lab *volumeLab, plugin string) {
 	lab.fill("copy", packed.String()[:packed.Len()-4]).Fails(t, "unexpected EOF")
 	lab.fill("copy", packed.String()).OK(t)
 	lab.fill("copy", archive).Fails(t, "not empty")
+	if plugin == volume.PluginMkdir {
+		// This is what a node leaves that dies while it moves an import into place, or before.
+		path := harness.DecodeJSON[*v1.HostVolume](t, lab.volume("status copy -o json")).Status.Path
+		lab.Shell("worker-2", "cd "+path+" && mkdir .raftup-unpacked .raftup-unpacking && mv db .raftup-unpacked && chown --reference=. .raftup-unpacked && chmod --reference=. .raftup-unpacked").OK(t)
+		lab.volume("export copy").Fails(t, "has not finished")
+	}
 	if got, want := lab.Exec(lab.run("copy", "copy"), describe).OK(t), lab.Exec(origin, describe).OK(t); got != want {
 		t.Errorf("the copy holds\n%s\nwant\n%s", got, want)
 	}

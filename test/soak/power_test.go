@@ -158,7 +158,12 @@ func (v victim) powerCuts() (faults []fault) {
 			return change{
 				usual: 300 * time.Millisecond, args: words("volume import extra"), input: imagetest.Files{"imported": []byte(text)}.Tar(),
 				holds: func() error {
-					harness.Eventually(t, "the node to serve its volumes", func() error { return v.Raftup(words("volume export extra")...).Err() })
+					harness.Eventually(t, "the node to serve its volumes", func() error {
+						if result := v.Raftup(words("volume export extra")...); !strings.Contains(result.Stderr, "has not finished") {
+							return result.Err()
+						}
+						return nil
+					})
 					return shows("volume export extra", text, true)()
 				},
 				tidy: words("volume delete extra"),

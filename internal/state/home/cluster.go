@@ -47,6 +47,12 @@ func (c Cluster) Spare() Cluster {
 	return c
 }
 
+// UnprovenFile is there while the folder is a snapshot's copy for a restore, and has not yet run.
+func (c Cluster) UnprovenFile() string { return filepath.Join(c.Dir, "unproven") }
+
+// Unproven reports whether it is.
+func (c Cluster) Unproven() bool { return exists(c.UnprovenFile()) }
+
 // VolumeHoldsDir is every sandbox's nodefs.VolumeHoldsDir.
 func (c Cluster) VolumeHoldsDir() string { return filepath.Join(c.Dir, "volume-holds") }
 

@@ -123,6 +123,12 @@ func TestRewindKeepsTheClustersTies(t *testing.T) {
 		!slices.Equal(c.Effective(c.Nodes[1]).Mounts, current.Nodes[1].Mounts) || len(rewound.Warnings) != 1 {
 		t.Errorf("the cluster is %+v, with the warnings %q", c, rewound.Warnings)
 	}
+	renamed, err := current.Copy()
+	must(t, err)
+	renamed.TakeKindNames()
+	if rewound, err = tiedSnapshot(true).Rewind(*renamed); err != nil || !slices.Equal(rewound.Cluster.Nodes[1].Mounts, current.Nodes[1].Mounts) {
+		t.Errorf("with other names, the cluster is %+v, and the error %v", rewound.Cluster, err)
+	}
 	current.Ports = []spec.Port{{Address: netip.IPv4Unspecified(), HostPort: 80, NodePort: 80, Protocol: spec.TCP, Node: "worker-2"}}
 	if _, err := tiedSnapshot(true).Rewind(current); err == nil || !strings.Contains(err.Error(), "worker-2") {
 		t.Errorf("a port of a node that goes gives %v", err)

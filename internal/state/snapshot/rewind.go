@@ -13,11 +13,15 @@ func (s *Snapshot) Rewind(current spec.Cluster) (Clone, error) {
 	cluster := &rewound.Cluster
 	cluster.Network, cluster.Disabled, cluster.Kubernetes = origin.Network, origin.Disabled, origin.Kubernetes
 	cluster.NodeDefaults, cluster.Nodes = withTies(origin.NodeDefaults, current.NodeDefaults), nil
-	for _, node := range origin.Nodes {
+	// Two clusters with kind's names have none in common.
+	_, renamed := current.Node(origin.ControlPlane().Name)
+	for i, node := range origin.Nodes {
 		had := origin.Effective(node).Mounts
 		var ties spec.NodeSettings
 		if match, err := current.Node(node.Name); err == nil {
 			ties = match.NodeSettings
+		} else if renamed != nil && i < len(current.Nodes) {
+			ties = current.Nodes[i].NodeSettings
 		}
 		node.Stopped, node.NodeSettings = false, withTies(node.NodeSettings, ties)
 		cluster.Nodes = append(cluster.Nodes, node)

@@ -106,7 +106,11 @@ func validateMounts(mounts []Mount) error {
 
 // validateBidirectional refuses a mount that would appear on the host, and outlast its node there.
 func validateBidirectional(mounts []Mount) error {
+	const cgroups = "/sys/fs/cgroup/"
 	for _, outer := range mounts {
+		if outer.Bidirectional && (strings.HasPrefix(cgroups, outer.NodePath+"/") || strings.HasPrefix(outer.NodePath, cgroups)) {
+			return fmt.Errorf("a Bidirectional mount at %q would put the node's cgroups over the host's: choose another path in the node", outer.NodePath)
+		}
 		i := slices.IndexFunc(mounts, func(inner Mount) bool { return strings.HasPrefix(inner.NodePath, outer.NodePath+"/") })
 		if outer.Bidirectional && i >= 0 {
 			return fmt.Errorf("the mount at %q lies inside the Bidirectional one at %q: choose another path in the node", mounts[i].NodePath, outer.NodePath)

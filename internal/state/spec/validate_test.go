@@ -69,3 +69,11 @@ func TestValidate(t *testing.T) {
 		}
 	}
 }
+
+func TestBidirectionalMountsStayClearOfTheNodesOwn(t *testing.T) {
+	for path, refused := range map[string]bool{"/sys/fs": true, "/sys/fs/cgroup": true, "/sys/fs/cgroup/memory": true, "/mnt": true, "/sys/fs/bpf": false, "/mnt/a/b": false} {
+		if err := validateBidirectional([]Mount{{NodePath: path, Bidirectional: true}, {NodePath: "/mnt/a"}}); (err != nil) != refused {
+			t.Errorf("%s gives %v", path, err)
+		}
+	}
+}

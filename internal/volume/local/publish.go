@@ -67,6 +67,9 @@ func (v *Volumes) Publish(ctx context.Context, id string, request Request) error
 	} else {
 		err = v.mountFilesystem(record, request, sealed)
 	}
+	if err == nil && !record.Block && !request.ReadOnly && len(record.Mounts) == 0 {
+		err = v.finishImport(record, request.Target)
+	}
 	if err == nil && request.Group != nil && !record.Block && !request.ReadOnly {
 		err = v.applyGroup(ctx, record, request.Target, *request.Group)
 	}

@@ -16,6 +16,7 @@ import (
 
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/base/printable"
+	"raftup.dev/raftup/internal/volume/made"
 	"raftup.dev/raftup/internal/volume/store"
 )
 
@@ -31,6 +32,9 @@ func (v *Volumes) Export(ctx context.Context, id string, archive io.Writer) erro
 		return err
 	}
 	defer top.Close()
+	if made.Filling(descriptorPath(top)) {
+		return errors.New("an import into it has not finished: run that again")
+	}
 	tar := tarCommand(ctx, descriptorPath(top), "--create", "--format=posix", "--sparse", "--anchored", "--exclude=./lost+found", ".")
 	tar.Stdout = archive
 	err = runTar(tar)
@@ -57,10 +61,11 @@ func (v *Volumes) Import(ctx context.Context, id string, archive io.Reader) erro
 		return fmt.Errorf("raftup writes only to volumes that it made: %w", err)
 	}
 	defer v.mountsChanged(id)
-	return data.Fill(ctx, top, func(folder string) error {
+	return data.Fill(ctx, descriptorPath(top), func(folder string) error {
 		var end lastBytes
 		archive := io.TeeReader(archive, &end)
-		tar := tarCommand(ctx, folder, "--extract", "--same-owner", "--same-permissions", "--xattrs-include=*")
+		tar := tarCommand(ctx, folder, "--extract", "--same-owner", "--same-permissions", "--xattrs-include=*",
+			"--exclude="+made.UnpackingFolder, "--exclude="+made.UnpackedFolder)
 		tar.Stdin = archive
 		err := runTar(tar)
 		// The sender hears of a failure only once it has sent everything.
@@ -70,6 +75,20 @@ func (v *Volumes) Import(ctx context.Context, id string, archive io.Reader) erro
 		}
 		return err
 	})
+}
+
+// finishImport keeps a pod from seeing what an import has left when its node died.
+func (v *Volumes) finishImport(record *store.Record, target string) error {
+	if !made.Filling(target) {
+		return nil
+	}
+	data, err := v.own(record)
+	if isForeign(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return data.FinishFill(target)
 }
 
 // openTop opens a volume's top folder through a mount that has no path, and so ends with the file.

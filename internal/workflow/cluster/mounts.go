@@ -18,9 +18,15 @@ import (
 // AddMounts shows host files or folders in one sandbox, or in all. Each replaces what was mounted at its path.
 func (c *Cluster) AddMounts(ctx context.Context, node string, mounts []spec.Mount) error {
 	change := spec.MountChange{Node: node}
-	for _, mount := range mounts {
+	for i, mount := range mounts {
 		if _, err := os.Stat(mount.HostPath); err != nil {
 			return fmt.Errorf("cannot mount %q: %w; make it first, or correct the path", mount.HostPath, errors.Unwrap(err))
+		}
+		mounts[i].Bidirectional = c.isBidirectional(change, mount.NodePath)
+		if mounts[i].Bidirectional && c.Running() {
+			return fmt.Errorf("the mount at %q is Bidirectional, which is set up at a start: run `raftup stop --name %s` first", mount.NodePath, c.Spec.Name)
+		} else if err := c.checkPropagation(mounts[i]); err != nil {
+			return fmt.Errorf("cannot mount %q with Bidirectional propagation: %w", mount.HostPath, err)
 		}
 		change.Paths = append(change.Paths, mount.NodePath)
 	}

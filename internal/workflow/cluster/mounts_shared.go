@@ -41,6 +41,13 @@ func (c *Cluster) checkPropagation(mount spec.Mount) error {
 	return nil
 }
 
+// isBidirectional reports whether the mount that a change replaces at a path was so.
+func (c *Cluster) isBidirectional(change spec.MountChange, path string) bool {
+	return slices.ContainsFunc(c.Spec.Nodes, func(node spec.Node) bool {
+		return change.Concerns(node) && slices.ContainsFunc(c.Spec.Effective(node).Mounts, func(mount spec.Mount) bool { return mount.NodePath == path && mount.Bidirectional })
+	})
+}
+
 // realPath follows links as far as the path exists.
 func realPath(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {

@@ -34,14 +34,15 @@ func (c *Cluster) RestoreSnapshot(ctx context.Context, source Source, timeout ti
 		progress.Step{Title: "Checking the snapshot", Run: r.openSnapshot},
 		progress.Step{Run: r.plan},
 		progress.Step{Run: func(context.Context) error { return c.confirmLoss(confirm) }},
-		progress.Step{Run: c.discardSpare},
+		progress.Step{Run: r.clearEarlierAttempt},
 	); err != nil {
 		return err
 	}
 	limited, cancel := withTimeout(ctx, timeout, len(r.Spec.Nodes))
 	defer cancel()
 	steps := []progress.Step{{Title: "Copying the snapshot", Run: r.fillSpare}, {Run: r.swap}}
-	if err := c.report.Run(limited, append(steps, r.bootSteps()...)...); err != nil {
+	steps = append(append(steps, r.bootSteps()...), progress.Step{Run: func(context.Context) error { return disk.RemoveFile(c.Folder.UnprovenFile()) }})
+	if err := c.report.Run(limited, steps...); err != nil {
 		ctx, cancel := patience.Afterwards(ctx)
 		defer cancel()
 		return r.undo(ctx, err)
@@ -80,6 +81,26 @@ func (r *restoring) plan(ctx context.Context) error {
 	return r.checkNodes(r.Spec.Nodes)
 }
 
+// clearEarlierAttempt first undoes one that was killed after its swap, so that a second failure cannot cost the cluster.
+func (r *restoring) clearEarlierAttempt(ctx context.Context) error {
+	c := r.current
+	if c.Folder.Unproven() {
+		if err := c.swapBack(ctx); err != nil {
+			return err
+		}
+		earlier, err := c.Folder.Load()
+		if err != nil {
+			return err
+		}
+		c.Spec = earlier
+		// Its lock has gone with its folder.
+		if err := r.hold(ctx, c.Folder.Lock); err != nil {
+			return err
+		}
+	}
+	return c.discardSpare(ctx)
+}
+
 // hold keeps a lock until the command ends.
 func (r *restoring) hold(ctx context.Context, lock func(context.Context) (func(), error)) error {
 	unlock, err := lock(ctx)
@@ -90,7 +111,7 @@ func (r *restoring) hold(ctx context.Context, lock func(context.Context) (func()
 }
 
 func (r *restoring) fillSpare(ctx context.Context) error {
-	if err := disk.MakeFolder(r.Folder.Dir, 0o700); err != nil {
+	if err := errors.Join(disk.MakeFolder(r.Folder.Dir, 0o700), disk.WriteFile(r.Folder.UnprovenFile(), nil, 0o600)); err != nil {
 		return err
 	}
 	// A lock goes with its folder, and after the swap this one is the cluster's.
@@ -98,7 +119,10 @@ func (r *restoring) fillSpare(ctx context.Context) error {
 		return err
 	}
 	// The cluster keeps its authorities, and so its users' kubeconfigs stay valid.
-	return r.copySnapshot(ctx, func() (snapshot.CloneKeys, error) { return r.makeNodeKeys(r.current.Folder.AuthorityDir()) })
+	if err := r.copySnapshot(ctx, func() (snapshot.CloneKeys, error) { return r.makeNodeKeys(r.current.Folder.AuthorityDir()) }); err != nil {
+		return err
+	}
+	return r.inheritVolumes(r.current.Folder)
 }
 
 func (r *restoring) swap(ctx context.Context) error {
@@ -127,18 +151,17 @@ func (r *restoring) swap(ctx context.Context) error {
 func (r *restoring) undo(ctx context.Context, cause error) error {
 	_ = r.syncing.Wait() // What it syncs is about to go.
 	c := r.current
-	var steps []progress.Step
 	if r.swapped {
-		steps = append(steps,
-			progress.Step{Title: "Putting the cluster back as it was", Run: func(ctx context.Context) error { return r.halt(ctx, syscall.SIGKILL) }},
-			progress.Step{Run: func(context.Context) error { return disk.Exchange(c.Folder.Dir, c.Folder.Spare().Dir) }})
+		if err := c.report.Run(ctx, progress.Step{Title: "Putting the cluster back as it was", Run: c.swapBack}); err != nil {
+			return errors.Join(cause, fmt.Errorf("undoing that failed too: %w", err), c.wayBack())
+		}
 	}
-	steps = append(steps, progress.Step{Run: c.discardSpare})
+	// This makes room for the start.
+	c.tidySpare(ctx)
 	if r.halted {
-		steps = append(steps, progress.Step{Title: "Starting it again", Run: c.resume})
-	}
-	if err := c.report.Run(ctx, steps...); err != nil {
-		return errors.Join(cause, fmt.Errorf("undoing that failed too, so run `raftup start --name %s`: %w", c.Spec.Name, err))
+		if err := c.report.Run(ctx, progress.Step{Title: "Starting it again", Run: c.resume}); err != nil {
+			cause = errors.Join(cause, fmt.Errorf("it did not start again, so run `raftup start --name %s`: %w", c.Spec.Name, err))
+		}
 	}
 	return fmt.Errorf("the cluster is as it was, since restoring failed: %w", cause)
 }
@@ -152,16 +175,4 @@ func (c *Cluster) resume(ctx context.Context) error {
 		return err
 	}
 	return c.awaitNodes(ctx, c.Spec.Started(), !c.Spec.Network.CustomCNI)
-}
-
-// discardSpare removes what a restore has replaced, or the copy of one that failed or was killed.
-func (c *Cluster) discardSpare(ctx context.Context) error {
-	spare := &Cluster{Folder: c.Folder.Spare(), report: c.report}
-	// A copy has its description only once its volumes are marked as copies.
-	if spare.Spec, _ = spare.Folder.Load(); spare.Spec != nil {
-		if err := spare.keepForeignData(ctx); err != nil {
-			return err
-		}
-	}
-	return disk.Discard(spare.Folder.Dir)
 }

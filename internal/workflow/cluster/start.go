@@ -8,6 +8,7 @@ import (
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -17,19 +18,19 @@ import (
 func (c *Cluster) Start(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := withTimeout(ctx, timeout, len(c.Spec.Nodes))
 	defer cancel()
+	c.tidySpare(ctx)
 	steps := []progress.Step{
-		{Run: func(ctx context.Context) error {
-			if err := c.discardSpare(ctx); err != nil {
-				c.report.Warnf("what a restore has left stays: %v", err)
-			}
-			return nil
-		}},
 		{Run: c.freeDeadFiles},
 		{Run: c.checkStart},
 		{Run: func(ctx context.Context) error { return c.setStopped(ctx, spec.Names(c.Spec.Nodes), false) }},
 		{Title: "Starting the control plane", Run: c.boot},
 	}
-	return c.report.Run(ctx, append(steps, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)...)
+	if err := c.report.Run(ctx, append(steps, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)...); err != nil {
+		return errors.Join(err, c.wayBack())
+	}
+	// A restore that was killed has now come to its end.
+	defer c.tidySpare(ctx)
+	return disk.RemoveFile(c.Folder.UnprovenFile())
 }
 
 func (c *Cluster) checkStart(ctx context.Context) error {

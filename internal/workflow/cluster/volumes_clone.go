@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -52,6 +54,24 @@ func (c *Cluster) markCloned(node spec.Node) error {
 		}
 		if err := store.Save(root.Path(nodefs.StateDir), &record); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// inheritVolumes is for a restore. A volume that the cluster still has is the same one as before, and no clone of it.
+func (c *Cluster) inheritVolumes(replaced home.Cluster) error {
+	for _, node := range c.Spec.Nodes {
+		stateDir := c.Folder.Node(node.Name).Path(nodefs.StateDir)
+		records, err := store.List(stateDir)
+		for _, record := range records {
+			if own, missing := store.Load(replaced.Node(node.Name).Path(nodefs.StateDir), record.ID); missing == nil {
+				record.Provenance, record.Place, record.DiskUnsure = own.Provenance, own.Place, own.DiskUnsure
+				err = errors.Join(err, store.Save(stateDir, &record))
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("take over the volumes of %s: %w", node.Name, err)
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -61,6 +62,10 @@ func (c *Cluster) keepForeignDataOf(node string) error {
 		target := filepath.Join(c.keptDir(), filepath.Base(record.Namespace+"_"+record.Name+"_"+record.ID))
 		if len(filepath.Base(target)) > unix.NAME_MAX {
 			target = filepath.Join(c.keptDir(), filepath.Base(record.ID))
+		}
+		// A restore has kept an earlier state of it.
+		if _, err := os.Lstat(target); err == nil {
+			target = filepath.Join(c.keptDir(), filepath.Base(record.ID)+time.Now().UTC().Format("_20060102-150405.000"))
 		}
 		err := disk.MakeFolder(c.keptDir(), 0o700)
 		if err == nil {
