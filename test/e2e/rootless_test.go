@@ -59,7 +59,7 @@ func TestPodsOfAnOrdinaryUser(t *testing.T) {
 	keyrings := 0
 	for line := range strings.Lines(harness.Run(exec.Command("cat", "/proc/key-users")).OK(t)) {
 		var id int
-		if _, err := fmt.Sscanf(line, " %d:", &id); err == nil && id >= harness.Developer.FirstID && id < harness.Colleague.FirstID {
+		if _, err := fmt.Sscanf(line, "%d:", &id); err == nil && id >= harness.Developer.FirstID && id < harness.Colleague.FirstID {
 			keyrings++
 		}
 	}

@@ -35,7 +35,7 @@ func (s *Snapshot) Plan(asked spec.Cluster) (Clone, error) {
 		return Clone{}, fmt.Errorf("the configuration differs from the snapshot in its %s, which a clone cannot change", strings.Join(differences, ", "))
 	}
 	clone := Clone{Cluster: spec.Cluster{
-		Network: origin.Network, Disabled: origin.Disabled, Kubernetes: overlay(origin.Kubernetes, asked.Kubernetes), Monitor: origin.Monitor || asked.Monitor,
+		Network: origin.Network, Disabled: origin.Disabled, Kubernetes: layOver(origin.Kubernetes, asked.Kubernetes), Monitor: origin.Monitor || asked.Monitor,
 
 		Name: asked.Name, API: asked.API, Ports: asked.Ports, HostPorts: asked.HostPorts, Registries: asked.Registries,
 		RegistryPort: asked.RegistryPort, Autostart: asked.Autostart, RemoveOnStop: asked.RemoveOnStop,
@@ -85,7 +85,7 @@ func differences(origin, asked *spec.Cluster) (found []string) {
 		"DNS domain":                     changes(network.Domain, origin.Network.Domain),
 		"network plugin":                 changes(network.CustomCNI, origin.Network.CustomCNI),
 		"add-ons":                        changesList(asked.Disabled, origin.Disabled),
-		"storage settings of Kubernetes": storageOf(overlay(origin.Kubernetes, asked.Kubernetes)) != storageOf(origin.Kubernetes),
+		"storage settings of Kubernetes": storageOf(layOver(origin.Kubernetes, asked.Kubernetes)) != storageOf(origin.Kubernetes),
 	} {
 		if differs {
 			found = append(found, what)
@@ -95,8 +95,8 @@ func differences(origin, asked *spec.Cluster) (found []string) {
 	return found
 }
 
-// overlay replaces each of the origin's lists for which another was given.
-func overlay(had, asked spec.Kubernetes) spec.Kubernetes {
+// layOver replaces each of the origin's lists for which another was given.
+func layOver(had, asked spec.Kubernetes) spec.Kubernetes {
 	return spec.Kubernetes{
 		FeatureGates: given(asked.FeatureGates, had.FeatureGates), RuntimeConfig: given(asked.RuntimeConfig, had.RuntimeConfig),
 		EtcdArgs: given(asked.EtcdArgs, had.EtcdArgs), APIServerArgs: given(asked.APIServerArgs, had.APIServerArgs),
