@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/moby/sys/mountinfo"
@@ -28,15 +29,26 @@ func TestKindFileWithBidirectionalMountAsRoot(t *testing.T) {
 	for _, folder := range []string{"both/inner", "one-way/inner"} {
 		harness.Must(t, os.MkdirAll(filepath.Join(host, folder), 0o755))
 	}
-	file := filepath.Join(configFolder(t, map[string]string{"kind.yaml": fmt.Sprintf(`{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4, nodes: [{extraMounts: [
-		{hostPath: %[1]s/both, containerPath: /both, propagation: Bidirectional}, {hostPath: %[1]s/one-way, containerPath: /one-way}]}]}`, host)}), "kind.yaml")
+	content := fmt.Sprintf(`{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4, nodes: [{extraMounts: [
+		{hostPath: %[1]s/both, containerPath: /both, propagation: Bidirectional}, {hostPath: %[1]s/one-way, containerPath: /one-way},
+		{hostPath: %[1]s/one-way/missing, containerPath: /missing}]}]}`, host)
+	file := imageFile(t, "kind.yaml", []byte(content))
 	name := harness.NewName(t)
 	create := []string{"create", "--name", name, "--config", file, "--disable", "metrics-server,operator"}
 	harness.Must(t, unix.Mount("", host, "", unix.MS_PRIVATE, ""))
+	asUser := harness.Developer.Run(harness.Executable(), "create", "--name", name, "--config", "-")
+	asUser.Stdin = strings.NewReader(content)
+	harness.Run(asUser).Fails(t, "only root may change the host's mounts")
 	harness.Raftup(create...).Fails(t, "mount --make-shared")
 	harness.Must(t, unix.Mount("", host, "", unix.MS_SHARED, ""))
 	harness.Raftup(append(create, "--mount", host+":/both/inner")...).Fails(t, "inside the Bidirectional one")
-	harness.Run(exec.Command("unshare", append([]string{"--mount", "--propagation", "unchanged", "sh", "-c", withFakeKVM, "sh", harness.Executable()}, create...)...)).OK(t)
+	// The user behind sudo may not make the missing folder.
+	cmd := exec.Command("unshare", append([]string{"--mount", "--propagation", "unchanged", "sh", "-c", withFakeKVM, "sh", harness.Executable()}, create...)...)
+	cmd.Env = append(cmd.Environ(), fmt.Sprint("SUDO_UID=", harness.Developer.ID), fmt.Sprint("SUDO_GID=", harness.Developer.ID), "KUBECONFIG=/dev/null")
+	harness.Run(cmd).OK(t)
+	if owner := ownerOf(t, host+"/one-way/missing"); owner != 0 {
+		t.Errorf("the missing folder belongs to %d", owner)
+	}
 	c := harness.Attach(t, name)
 
 	pod := withHostPath(harness.Pod("default", "mounter", "", harness.Idle), "/both", corev1.HostPathDirectory)

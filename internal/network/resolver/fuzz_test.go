@@ -17,7 +17,7 @@ import (
 // FuzzQuery wants each local answer to fit its question, and the host's name never to be passed on.
 func FuzzQuery(f *testing.F) {
 	r := &resolver{network: spec.Network{Nodes: netip.MustParsePrefix("10.213.0.0/23")}}
-	r.config.Node = func(string) netip.Addr { return netip.Addr{} }
+	r.Node = func(string) netip.Addr { return netip.Addr{} }
 	var examples []string
 	for _, name := range []string{"Host.Raftup.Internal.", spec.HostName + ".svc.test.", "2.0.213.10.in-addr.arpa.", "other.test."} {
 		query := new(dns.Msg).SetQuestion(name, dns.TypeA).SetEdns0(1232, false)
