@@ -43,9 +43,9 @@ func TestParsePort(t *testing.T) {
 
 func TestParseMount(t *testing.T) {
 	checkParser(t, ParseMount, map[string]string{
-		"./a b:/data/":             "{./a b /data false}",
-		"/a:b:/data:ro":            "{/a:b /data true}",
-		"/a:/var/lib/kubelet/x:rw": "{/a /var/lib/kubelet/x false}",
+		"./a b:/data/":             "{./a b /data false false}",
+		"/a:b:/data:ro":            "{/a:b /data true false}",
+		"/a:/var/lib/kubelet/x:rw": "{/a /var/lib/kubelet/x false false}",
 		"/a":                       "!write HOST:NODE",
 		"/a:data":                  "!absolute",
 		"/a:/data:z":               "!write HOST:NODE",
