@@ -24,7 +24,7 @@ STAMP := $(STAMP_CONTAINERD) -X raftup.dev/raftup/internal/upstream/leanstart.li
 		-X $(package).gitMinor=$(word 2,$(subst ., ,$(KUBERNETES))) -X $(package).gitCommit=)
 
 CNI := github.com/containernetworking/plugins/plugins
-HELPER_PACKAGES := ./cmd/raftup-init ./cmd/raftup-runc ./cmd/pause ./cmd/hello \
+HELPER_PACKAGES := ./cmd/raftup-init ./cmd/raftup-runc ./cmd/raftup-policy ./cmd/pause ./cmd/hello \
 	$(CNI)/main/ptp $(CNI)/ipam/host-local $(CNI)/meta/portmap $(CNI)/meta/tuning
 HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
 PACKED := $(HELPERS:%=internal/state/release/helpers/%.zst)

@@ -1,4 +1,4 @@
-.PHONY: conformance conformance-sample conformance-storage
+.PHONY: conformance conformance-sample conformance-storage conformance-policy
 
 SUITE := bin/raftup bin/e2e.test bin/ginkgo bin/agnhost
 # Without a package argument, go test prints as the specs end. The folder is
@@ -16,6 +16,11 @@ conformance-sample: $(SUITE)
 	@scripts/need run test
 	go test ./test/conformance/results
 	$(run_suite) -timeout 20m -run TestSample -rootless
+
+# Upstream's specs of NetworkPolicy.
+conformance-policy: $(SUITE)
+	@scripts/need run test
+	$(run_suite) -timeout 1h -run TestNetworkPolicy -rootless $(TESTFLAGS)
 
 # Upstream's External Storage suite. Narrow it with TESTFLAGS='-run Storage/sized -focus subPath'.
 conformance-storage: $(SUITE)

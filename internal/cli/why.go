@@ -28,12 +28,13 @@ Kubernetes or in Slurm.`,
 		Example: "  raftup why job 4812\n  raftup why pod team/train-0 -o json\n  raftup why node worker-2",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 || !slices.Contains(why.Kinds, state.Kind(args[0])) {
-				return errors.New("say what to explain: `raftup why job ID`, `raftup why pod NAME` or `raftup why node NAME`")
+				return errors.New("say what to explain: `raftup why job ID`, `raftup why pod NAME`, `raftup why node NAME` or `raftup why reach FROM TO PORT`")
 			}
 			return nil
 		},
 		ValidArgs: []string{"job", "pod", "node"},
 	}
+	cmd.AddCommand(newWhyReachCommand(app))
 	source, format := addHistoryFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		reader, err := source.open(cmd, app)

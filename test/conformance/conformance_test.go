@@ -41,16 +41,22 @@ func TestSample(t *testing.T) {
 	selection{"sample", strings.Split(strings.TrimSpace(string(list)), "\n"), standin.Basic()}.run(t)
 }
 
-// conformanceSpecs returns the specs' full names, which must be as many as upstream publishes.
-func conformanceSpecs(t *testing.T) (specs []string) {
+// listSpecs returns the full names of the specs that match a regular expression.
+func listSpecs(t *testing.T, pattern string) (specs []string) {
 	listing := harness.Run(upstreamCommand("e2e.test", "-list-tests")).OK(t)
-	for _, line := range regexp.MustCompile(`(?m)\.go:\d+: (.*\[Conformance\].*)$`).FindAllStringSubmatch(listing, -1) {
+	for _, line := range regexp.MustCompile(`(?m)\.go:\d+: (.*`+pattern+`.*)$`).FindAllStringSubmatch(listing, -1) {
 		specs = append(specs, line[1])
 	}
+	return slices.Compact(specs)
+}
+
+// conformanceSpecs returns as many as upstream publishes.
+func conformanceSpecs(t *testing.T) []string {
+	specs := listSpecs(t, `\[Conformance\]`)
 	list := harness.Run(upstreamCommand("e2e.test", "-list-conformance-tests")).OK(t)
 	var published []yaml.Node
 	harness.Must(t, yaml.Unmarshal([]byte(list), &published))
-	if specs = slices.Compact(specs); len(specs) != len(published) {
+	if len(specs) != len(published) {
 		t.Fatalf("the suite lists %d conformance specs, but upstream publishes %d", len(specs), len(published))
 	}
 	return specs

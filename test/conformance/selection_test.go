@@ -64,7 +64,7 @@ func (s selection) attempt(t *testing.T, specs []string, sofar *results.Results)
 	defer log.Close()
 	report := filepath.Join(harness.Scratch(), s.name+"-report.json")
 	suite := ginkgo(t, cluster, []string{
-		"-v", "--label-filter=Conformance", "--focus=" + anyOf(specs),
+		"-v", "--focus=" + anyOf(specs),
 		"--output-dir=" + filepath.Dir(report), "--json-report=" + filepath.Base(report),
 	}, nil)
 	suite.Stdout = nil

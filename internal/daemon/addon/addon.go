@@ -34,6 +34,7 @@ func All(cluster *spec.Cluster, metricsCertificate pki.Pair) ([]Set, error) {
 		{"volumes", true, volumes},
 		{string(spec.CoreDNS), cluster.Enabled(spec.CoreDNS), coreDNS},
 		{string(spec.LoadBalancer), cluster.Enabled(spec.LoadBalancer), loadBalancer},
+		{string(spec.NetworkPolicy), cluster.EnforcesPolicies(), networkPolicy},
 		{string(spec.Operator), cluster.Enabled(spec.Operator), inSystemNamespace(operator)},
 		{string(spec.MetricsServer), cluster.Enabled(spec.MetricsServer), metrics},
 		{"monitor", cluster.Monitor, monitor},

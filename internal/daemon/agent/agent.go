@@ -107,6 +107,9 @@ func (a *agent) services() []service.Service {
 	if a.node.Kind == nodeconfig.Sandbox {
 		services = append(services, service.Service{Name: "disk guard", Run: a.guardDisk})
 	}
+	if a.node.Policies {
+		services = append(services, service.Service{Name: "network policies", Run: service.After(a.enforcePolicies, programRuns(nodefs.Kubelet))})
+	}
 	if a.uplink != nil {
 		services = append(services,
 			service.Service{Name: "firewall", Run: a.uplink.keepFirewall},

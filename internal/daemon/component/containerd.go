@@ -116,7 +116,7 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 	if !n.Network.CustomCNI && n.Kind == nodeconfig.Machine {
 		plugins.Runtime.CNI.BinDirs = []string{nodefs.BinDir}
 		plugins.Runtime.CNI.ConfDir = nodefs.RunDir + "/cni/net.d"
-		network, err := cni.Config(n.Network, n.PodRange, PodLeasesDir)
+		network, err := cni.Config(n.Network, n.PodRange, PodLeasesDir, n.Policies)
 		if err != nil {
 			return Program{}, err
 		}

@@ -23,7 +23,7 @@ func (k *keeper) kubeadmFiles(config component.Node) ([]etcFile, error) {
 		{name: "kubernetes/pki/ca.crt", content: string(k.authority.PEM())},
 	}
 	if !config.Network.CustomCNI {
-		network, err := cni.Config(config.Network, config.PodRange, component.PodLeasesDir)
+		network, err := cni.Config(config.Network, config.PodRange, component.PodLeasesDir, config.Policies)
 		if err != nil {
 			return nil, err
 		}

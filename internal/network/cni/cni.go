@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"raftup.dev/raftup/internal/network/policy/gate"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -25,6 +27,7 @@ type (
 		Sysctl       map[string]string `json:"sysctl,omitempty"`
 		Backend      string            `json:"backend,omitempty"`
 		Capabilities map[string]bool   `json:"capabilities,omitempty"`
+		Socket       string            `json:"socket,omitempty"`
 	}
 	ipam struct {
 		Type    string       `json:"type"`
@@ -42,11 +45,11 @@ type (
 //
 // It uses ptp because the bridge plugin needs br_netfilter, which changes how the
 // host filters its own bridges.
-func Config(network spec.Network, podRange netip.Prefix, stateDir string) ([]byte, error) {
+func Config(network spec.Network, podRange netip.Prefix, stateDir string, policies bool) ([]byte, error) {
 	if !network.Pods.Contains(podRange.Addr()) || podRange.Bits() < network.Pods.Bits() {
 		return nil, fmt.Errorf("the node's pod range %s is outside the cluster's, %s", podRange, network.Pods)
 	}
-	return json.MarshalIndent(list{
+	config := list{
 		Version: "1.0.0",
 		Name:    "raftup",
 		Plugins: []plugin{
@@ -64,5 +67,9 @@ func Config(network spec.Network, podRange netip.Prefix, stateDir string) ([]byt
 			{Type: "tuning", Sysctl: map[string]string{"net.ipv4.conf.IFNAME.route_localnet": "1"}},
 			{Type: "portmap", Backend: "nftables", Capabilities: map[string]bool{"portMappings": true}},
 		},
-	}, "", "  ")
+	}
+	if policies {
+		config.Plugins = append(config.Plugins, plugin{Type: gate.Plugin, Socket: nodefs.PolicySocket})
+	}
+	return json.MarshalIndent(config, "", "  ")
 }

@@ -11,7 +11,7 @@ import (
 
 func TestStateFolderStaysText(t *testing.T) {
 	const folder = `/run/a "b"\c`
-	data, err := Config(testnet.Network(), testnet.Node(1).PodRange, folder)
+	data, err := Config(testnet.Network(), testnet.Node(1).PodRange, folder, true)
 	testnet.Must(t, err)
 	var parsed list
 	testnet.Must(t, json.Unmarshal(data, &parsed))
@@ -22,7 +22,7 @@ func TestStateFolderStaysText(t *testing.T) {
 
 func TestPodRangeOutsideTheClusterIsRefused(t *testing.T) {
 	for _, podRange := range []netip.Prefix{{}, netip.MustParsePrefix("10.1.0.0/25"), netip.MustParsePrefix("10.244.0.0/15")} {
-		if _, err := Config(testnet.Network(), podRange, "/run"); err == nil || !strings.Contains(err.Error(), "outside") {
+		if _, err := Config(testnet.Network(), podRange, "/run", true); err == nil || !strings.Contains(err.Error(), "outside") {
 			t.Errorf("%s: got %v", podRange, err)
 		}
 	}

@@ -63,7 +63,7 @@ func nftChains(ctx context.Context, haveIptables bool) (chains []chain, err erro
 		c := object.Chain
 		switch {
 		case c == nil || c.Type != "filter" || !slices.Contains(hooks, c.Hook) || c.Family != "ip" && c.Family != "inet":
-		case c.Table == nodefs.FirewallTable || c.Table == proxyTable || c.Table == hostPortTable:
+		case c.Table == nodefs.FirewallTable || c.Table == nodefs.PolicyTable || c.Table == proxyTable || c.Table == hostPortTable:
 		case haveIptables && c.Family == "ip" && c.Table == "filter" && slices.Contains(iptablesHooks, c.Name):
 		case plain.MatchString(c.Table) && plain.MatchString(c.Name):
 			found, readErr := c.read(ctx)

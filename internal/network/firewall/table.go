@@ -114,6 +114,7 @@ func RemoveTables(ctx context.Context) error {
 	portsUnused := err == nil && !slices.ContainsFunc(ports, func(object nftObject) bool { return object.Rule != nil && object.Rule.Comment != "" })
 	if err := nftChange(ctx, func(change *knftables.Transaction) {
 		drop(change, knftables.IPv4Family, nodefs.FirewallTable)
+		drop(change, knftables.IPv4Family, nodefs.PolicyTable)
 		drop(change, knftables.IPv4Family, proxyTable)
 		drop(change, knftables.IPv6Family, proxyTable)
 		if portsUnused {

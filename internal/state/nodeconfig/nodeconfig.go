@@ -33,7 +33,9 @@ type Config struct {
 	// APINames are the names that the API server's certificate holds.
 	APINames []string `json:"apiNames,omitempty"`
 	NoProxy  bool     `json:"noProxy,omitempty"`
-	Tunnel   *Tunnel  `json:"tunnel,omitempty"`
+	// Policies has the agent enforce NetworkPolicies.
+	Policies bool    `json:"policies,omitempty"`
+	Tunnel   *Tunnel `json:"tunnel,omitempty"`
 }
 
 // Tunnel is a machine's way into the cluster.
@@ -53,6 +55,7 @@ func OfSandbox(cluster *spec.Cluster, node spec.Node) Config {
 		Kubernetes:    cluster.Kubernetes,
 		ControlPlanes: []netip.Addr{cluster.ControlPlane().Address},
 		NoProxy:       !cluster.Enabled(spec.KubeProxy),
+		Policies:      cluster.EnforcesPolicies(),
 	}
 	if node.Role == spec.ControlPlane {
 		config.APINames = append([]string{

@@ -50,6 +50,8 @@ const (
 	ContainerdSocket = RunDir + "/containerd.sock"
 	// PrivateRunDir is for root alone. RunDir cannot be, since a pod in a user namespace passes through it.
 	PrivateRunDir = RunDir + "/private"
+	// PolicySocket is where a new pod waits for its NetworkPolicies.
+	PolicySocket = PrivateRunDir + "/policy.sock"
 	// RegistryHostsDir tells containerd where to pull from.
 	RegistryHostsDir = RunDir + "/hosts.d"
 )
@@ -79,8 +81,13 @@ const (
 // RegistryPort, on the gateway's address, is where nodes pull every image from.
 const RegistryPort = 5000
 
-// FirewallTable is the nftables table that lets an enrolled machine's pods out.
-const FirewallTable = "raftup"
+// raftup's nftables tables.
+const (
+	// FirewallTable lets an enrolled machine's pods out.
+	FirewallTable = "raftup"
+	// PolicyTable is there only while the cluster has NetworkPolicies.
+	PolicyTable = "raftup-policy"
+)
 
 // The programs that run on nodes.
 const (

@@ -165,6 +165,7 @@ const (
 	KubeProxy     Addon = "kube-proxy"
 	LoadBalancer  Addon = "load-balancer"
 	MetricsServer Addon = "metrics-server"
+	NetworkPolicy Addon = "network-policy"
 	Operator      Addon = "operator"
 )
 
@@ -175,10 +176,13 @@ const DNSDeployment = "coredns"
 const RootOnlyPolicy = "raftup-needs-root"
 
 // Addons lists every add-on.
-var Addons = []Addon{CoreDNS, KubeProxy, LoadBalancer, MetricsServer, Operator}
+var Addons = []Addon{CoreDNS, KubeProxy, LoadBalancer, MetricsServer, NetworkPolicy, Operator}
 
 // Enabled reports whether the cluster has the add-on.
 func (c *Cluster) Enabled(addon Addon) bool { return !slices.Contains(c.Disabled, addon) }
+
+// EnforcesPolicies is false beside another network plugin, whose job that is.
+func (c *Cluster) EnforcesPolicies() bool { return c.Enabled(NetworkPolicy) && !c.Network.CustomCNI }
 
 // Copy returns a description that shares nothing with this one.
 func (c *Cluster) Copy() (*Cluster, error) {
