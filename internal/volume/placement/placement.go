@@ -24,6 +24,8 @@ const namedNodes = 3
 // NotReported is the refusal for a node whose agent has only just started.
 const NotReported = "has not reported its storage"
 
+var errNoRoom = errors.New("too little room")
+
 // Cluster is the nodes, and what has been promised on them.
 type Cluster struct {
 	nodes   []corev1.Node
@@ -106,18 +108,28 @@ func (c *Cluster) Choose(spec *v1.HostVolumeSpec) (string, error) {
 	if err := Validate(spec); err != nil {
 		return "", err
 	}
-	var candidates []*corev1.Node
+	var (
+		candidates []*corev1.Node
+		tooSmall   []string
+		mostRoom   int64
+	)
 	refusals := map[string][]string{}
 	for i := range c.nodes {
 		node := &c.nodes[i]
 		if spec.NodeName != "" && spec.NodeName != node.Name {
 			continue
 		}
-		if err := cmp.Or(c.Suits(spec, node), c.welcomes(spec, node)); err != nil {
+		if err := cmp.Or(c.Suits(spec, node), c.welcomes(spec, node)); errors.Is(err, errNoRoom) {
+			tooSmall, mostRoom = append(tooSmall, node.Name), max(mostRoom, c.Room(spec, node.Name))
+		} else if err != nil {
 			refusals[err.Error()] = append(refusals[err.Error()], node.Name)
 		} else {
 			candidates = append(candidates, node)
 		}
+	}
+	// No two nodes report the same room, and only the largest is of use to know.
+	if len(tooSmall) > 0 {
+		refusals[fmt.Sprintf("only %s is free and not promised", volume.FormatBytes(mostRoom))] = tooSmall
 	}
 	switch {
 	case len(candidates) > 0:
@@ -203,7 +215,7 @@ func (c *Cluster) welcomes(spec *v1.HostVolumeSpec, node *corev1.Node) error {
 	case !narrowed && barriers(node) > 0:
 		return errors.New("tainted, so used only when asked for")
 	case volume.RequestedBytes(spec) > room:
-		return fmt.Errorf("only %s is free and not promised", volume.FormatBytes(room))
+		return errNoRoom
 	}
 	return nil
 }

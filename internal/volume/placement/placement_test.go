@@ -50,7 +50,7 @@ func TestChoose(t *testing.T) {
 		node, refusal string
 	}{
 		{spec: sized(700), node: "e"},
-		{spec: sized(701), refusal: "d, e: only 700 B is free and not promised"},
+		{spec: sized(701), refusal: "d, e, f: only 700 B is free and not promised"},
 		{spec: v1.HostVolumeSpec{NodeName: "a-tainted"}, node: "a-tainted"},
 		{spec: v1.HostVolumeSpec{NodeName: "c-cordoned"}, node: "c-cordoned"},
 		{spec: v1.HostVolumeSpec{NodeName: "b-down"}, refusal: "b-down: not ready"},
