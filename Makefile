@@ -84,11 +84,19 @@ test-unit:
 
 run_e2e = $(GO_TEST) -count 1 -timeout 60m -parallel 4 -v ./test/e2e
 
-test-e2e: bin/raftup bin/helm bin/usersuite.test
+# Upstream's programs of other versions than the built-in one.
+OTHER_KUBERNETES := bin/kubernetes/1.33 bin/kubernetes/1.34
+PATCH_1.33 := 1.33.4
+PATCH_1.34 := 1.34.3
+
+bin/kubernetes/%:
+	$(call conda_install,$@,kubernetes-server=$(PATCH_$*) kubernetes-node=$(PATCH_$*))
+
+test-e2e: bin/raftup bin/helm bin/usersuite.test $(OTHER_KUBERNETES)
 	@scripts/need run test
 	$(run_e2e) -rootless -skip '^TestLong|AsRoot$$' $(TESTFLAGS)
 
-test-e2e-root: bin/raftup bin/helm
+test-e2e-root: bin/raftup bin/helm $(OTHER_KUBERNETES)
 	@scripts/need run test
 	$(run_e2e) -run 'AsRoot$$' $(TESTFLAGS)
 

@@ -1,4 +1,4 @@
-.PHONY: conformance conformance-sample conformance-storage conformance-policy
+.PHONY: conformance conformance-sample conformance-storage conformance-policy conformance-versions
 
 SUITE := bin/raftup bin/e2e.test bin/ginkgo bin/agnhost
 # Without a package argument, go test prints as the specs end. The folder is
@@ -21,6 +21,12 @@ conformance-sample: $(SUITE)
 conformance-policy: $(SUITE)
 	@scripts/need run test
 	$(run_suite) -timeout 1h -run TestNetworkPolicy -rootless $(TESTFLAGS)
+
+# The sample on other versions of Kubernetes.
+conformance-versions: $(SUITE) $(OTHER_KUBERNETES)
+	@scripts/need run test
+	$(run_suite) -timeout 20m -run TestSample -rootless -kubernetes 1.34
+	$(run_suite) -timeout 20m -run TestSample -rootless -kubernetes 1.33
 
 # Upstream's External Storage suite. Narrow it with TESTFLAGS='-run Storage/sized -focus subPath'.
 conformance-storage: $(SUITE)

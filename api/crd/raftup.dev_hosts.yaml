@@ -36,8 +36,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Host holds the public identity of the node with the same name. It has one
-          version, so that joining a cluster never depends on a conversion webhook.
+          Host holds the public identity of the node with the same name, and all of an
+          enrolled machine's settings. It has one version, so that joining a cluster never depends on a conversion webhook.
         properties:
           apiVersion:
             description: |-
@@ -57,7 +57,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: HostSpec is what a node's certificates are made from.
+            description: HostSpec is what a node's certificates are made from, and
+              what a machine is made to match.
             properties:
               address:
                 description: Address is the node's InternalIP.
@@ -66,11 +67,61 @@ spec:
                 x-kubernetes-validations:
                 - message: must be an IP address
                   rule: isIP(self)
+              cpus:
+                anyOf:
+                - type: integer
+                - type: string
+                description: CPUs is how many the machine offers to pods. The default
+                  is all.
+                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                x-kubernetes-int-or-string: true
+              firewall:
+                description: Firewall is keep if the machine's own chains must stay
+                  as they are.
+                enum:
+                - open
+                - keep
+                type: string
+              hubEndpoint:
+                description: HubEndpoint is the address and port at which the machine
+                  first looks for the hub.
+                maxLength: 53
+                type: string
+              kubeletArgs:
+                description: KubeletArgs are further arguments of the machine's kubelet,
+                  as --name=value.
+                items:
+                  type: string
+                type: array
+              kubernetesBuild:
+                description: KubernetesBuild names the programs that it should run
+                  in place of the release's own. raftup upgrade sets it.
+                maxLength: 64
+                type: string
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels are put on the machine's Node.
+                type: object
               lanAddress:
                 description: LANAddress is an enrolled machine's address outside the
                   tunnel.
                 maxLength: 45
                 type: string
+              memory:
+                anyOf:
+                - type: integer
+                - type: string
+                description: Memory is how much the machine offers to pods. The default
+                  is all.
+                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                x-kubernetes-int-or-string: true
+              mtu:
+                description: MTU is the largest packet that the machine's tunnel carries.
+                format: int32
+                maximum: 1380
+                minimum: 512
+                type: integer
               podRange:
                 description: PodRange is the range that the node's pods get their
                   addresses from.
@@ -88,16 +139,55 @@ spec:
                 maxLength: 4096
                 minLength: 1
                 type: string
+              release:
+                description: Release names the build of raftup that the machine should
+                  run. raftup upgrade sets it.
+                maxLength: 64
+                type: string
+              revoked:
+                description: Revoked shuts the machine out.
+                type: boolean
               site:
                 description: Site groups the enrolled machines that talk to each other
                   without the hub.
                 maxLength: 63
                 type: string
+              ssh:
+                description: SSH is how the machine was reached when it was enrolled.
+                properties:
+                  configFile:
+                    description: ConfigFile is a path on the administrator's computer.
+                    type: string
+                  destination:
+                    type: string
+                  identity:
+                    description: Identity is the path of a key on the administrator's
+                      computer.
+                    type: string
+                  port:
+                    format: int32
+                    maximum: 65535
+                    minimum: 0
+                    type: integer
+                  user:
+                    type: string
+                type: object
+              taints:
+                description: Taints are put on the machine's Node. Each reads KEY[=VALUE]:EFFECT.
+                items:
+                  type: string
+                type: array
               tunnelKey:
                 description: TunnelKey is the public half of an enrolled machine's
                   WireGuard key, in base64.
                 maxLength: 44
                 type: string
+              volumeDirs:
+                description: VolumeDirs are the folders in which the machine makes
+                  new volumes.
+                items:
+                  type: string
+                type: array
             required:
             - address
             - publicKey
@@ -105,6 +195,12 @@ spec:
           status:
             description: HostStatus is what the cluster's keeper last saw of the node.
             properties:
+              problem:
+                description: Problem says why the machine does not match its Host.
+                type: string
+              release:
+                description: Release names the build of raftup that the machine runs.
+                type: string
               tunnel:
                 description: Tunnel is Connected or Disconnected. A sandbox has no
                   tunnel.

@@ -1,9 +1,12 @@
 package v1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
-// Host holds the public identity of the node with the same name. It has one
-// version, so that joining a cluster never depends on a conversion webhook.
+// Host holds the public identity of the node with the same name, and all of an
+// enrolled machine's settings. It has one version, so that joining a cluster never depends on a conversion webhook.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=raftup
@@ -22,7 +25,7 @@ type Host struct {
 	Status HostStatus `json:"status,omitzero"`
 }
 
-// HostSpec is what a node's certificates are made from.
+// HostSpec is what a node's certificates are made from, and what a machine is made to match.
 type HostSpec struct {
 	// PublicKey is the public half of the node's key, in PEM.
 	// +kubebuilder:validation:MinLength=1
@@ -56,6 +59,71 @@ type HostSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	Site string `json:"site,omitempty"`
+	// HubEndpoint is the address and port at which the machine first looks for the hub.
+	// +kubebuilder:validation:MaxLength=53
+	// +optional
+	HubEndpoint string `json:"hubEndpoint,omitempty"`
+	// MTU is the largest packet that the machine's tunnel carries.
+	// +kubebuilder:validation:Minimum=512
+	// +kubebuilder:validation:Maximum=1380
+	// +optional
+	MTU int32 `json:"mtu,omitempty"`
+	// Firewall is keep if the machine's own chains must stay as they are.
+	// +kubebuilder:validation:Enum=open;keep
+	// +optional
+	Firewall string `json:"firewall,omitempty"`
+	// Revoked shuts the machine out.
+	// +optional
+	Revoked bool `json:"revoked,omitempty"`
+	// SSH is how the machine was reached when it was enrolled.
+	// +optional
+	SSH HostSSH `json:"ssh,omitzero"`
+
+	// Labels are put on the machine's Node.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// Taints are put on the machine's Node. Each reads KEY[=VALUE]:EFFECT.
+	// +optional
+	Taints []string `json:"taints,omitempty"`
+	// CPUs is how many the machine offers to pods. The default is all.
+	// +optional
+	CPUs *resource.Quantity `json:"cpus,omitempty"`
+	// Memory is how much the machine offers to pods. The default is all.
+	// +optional
+	Memory *resource.Quantity `json:"memory,omitempty"`
+	// KubeletArgs are further arguments of the machine's kubelet, as --name=value.
+	// +optional
+	KubeletArgs []string `json:"kubeletArgs,omitempty"`
+	// VolumeDirs are the folders in which the machine makes new volumes.
+	// +optional
+	VolumeDirs []string `json:"volumeDirs,omitempty"`
+
+	// Release names the build of raftup that the machine should run. raftup upgrade sets it.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Release string `json:"release,omitempty"`
+	// KubernetesBuild names the programs that it should run in place of the release's own. raftup upgrade sets it.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	KubernetesBuild string `json:"kubernetesBuild,omitempty"`
+}
+
+// HostSSH holds what was given to ssh. Empty fields are left to its configuration.
+type HostSSH struct {
+	// +optional
+	Destination string `json:"destination,omitempty"`
+	// +optional
+	User string `json:"user,omitempty"`
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
+	// +optional
+	Port int32 `json:"port,omitempty"`
+	// ConfigFile is a path on the administrator's computer.
+	// +optional
+	ConfigFile string `json:"configFile,omitempty"`
+	// Identity is the path of a key on the administrator's computer.
+	// +optional
+	Identity string `json:"identity,omitempty"`
 }
 
 // TunnelState says whether the hub reaches an enrolled machine.
@@ -72,6 +140,12 @@ type HostStatus struct {
 	// Tunnel is Connected or Disconnected. A sandbox has no tunnel.
 	// +optional
 	Tunnel TunnelState `json:"tunnel,omitempty"`
+	// Release names the build of raftup that the machine runs.
+	// +optional
+	Release string `json:"release,omitempty"`
+	// Problem says why the machine does not match its Host.
+	// +optional
+	Problem string `json:"problem,omitempty"`
 }
 
 // HostList is a list of Hosts.

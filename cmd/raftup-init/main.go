@@ -1,4 +1,5 @@
 // Command raftup-init is pid 1 of a cluster and of each of its sandboxes.
+// It also starts the programs of a Kubernetes that is not the built-in one.
 package main
 
 import (
@@ -6,6 +7,7 @@ import (
 	"os"
 	"runtime"
 
+	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/linux/sandbox"
 )
 
@@ -13,7 +15,11 @@ import (
 func init() { runtime.LockOSThread() }
 
 func main() {
-	if err := sandbox.Init(); err != nil {
+	run := sandbox.Init
+	if len(os.Args) > 2 && os.Args[1] == process.BecomeFlag {
+		run = func() error { return process.Become(os.Args[2:]) }
+	}
+	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "raftup-init:", err)
 		os.Exit(1)
 	}

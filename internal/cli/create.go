@@ -18,6 +18,7 @@ It becomes the current context of your kubeconfig, as raftup-NAME.
 With --from, it is a copy of a snapshot's cluster, and create also waits for its workloads.`,
 		Example: `  raftup create --workers 2
   raftup create --name ci --cpus 2 --memory 2Gi --port 8080:30080
+  raftup create --kubernetes-version 1.34
   raftup create --config kind.yaml
   raftup create --name test --from seeded`,
 		Args: noArgs,

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/config"
 )
@@ -15,6 +17,7 @@ import (
 // createFlags holds the flags that describe a new cluster.
 type createFlags struct {
 	config.Flags
+	wish                                     func() (kubebuild.Wish, error)
 	from                                     string
 	dryRun                                   bool
 	workers                                  int
@@ -29,6 +32,8 @@ func addCreateFlags(cmd *cobra.Command) *createFlags {
 	flags.StringVar(&f.from, "from", "", "copy the cluster in a `SNAPSHOT`: a stored one, a file, or - for standard input")
 	flags.IntVar(&f.workers, "workers", 0, "make `N` workers, at most 250; with none, the control plane takes pods")
 	addSizeFlags(cmd, &f.Node)
+	f.wish = addKubernetesFlags(cmd)
+	flags.StringSliceVar(&f.Devices, "device", nil, "pass the CDI device `NAME`, such as nvidia.com/gpu=0 or =all, to the first worker, or else the control plane (repeatable)")
 	flags.StringSliceVar(&f.Ports, "port", nil, "publish a port of the control plane on the host, as `[IP:]HOST:NODE[/udp]` (repeatable)")
 	flags.StringArrayVar(&f.Mounts, "mount", nil, "show a host file or folder in every node, as `HOST:NODE[:ro]` (repeatable)")
 	flags.StringSliceVar(&f.HostPorts, "host-port", nil, "let pods reach this `PORT` of the host's loopback as "+spec.HostName+" (repeatable)")
@@ -42,6 +47,8 @@ func addCreateFlags(cmd *cobra.Command) *createFlags {
 	flags.BoolVar(&f.monitor, "monitor", false, "record the cluster's history for raftup why and raftup dashboard")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check the settings and this machine, print the cluster's description, and make nothing")
 	flags.BoolVar(&f.KindNames, "kind-names", false, "name the context and the nodes as kind does")
+	flags.StringVar(&f.KindImage, "kind-image", "", "what the kind command got as --image")
+	_ = flags.MarkHidden("kind-image")
 	cmd.MarkFlagsMutuallyExclusive("kind-names", "from")
 	bindTimeoutFlag(cmd, &f.timeout, whenStalled)
 
@@ -72,11 +79,39 @@ func (f *createFlags) request(cmd *cobra.Command, name string) (*config.Request,
 	flags.Autostart = ifGiven(cmd, "autostart", f.autostart)
 	flags.Monitor = ifGiven(cmd, "monitor", f.monitor)
 	flags.Timeout = ifGiven(cmd, "timeout", f.timeout)
-	request, err := config.Load(flags)
-	if err == nil {
-		request.DryRun = f.dryRun
+	var err error
+	if flags.Kubernetes, err = f.wish(); err != nil {
+		return nil, err
 	}
-	return request, err
+	request, err := config.Load(flags)
+	if err != nil {
+		return nil, err
+	}
+	request.DryRun = f.dryRun
+	if len(request.Machines) > 0 {
+		request.Warnings = append(request.Warnings, fmt.Sprintf(
+			"create does not enroll the file's machines: `raftup configure --config %s --name %s` does", f.Config, request.Cluster.Name))
+	}
+	return request, nil
+}
+
+// addKubernetesFlags adds the flags that choose a version of Kubernetes. The result reads them.
+func addKubernetesFlags(cmd *cobra.Command) func() (kubebuild.Wish, error) {
+	flags := cmd.Flags()
+	version := flags.String("kubernetes-version", "", "run this `VERSION` of Kubernetes, such as 1.34 or 1.34.3, which is fetched once")
+	from := flags.String("kubernetes-from", "", "run the programs of Kubernetes that are in this `DIR`")
+	mirror := flags.String("kubernetes-mirror", "", "fetch Kubernetes from this `URL` (default: "+kubebuild.MirrorVariable+", or https://dl.k8s.io/release)")
+	_ = cmd.MarkFlagDirname("kubernetes-from")
+	return func() (wish kubebuild.Wish, err error) {
+		wish.From, wish.Mirror = config.FlagPath(*from), *mirror
+		if *version == "" {
+			return wish, nil
+		}
+		if wish.Version, err = kubebuild.ParseVersion(*version); err != nil {
+			return wish, fmt.Errorf("--kubernetes-version: %w", err)
+		}
+		return wish, nil
+	}
 }
 
 func (f *createFlags) checkFrom(cmd *cobra.Command) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"raftup.dev/raftup/internal/daemon/agent"
+	"raftup.dev/raftup/internal/daemon/changeover"
 	"raftup.dev/raftup/internal/daemon/keeper"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
@@ -42,11 +43,23 @@ func newKeeperCommand(app *app) *cobra.Command {
 }
 
 func newAgentCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:    "agent",
 		Short:  "Turn this sandbox or machine into a node",
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE:   func(cmd *cobra.Command, _ []string) error { return agent.Run(cmd.Context()) },
 	}
+	cmd.AddCommand(&cobra.Command{
+		Use:   changeover.Command,
+		Short: "Move this node to the configuration on standard input, or else back",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return changeover.Serve(cmd.Context(), cmd.InOrStdin()) },
+	}, &cobra.Command{
+		Use:   agent.UnpackCommand,
+		Short: "Put this executable among this machine's releases",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return agent.Unpack() },
+	})
+	return cmd
 }

@@ -20,21 +20,29 @@ func newEnrollCommand(app *app) *cobra.Command {
 		Use:   "enroll [USER@]HOST...",
 		Short: "Add machines to a running cluster over SSH",
 		Long: "Add machines to a running cluster over SSH, with your own SSH configuration, keys and agent. " +
-			"The machines need no internet access. Running it again changes nothing, or finishes an interrupted run.",
-		Example: "  raftup enroll admin@gpu-01 --pool gpu --taint gpu=true:NoSchedule\n  raftup enroll --inventory machines.txt --dry-run",
+			"The machines need no internet access. Running it again changes nothing, or finishes an interrupted run; settings that it does not name stay. " +
+			"A HOST may hold ranges, such as gpu[01-04,07] or gpu[01:16].",
+		Example: "  raftup enroll admin@gpu-01 --pool gpu --taint gpu=true:NoSchedule\n  raftup enroll 'root@gpu[01-16]' --volume-dir /data1 --volume-dir /data2\n" +
+			"  raftup enroll --inventory hosts.ini --limit gpus --dry-run",
 	}
 	var (
-		defaults enroll.Request
-		options  enroll.Options
-		marks    config.NodeFlags
+		defaults  enroll.Request
+		options   enroll.Options
+		marks     config.NodeFlags
+		inventory enroll.Inventory
 	)
 	flags := cmd.Flags()
 	ssh := addSSHFlags(cmd)
-	inventory := flags.String("inventory", "", "enroll the machines in this `FILE`, one on each line")
+	flags.StringVar(&inventory.Path, "inventory", "", "enroll the machines in this `FILE`: one on each line, or Ansible's INI or YAML")
+	flags.StringArrayVar(&inventory.Limit, "limit", nil, "take only this `GROUP-OR-HOST`[,...] of an Ansible inventory; one after ! is left out")
 	flags.StringVar(&defaults.NodeName, "node-name", "", "the node's `NAME` (default: the machine's hostname)")
 	flags.StringVar(&defaults.Pool, "pool", "", "put the node in this `POOL`")
 	flags.StringSliceVar(&marks.Labels, "label", nil, "label the node, as `KEY=VALUE` (repeatable)")
 	flags.StringSliceVar(&marks.Taints, "taint", nil, "taint the node, as `KEY[=VALUE]:EFFECT` (repeatable)")
+	flags.StringVar(&marks.CPUs, "cpus", "", "give the node `N` of the machine's CPUs, such as 2 or 0.5")
+	flags.StringVar(&marks.Memory, "memory", "", "give the node this `SIZE` of the machine's memory, such as 64Gi")
+	flags.StringArrayVar(&defaults.KubeletArgs, "kubelet-arg", nil, "pass `--NAME=VALUE` to the kubelet (repeatable)")
+	flags.StringArrayVar(&defaults.VolumeDirs, "volume-dir", nil, "keep new volumes in this `FOLDER`, which the machine has already (repeatable)")
 	flags.StringVar(&defaults.Site, "site", "", "machines of one `SITE` talk to each other directly (default: by subnet)")
 	flags.TextVar(&defaults.Address, "address", netip.Addr{}, "the `IP` at which others reach the machine (default: the one that SSH reaches)")
 	flags.TextVar(&options.HubAddress, "hub-address", netip.Addr{}, "the `IP` at which machines reach this one (default: the first that answers)")
@@ -53,17 +61,24 @@ func newEnrollCommand(app *app) *cobra.Command {
 			return err
 		}
 		defaults.Labels, defaults.Taints, options.Timeout = settings.Labels, settings.Taints, *timeout
+		defaults.CPUs, defaults.Memory = settings.CPUs, settings.Memory
 		if options.SSH, defaults.SSH, err = ssh.resolve(cmd); err != nil {
 			return err
 		}
 		var requests []enroll.Request
 		if cmd.Flags().Changed("inventory") {
-			if requests, err = enroll.ReadInventory(caller.Current(), *inventory, defaults); err != nil {
+			if requests, err = inventory.Read(caller.Current(), defaults, reporter(cmd).Warnf); err != nil {
 				return err
 			}
+		} else if len(inventory.Limit) > 0 {
+			return errors.New("--limit picks from an Ansible inventory: name one with --inventory")
 		}
-		for _, defaults.SSH.Destination = range destinations {
-			requests = append(requests, defaults)
+		for _, pattern := range destinations {
+			more, err := defaults.ForEach(pattern)
+			if err != nil {
+				return err
+			}
+			requests = append(requests, more...)
 		}
 		results, err := enroll.Run(cmd.Context(), c, requests, options, reporter(cmd))
 		if len(results) == 0 {

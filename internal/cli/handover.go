@@ -29,7 +29,7 @@ var ownWork = []string{
 var callsKeeper = []string{"volume export", "volume import"}
 
 const (
-	upgradeAdvice = `see "Upgrading a cluster" in docs/install.md`
+	upgradeAdvice = "run `raftup upgrade`"
 	// keepsKeysInSnapshots is the one release that does.
 	keepsKeysInSnapshots = "0.1.0"
 )
@@ -43,7 +43,7 @@ func isOwnWork(cmd *cobra.Command) bool {
 
 // handOver replaces this process with the cluster's own executable, if that is another.
 func (a *app) handOver(cmd *cobra.Command) error {
-	if isOwnWork(cmd) {
+	if isOwnWork(cmd) || cmd.CommandPath() == "raftup upgrade" {
 		return nil
 	}
 	cluster, err := a.folder().Load()

@@ -63,7 +63,7 @@ Mounted host folders are not touched. A cluster that does not exist is no error.
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before volumes are deleted")
 	timeout := addTimeoutFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		existed, err := cluster.Delete(cmd.Context(), app.folder(), *timeout, reporter(cmd), confirmLoss(cmd, *yes, fmt.Sprintf("These volumes go with cluster %q", app.name)))
+		existed, err := cluster.Delete(cmd.Context(), app.folder(), *timeout, reporter(cmd), confirmLoss(cmd, *yes, fmt.Sprintf("These go with cluster %q", app.name)))
 		switch {
 		case err != nil:
 			return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,22 +11,24 @@ import (
 
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
+	"raftup.dev/raftup/internal/workflow/enroll"
 )
 
 func newNodeCommand(app *app) *cobra.Command {
 	onNodes := []*cobra.Command{
 		newNodeRemoveCommand(app), newNodeStopCommand(app), newNodeStartCommand(app), newNodeShellCommand(app), newNodeLogsCommand(app), newNodePsCommand(app),
+		newNodeDrainCommand(app), newNodeResumeCommand(app),
 	}
 	for _, cmd := range onNodes {
 		cmd.ValidArgsFunction = app.completeNodes
 	}
-	return newGroup("node", "Add, remove, stop and look into nodes", append(onNodes, newNodeAddCommand(app))...)
+	return newGroup("node", "Add, remove, drain, stop and look into nodes", append(onNodes, newNodeAddCommand(app))...)
 }
 
 func (a *app) completeNodes(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 	if a.resolve(cmd) == nil {
 		if cluster, err := a.folder().Load(); err == nil {
-			return spec.Names(cluster.Nodes), cobra.ShellCompDirectiveNoFileComp
+			return spec.Names(cluster.Members()), cobra.ShellCompDirectiveNoFileComp
 		}
 	}
 	return nil, cobra.ShellCompDirectiveNoFileComp
@@ -84,20 +87,34 @@ func newNodeRemoveCommand(app *app) *cobra.Command {
 
 func newNodeStopCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "stop NODE...", Short: "Shut nodes down without draining them, as in a failure", Args: needsNode}
-	return app.switchNodes(cmd, addGraceFlag(cmd), (*cluster.Cluster).StopNodes, "Stopped")
+	return app.switchNodes(cmd, addGraceFlag(cmd), (*cluster.Cluster).StopNodes, "stop", "Stopped")
 }
 
 func newNodeStartCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "start NODE...", Short: "Start stopped nodes, and wait until they are Ready", Args: needsNode}
-	return app.switchNodes(cmd, addTimeoutFlag(cmd), (*cluster.Cluster).StartNodes, "Started")
+	return app.switchNodes(cmd, addTimeoutFlag(cmd), (*cluster.Cluster).StartNodes, "start", "Started")
 }
 
 // nodeSwitch stops or starts the named nodes.
 type nodeSwitch func(*cluster.Cluster, context.Context, []string, time.Duration) error
 
-func (a *app) switchNodes(cmd *cobra.Command, timeout *time.Duration, run nodeSwitch, done string) *cobra.Command {
+// switchNodes runs `raftup machine VERB` over SSH for those that are machines.
+func (a *app) switchNodes(cmd *cobra.Command, timeout *time.Duration, run nodeSwitch, verb, done string) *cobra.Command {
+	login := addLoginFlags(cmd)
 	cmd.RunE = a.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, names []string) error {
-		if err := run(c, cmd.Context(), names, *timeout); err != nil {
+		sandboxes := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return c.Spec.Machine(name) != nil })
+		if len(sandboxes) > 0 {
+			if err := run(c, cmd.Context(), sandboxes, *timeout); err != nil {
+				return err
+			}
+		}
+		client, _, err := login.resolve(cmd)
+		for _, name := range names {
+			if machine := c.Spec.Machine(name); machine != nil && err == nil {
+				err = enroll.Switch(cmd.Context(), c, client, *machine, verb, *timeout)
+			}
+		}
+		if err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%s %s.\n", done, strings.Join(names, ", "))

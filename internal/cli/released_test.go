@@ -10,6 +10,7 @@ import (
 
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/api/v1alpha1"
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/image/cache"
@@ -18,6 +19,8 @@ import (
 	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/why"
 	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/state/backup"
+	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/snapshot"
@@ -64,6 +67,7 @@ func TestReleasedOutput(t *testing.T) {
 		released.Fields[[]spec.Port]("port-list"),
 		released.Fields[[]snapshot.Summary]("snapshot-list"),
 		released.Fields[cluster.Status]("status"),
+		released.Fields[[]identity.User]("user-list"),
 		released.Fields[release.Versions]("version"),
 		released.Fields[why.Answer]("why"),
 	))
@@ -81,6 +85,13 @@ func TestReleasedAPI(t *testing.T) {
 func TestReleasedFormats(t *testing.T) {
 	released.Lines(t, "formats", slices.Concat(
 		released.Fields[spec.Cluster]("cluster"),
+		// Format 1 had the machines in the description.
+		released.Fields[struct {
+			Machines []spec.Machine `json:"machines"`
+		}]("cluster"),
+		released.Fields[home.Hosts]("hosts"),
+		released.Fields[identity.Users]("users"),
+		released.Fields[backup.Manifest]("backup"),
 		released.Fields[nodeconfig.Config]("node"),
 		released.Fields[revocation.List]("revoked"),
 		released.Fields[imagestore.Catalog]("images"),

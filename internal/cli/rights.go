@@ -17,7 +17,7 @@ var (
 	// outside an ordinary user's namespace, where ssh, Docker and Podman would take that user for root.
 	touchesNodes = []string{
 		"create", "start", "stop", "delete", "doctor", "support-bundle", "exec",
-		"node add", "node remove", "node shell", "snapshot save", "snapshot restore", "snapshot delete",
+		"node add", "node remove", "node shell", "snapshot save", "snapshot restore", "snapshot delete", "backup restore",
 	}
 )
 
@@ -25,11 +25,16 @@ func isAmong(cmd *cobra.Command, commands []string) bool {
 	return slices.Contains(commands, strings.Join(wordsOf(cmd), " "))
 }
 
+// recovers reports whether the command makes a cluster from a backup.
+func (a *app) recovers(cmd *cobra.Command) bool {
+	return cmd.CommandPath() == "raftup backup restore" && !exists(a.folder().Dir)
+}
+
 // checkOwner keeps a command from what its user did not make. Inside the namespace, that has been done.
 func (a *app) checkOwner(cmd *cobra.Command) error {
 	switch {
 	case userns.Inside():
-	case isAmong(cmd, changesHome):
+	case isAmong(cmd, changesHome), a.recovers(cmd):
 		return a.places.Own.RequireOwn()
 	case !isOwnWork(cmd):
 		return a.folder().RequireOwn()
@@ -39,10 +44,10 @@ func (a *app) checkOwner(cmd *cobra.Command) error {
 
 // enterNamespace starts an ordinary user's command again as root of their namespace, if it needs that.
 func (a *app) enterNamespace(cmd *cobra.Command) error {
-	if !userns.Unprivileged() || userns.Inside() || !isAmong(cmd, touchesNodes) {
+	if !userns.Unprivileged() || userns.Inside() || !isAmong(cmd, touchesNodes) || cmd.Name() == "shell" && a.machine(cmd.Flags().Arg(0)) != nil {
 		return nil
 	}
-	if isOwnWork(cmd) {
+	if isOwnWork(cmd) || a.recovers(cmd) {
 		if err := cluster.EnterNewNamespace(a.places.Own); cmd.Name() != "doctor" {
 			return err
 		}

@@ -49,7 +49,7 @@ func NewCommand() *cobra.Command {
 				return err
 			}
 			cmd.SetContext(disk.WithWaiting(cmd.Context(), lockWaiting(cmd)))
-			for _, step := range []func(*cobra.Command) error{app.checkOwner, app.handOver, app.enterNamespace} {
+			for _, step := range []func(*cobra.Command) error{app.nameFromBackup, app.checkOwner, app.handOver, app.enterNamespace} {
 				if err := step(cmd); err != nil {
 					return err
 				}
@@ -69,6 +69,7 @@ func NewCommand() *cobra.Command {
 		newMountCommand(app), newExecCommand(app),
 		newEnrollCommand(app), newUnenrollCommand(app), newMachineCommand(),
 		newLoadImageCommand(app), newImageCommand(app), newSnapshotCommand(app),
+		newConfigureCommand(app), newUpgradeCommand(app), newBackupCommand(app), newUserCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),
 		newMonitorCommand(app), newWhyCommand(app), newDashboardCommand(app),
 		newDoctorCommand(app), newSupportBundleCommand(app), newVersionCommand(),

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
@@ -30,9 +31,9 @@ func newListCommand(app *app) *cobra.Command {
 			cmd.PrintErrln("You also have clusters that were made without root: drop sudo to list them.")
 		}
 		return printResult(cmd, format, clusters, func(t *table) {
-			t.row("NAME", "STATE", "NODES", "SERVER", "AGE")
+			t.row("NAME", "STATE", "NODES", "SERVER", "AGE", "KUBERNETES")
 			for _, c := range clusters {
-				t.row(c.Name, string(c.State), fmt.Sprint(c.NodeCount), cmp.Or(c.Server, "-"), ageOf(c.Created))
+				t.row(c.Name, string(c.State), fmt.Sprint(c.NodeCount), cmp.Or(c.Server, "-"), ageOf(c.Created), cmp.Or(c.Kubernetes, "-"))
 			}
 		})
 	}
@@ -56,6 +57,7 @@ func statusTable(t *table, status cluster.Status) {
 	t.row("Cluster:", status.Name)
 	t.row("State:", string(status.State))
 	t.row("Release:", cmp.Or(status.Release, "unknown: its executable is gone, and this raftup takes over at the next start"))
+	t.row("Kubernetes:", status.Kubernetes)
 	t.row("Server:", status.Server)
 	t.row("Ranges:", fmt.Sprintf("nodes %s, pods %s, Services %s", status.Network.Nodes, status.Network.Pods, status.Network.Services))
 	t.row("Kubeconfig:", "valid until "+dayOf(status.KubeconfigExpires))
@@ -90,16 +92,16 @@ func machinesRoom(nodes []cluster.NodeStatus) string {
 }
 
 // health names the programs that are down or have crashed.
-func health(processes []cluster.ProcessStatus) string {
+func health(processes []process.Status) string {
 	if len(processes) == 0 {
 		return "-"
 	}
 	var notes []string
-	for _, process := range processes {
-		if process.PID == 0 {
-			notes = append(notes, fmt.Sprintf("%s is down (%s)", process.Name, cmp.Or(process.LastExit, "starting")))
-		} else if process.Restarts > 0 {
-			notes = append(notes, fmt.Sprintf("%s restarted %dx", process.Name, process.Restarts))
+	for _, program := range processes {
+		if program.PID == 0 {
+			notes = append(notes, fmt.Sprintf("%s is down (%s)", program.Name, cmp.Or(program.LastExit, "starting")))
+		} else if program.Restarts > 0 {
+			notes = append(notes, fmt.Sprintf("%s restarted %dx", program.Name, program.Restarts))
 		}
 	}
 	return cmp.Or(strings.Join(notes, ", "), "ok")

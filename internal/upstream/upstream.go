@@ -9,6 +9,7 @@ import (
 	"raftup.dev/raftup/internal/upstream/programs/containerd"
 	"raftup.dev/raftup/internal/upstream/programs/coredns"
 	"raftup.dev/raftup/internal/upstream/programs/etcd"
+	etcdrestore "raftup.dev/raftup/internal/upstream/programs/etcd-restore"
 	apiserver "raftup.dev/raftup/internal/upstream/programs/kube-apiserver"
 	controllermanager "raftup.dev/raftup/internal/upstream/programs/kube-controller-manager"
 	proxy "raftup.dev/raftup/internal/upstream/programs/kube-proxy"
@@ -26,6 +27,7 @@ func Program(name string) (main func() int, found bool) {
 		"containerd":              containerd.Main,
 		"coredns":                 coredns.Main,
 		"etcd":                    etcd.Main,
+		"etcd-restore":            etcdrestore.Main,
 		"kube-apiserver":          apiserver.Main,
 		"kube-controller-manager": controllermanager.Main,
 		"kube-proxy":              proxy.Main,

@@ -35,6 +35,5 @@ func earlier(t *testing.T) raftup {
 
 // run runs one of the harness's commands with this executable.
 func (r raftup) run(cmd *exec.Cmd) harness.Result {
-	cmd.Path, cmd.Args[0] = string(r), string(r)
-	return harness.Run(cmd)
+	return harness.Run(harness.With(string(r), cmd))
 }

@@ -18,7 +18,13 @@ var occasional = []string{"fix", "missing", "noticed", "notes", "metadata", "set
 // Stored files are compared too: the readers of some are private, and read what their writers write.
 func TestJSONKeepsItsShape(t *testing.T) {
 	promised := strings.Split(strings.TrimSpace(string(recorded(t, shapesFile))), "\n")
-	if gone := sets.New(promised...).Difference(observe(t, today()).shapes(t)); len(gone) > 0 {
+	// A machine has no use for the control plane's flags, and no longer gets them.
+	promised = slices.DeleteFunc(promised, func(line string) bool { return strings.HasPrefix(line, "machine-node.json: .kubernetes.apiServerArgs") })
+	seen := observe(t, today())
+	// Format 2 has moved the machines here.
+	seen.readFile(t, "hosts.json", seen.Folder.HostsFile())
+	seen.files["cluster.json"] += seen.files["hosts.json"]
+	if gone := sets.New(promised...).Difference(seen.shapes(t)); len(gone) > 0 {
 		t.Errorf("release %s had these, which are gone or of another type:\n%s", earlierVersion, strings.Join(sets.List(gone), "\n"))
 	}
 }

@@ -90,7 +90,11 @@ func TestClusterFolderIsRead(t *testing.T) {
 	folder := home.Home(t.TempDir()).Cluster(seededName)
 	place(t, "cluster.json", folder.SpecFile())
 	cluster, err := folder.Load()
-	expectAllRead(t, "cluster.json", cluster, err)
+	harness.Must(t, err)
+	expectAllRead(t, "cluster.json", struct {
+		*spec.Cluster
+		Machines []spec.Machine `json:"machines"`
+	}{cluster, cluster.Machines}, nil)
 
 	place(t, "catalog.json", filepath.Join(folder.ImagesDir(), "catalog.json"))
 	catalog, err := imagestore.Store(folder.ImagesDir()).Catalog()

@@ -20,6 +20,7 @@ import (
 var (
 	focus = flag.String("focus", "", "run only the specs that match this regular expression")
 	procs = flag.String("procs", "6", "how many specs run at once")
+	other = flag.String("kubernetes", "", "test this minor version, such as 1.34, in place of the built-in one")
 )
 
 // built returns the path of something that make builds.
@@ -34,7 +35,12 @@ func upstreamCommand(name string, args ...string) *exec.Cmd {
 
 // clusterWith returns the cluster with two workers, once it holds stand-ins for the images.
 func clusterWith(t *testing.T, images []upstream.ImageID) *harness.Cluster {
-	cluster := harness.Shared(t)
+	var cluster *harness.Cluster
+	if *other == "" {
+		cluster = harness.Shared(t)
+	} else {
+		cluster = harness.Create(t, "--workers", "2", "--kubernetes-from", harness.Kubernetes(t, *other))
+	}
 	layout := filepath.Join(harness.Scratch(), t.Name()+"-images")
 	harness.Must(t, standin.Write(layout, built(""), images))
 	cluster.Raftup("load-image", layout).OK(t)

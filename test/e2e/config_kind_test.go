@@ -51,7 +51,7 @@ kubeadmConfigPatches:
   nodePortAddresses: [primary]
 nodes:
 - role: control-plane
-  image: kindest/node:v1.30.0
+  image: own/node:v1.30.0
   extraMounts: [{hostPath: ., containerPath: /etc/kubernetes/policies}]
   kubeadmConfigPatches:
   - |
@@ -74,7 +74,7 @@ nodes:
 	create.Dir, create.Stdin = dir, strings.NewReader("\uFEFF"+strings.ReplaceAll(file, "\n", "\r\n"))
 	result := harness.Run(create)
 	result.OK(t)
-	for _, warning := range []string{"standard input:5: networking.kubeProxyMode", `"kindest/node:v1.30.0" is not used`} {
+	for _, warning := range []string{"standard input:5: networking.kubeProxyMode", `"own/node:v1.30.0" is not used`} {
 		harness.Must(t, harness.Contains(result.Stderr, warning))
 	}
 	c := harness.Attach(t, name)

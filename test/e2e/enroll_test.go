@@ -137,7 +137,7 @@ func (f *fleet) checkRecords(t *testing.T) {
 		t.Errorf("machines = %+v", cluster.Machines)
 	}
 	harness.Must(t, harness.Contains(strings.Join(strings.Fields(f.Raftup("status").OK(t)), " "), "hidden worker Ready"))
-	f.Raftup("node", "stop", "ash").Fails(t, "enrolled machine")
+	f.Raftup("node", "remove", "ash").Fails(t, "enrolled machine")
 	if found := f.machines["birch"].Shell("grep -rlsF 'correct horse' /var/log /var/lib/raftup-node/*.json; true").OK(t); found != "" {
 		t.Errorf("the password is in %s", found)
 	}
@@ -153,7 +153,7 @@ func (f *fleet) checkLogs(t *testing.T) {
 	bundle := f.Raftup("support-bundle", "-")
 	harness.Must(t, bundle.Err())
 	harness.Must(t, harness.Contains(bundleFiles(t, strings.NewReader(bundle.Stdout))["nodes/hidden/agent.log"], "ahoy"))
-	f.Raftup("node", "shell", "ash").Fails(t, "ssh admin@ash")
+	harness.Must(t, harness.Contains(f.Raftup("node", "shell", "ash", "--", "id", "-un").OK(t), "root"))
 }
 
 func (f *fleet) checkTraffic(t *testing.T) {

@@ -47,6 +47,7 @@ func TestEnrollBesideDockerAndSlurm(t *testing.T) {
 		step{"the agent restarts", m.restartAgent},
 		step{"the firewall reloads", m.reloadFirewall},
 		step{"a mounted volume grows", m.growVolume},
+		step{"upgrade", m.upgrade},
 		step{"reboot", m.survivesReboot},
 		step{"unenroll", m.unenroll},
 	)
@@ -159,6 +160,15 @@ func (m *bareMetal) growVolume(t *testing.T) {
 	if restarts := m.Kubectl("get", "pod/far", "-o", "jsonpath={.status.containerStatuses[0].restartCount}").OK(t); restarts != "0" {
 		t.Errorf("the pod has restarted %s times", restarts)
 	}
+}
+
+func (m *bareMetal) upgrade(t *testing.T) {
+	const pods = "pgrep -x 'httpd|pause'"
+	before := m.run(t, pods)
+	t.Log(harness.Run(harness.With(harness.NextRelease(t), m.Command("upgrade", "--yes"))).OK(t))
+	m.want(t, pods, before)
+	m.await(t, "sudo readlink /proc/$(systemctl show --value --property=MainPID raftup-node)/exe", m.Spec(t).Release)
+	m.checkTraffic(t)
 }
 
 func (m *bareMetal) survivesReboot(t *testing.T) {

@@ -16,15 +16,32 @@ import (
 
 // AdminEntry issues an administrator's credentials, for use from the host.
 func (d AuthorityDir) AdminEntry(cluster *spec.Cluster, now time.Time) (kubeconfig.Entry, error) {
+	users, err := d.Users()
+	if err != nil {
+		return kubeconfig.Entry{}, err
+	}
+	subject := pki.Subject{User: Admin, Groups: []string{AdminGroup}}
+	if users.AdminGroup != "" {
+		subject.Groups = append(subject.Groups, users.AdminGroup)
+	}
+	return d.entry(cluster, subject, now, AdminLifetime)
+}
+
+// UserEntry issues a user's credentials.
+func (d AuthorityDir) UserEntry(cluster *spec.Cluster, user User, now time.Time) (kubeconfig.Entry, error) {
+	entry, err := d.entry(cluster, pki.Subject{User: user.Name, Groups: []string{user.Group}}, now, user.Expires.Sub(now))
+	// Under the administrator's name, raftup would take it for its own when it renews kubeconfigs.
+	entry.Name, entry.Namespace = user.Name+"@"+entry.Name, user.Namespace
+	return entry, err
+}
+
+func (d AuthorityDir) entry(cluster *spec.Cluster, subject pki.Subject, now time.Time, lifetime time.Duration) (kubeconfig.Entry, error) {
 	authority, err := d.Cluster()
 	if err != nil {
 		return kubeconfig.Entry{}, err
 	}
-	pair, err := authority.Issue(pki.Subject{User: Admin, Groups: []string{AdminGroup}}, now, AdminLifetime)
-	if err != nil {
-		return kubeconfig.Entry{}, err
-	}
-	return kubeconfig.Entry{Name: cluster.Context(), Server: cluster.API.URL(), CA: authority.PEM(), Cert: pair.Certificate, Key: pair.Key}, nil
+	pair, err := authority.Issue(subject, now, lifetime)
+	return kubeconfig.Entry{Name: cluster.Context(), Server: cluster.API.URL(), CA: authority.PEM(), Cert: pair.Certificate, Key: pair.Key}, err
 }
 
 // AdminCertificate returns the certificate in the cluster's own kubeconfig, or nil if it cannot be read.

@@ -175,3 +175,14 @@ func (d CredentialsDir) RenewControlPlane(keys AuthorityDir, apiNames []string, 
 	}
 	return nil
 }
+
+// Serves reports whether the API server's certificate has all of some names.
+func (d CredentialsDir) Serves(names []string) bool {
+	if len(names) == 0 {
+		return true
+	}
+	pair, err := pki.LoadPair(d.Pair(ForAPIServer))
+	return err == nil && !slices.ContainsFunc(names, func(name string) bool {
+		return !slices.Contains(pair.Leaf.DNSNames, name) && pair.Leaf.VerifyHostname(name) != nil
+	})
+}

@@ -15,8 +15,10 @@ import (
 // Entry is what a client needs to reach one cluster. Certificates and the key are PEM.
 type Entry struct {
 	// Name is that of the context, the cluster and the user.
-	Name          string
-	Server        string
+	Name   string
+	Server string
+	// Namespace is empty to leave it to the user.
+	Namespace     string
 	CA, Cert, Key []byte
 }
 
@@ -100,7 +102,7 @@ func (e Entry) isIn(config *api.Config) bool {
 
 func (e Entry) addTo(config *api.Config) {
 	name := e.Name
-	context := &api.Context{Cluster: name, AuthInfo: name}
+	context := &api.Context{Cluster: name, AuthInfo: name, Namespace: e.Namespace}
 	if old := config.Contexts[name]; old != nil && e.isIn(config) {
 		context.Namespace = old.Namespace
 	}

@@ -1,4 +1,4 @@
-// Package revocation says which of a cluster's node certificates no longer count.
+// Package revocation says which of a cluster's certificates no longer count.
 package revocation
 
 import (

@@ -33,7 +33,7 @@ func named(h identity.Holder) string {
 func requireVerdicts(t *testing.T, list List, refused, accepted []string) {
 	t.Helper()
 	var conditions []apiserver.WebhookMatchCondition
-	for _, authorizer := range list.Authorizers("") {
+	for _, authorizer := range RefusalOf(list, identity.Users{}).Authorizers("") {
 		conditions = append(conditions, apiserver.WebhookMatchCondition{Expression: authorizer.Webhook.MatchConditions[0].Expression})
 	}
 	matcher, problems := validation.ValidateAndCompileMatchConditions(authorizationcel.NewDefaultCompiler(), conditions)
@@ -63,7 +63,7 @@ func requireVerdicts(t *testing.T, list List, refused, accepted []string) {
 func TestWhatLeavesIsRevokedUntilItHasExpired(t *testing.T) {
 	now, old, other, heir := time.Now(), holder("a", 1), holder("b", 2), holder("a", 3)
 	list := List{}.With(holders(old, other), now)
-	if list.Authorizers("") != nil {
+	if RefusalOf(list, identity.Users{}).Authorizers("") != nil {
 		t.Error("a cluster that has revoked nothing pays for an authorizer")
 	}
 	list = list.With(holders(heir, other), now)

@@ -18,7 +18,7 @@ func (s *session) newCreateCluster() *cobra.Command {
 	cmd := &cobra.Command{Use: "cluster", Short: "Create a cluster, and wait until it works", Args: cobra.NoArgs}
 	name, flags := addNameFlag(cmd, ""), cmd.Flags()
 	file := flags.String("config", "", "kind's configuration `FILE`, or - for standard input")
-	image := flags.String("image", "", "a node image, which only says what version of Kubernetes you expect")
+	image := flags.String("image", "", "an image such as kindest/node:v1.34.3, which only picks the version of Kubernetes")
 	kubeconfig := flags.String("kubeconfig", "", "add the cluster to this `FILE` (default: KUBECONFIG, or ~/.kube/config)")
 	retain := flags.Bool("retain", false, "keep a cluster that failed to start")
 	flags.Duration("wait", 0, "accepted, and changes nothing: the nodes are always Ready when this returns")
@@ -30,8 +30,8 @@ func (s *session) newCreateCluster() *cobra.Command {
 		}
 		if err == nil {
 			s.say("Creating cluster %q ...", name)
-			if warning := config.ImageWarning(*image); warning != "" {
-				s.say("warning: %s", warning)
+			if *image != "" {
+				create.args = append(create.args, "--kind-image="+*image)
 			}
 			create.args = append(create.args, "--kind-names", "--name="+name, "--kubeconfig="+*kubeconfig, fmt.Sprint("--retain=", *retain))
 			err = s.run(cmd.Context(), create)

@@ -12,13 +12,16 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/daemon/changeover"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/daemon/diskguard"
+	"raftup.dev/raftup/internal/daemon/dra"
 	"raftup.dev/raftup/internal/daemon/podstop"
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/linux/process"
@@ -39,6 +42,10 @@ type agent struct {
 	imagesChecked    atomic.Bool
 	volumes          atomic.Pointer[local.Volumes]
 	containerdStarts chan struct{}
+	devices          dra.Driver
+	convergence      convergence
+	// asked is as changeover.Asked returned it when the agent started.
+	asked string
 }
 
 // Run runs the node. When ctx ends, the components and pods run on, for the
@@ -47,6 +54,7 @@ func Run(ctx context.Context) error {
 	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
 	defer stop()
 	defer systemd.FeedWatchdog()()
+	asked := changeover.Asked()
 	node, err := component.Self()
 	if err != nil {
 		return fmt.Errorf("read the node's configuration: %w", err)
@@ -66,7 +74,7 @@ func Run(ctx context.Context) error {
 	if err := raiseFileLimit(); err != nil {
 		return fmt.Errorf("raise the limit on open files: %w", err)
 	}
-	a := &agent{node: node, host: host, containerdStarts: make(chan struct{}, 1)}
+	a := &agent{node: node, host: host, asked: asked, containerdStarts: make(chan struct{}, 1)}
 	if node.Kind == nodeconfig.Machine {
 		if a.uplink, err = connect(ctx, node); err != nil {
 			return fmt.Errorf("connect to the cluster: %w", err)
@@ -97,13 +105,16 @@ func (a *agent) services() []service.Service {
 	services := append(a.components(),
 		service.RotateLogs(logs...),
 		service.Every(5*time.Second, "certificates", a.renewCertificates),
+		service.Service{Name: "outdated programs", Run: a.settle},
 		service.Service{Name: "agent API", Run: a.serveAPI},
 		service.Service{Name: "images", Run: service.After(a.syncImages, certified, socketAnswers(nodefs.ContainerdSocket))},
 		service.Service{Name: "image seals", Run: service.After(a.sealImages, a.checkedImages)},
 		service.Service{Name: "stray containers", Run: a.endStrays},
 		service.Service{Name: "volumes", Run: service.After(a.serveVolumes, certified)},
 	)
-	services = append(services, a.watchdogs()...)
+	if !a.node.Software.Before(dra.FirstMinor) {
+		services = append(services, service.Service{Name: "devices", Run: service.After(a.offerDevices, programRuns(nodefs.Kubelet))})
+	}
 	if a.node.Kind == nodeconfig.Sandbox {
 		services = append(services, service.Service{Name: "disk guard", Run: a.guardDisk})
 	}
@@ -112,6 +123,8 @@ func (a *agent) services() []service.Service {
 	}
 	if a.uplink != nil {
 		services = append(services,
+			service.Service{Name: "programs", Run: service.After(func(ctx context.Context) error { return a.fetch(ctx, a.node.Software) }, certified)},
+			service.Every(registrationInterval, "registration", a.keepRegistered),
 			service.Service{Name: "firewall", Run: a.uplink.keepFirewall},
 			service.Service{Name: "declared ports", Run: service.After(a.uplink.followPorts, certified)})
 	}
@@ -150,4 +163,12 @@ func (a *agent) guardDisk(ctx context.Context) error {
 		return err
 	}
 	return diskguard.Run(ctx, api, a.node.Name)
+}
+
+func (a *agent) offerDevices(ctx context.Context) error {
+	api, err := kubernetes.NewForConfig(a.node.REST(identity.ForKubelet))
+	if err != nil {
+		return err
+	}
+	return a.devices.Run(ctx, api, a.node.Name)
 }

@@ -26,7 +26,7 @@ func (a *agent) renewCertificates(ctx context.Context) error {
 		purposes, renew = identity.AllPurposes(), a.renewBySigning
 	}
 	condition, _ := component.Credentials.Check(purposes, time.Now())
-	if condition == identity.Fresh {
+	if condition == identity.Fresh && component.Credentials.Serves(a.node.APINames) {
 		return nil
 	}
 	if err := renew(ctx); err != nil {

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,42 +13,93 @@ import (
 	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/daemon/podstop"
 	imagenode "raftup.dev/raftup/internal/image/node"
+	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// components lists the node's programs, each with what it waits for. They would
-// all cope with an early start, but with backoffs that cost seconds.
-func (a *agent) components() []service.Service {
-	node := a.node
-	services := []service.Service{
-		keepRunning(nodefs.Containerd, a.containerd),
-		keepRunning(nodefs.Kubelet, func() (component.Program, error) { return node.Kubelet(a.host) },
-			a.checkedImages, socketAnswers(nodefs.ContainerdSocket), a.apiServesKubelets()),
+// program is one of a node's components.
+type program struct {
+	name     string
+	describe func(component.Node) (component.Program, error)
+	// needs are waited for. It would cope with an early start, but with backoffs that cost seconds.
+	needs []service.Condition
+	ask   probe
+}
+
+// programs lists the node's components, each after those that it depends on.
+func (a *agent) programs() (programs []program) {
+	own, loopback := a.node.Address, netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	onHost := func(describe func(component.Node, machine.Facts) (component.Program, error)) func(component.Node) (component.Program, error) {
+		return func(node component.Node) (component.Program, error) { return describe(node, a.host) }
 	}
-	if !node.NoProxy {
-		services = append(services, keepRunning(nodefs.Proxy, func() (component.Program, error) { return node.Proxy(a.host) },
-			programRuns(nodefs.Kubelet), a.apiWasReady(), a.registered()))
-	}
-	if node.Role == spec.ControlPlane {
-		services = append(services,
-			keepRunning(nodefs.Etcd, a.etcd),
+	if a.node.Role == spec.ControlPlane {
+		programs = []program{
+			{nodefs.Etcd, component.Node.Etcd, nil, grpcProbe(nodefs.EtcdSocket)},
 			// It makes an RSA key before it calls etcd, which listens by then.
-			keepRunning(nodefs.APIServer, node.APIServer),
-			keepRunning(nodefs.ControllerManager, node.ControllerManager, a.apiReady()),
-			keepRunning(nodefs.Scheduler, node.Scheduler, a.apiWasReady()),
-		)
+			{nodefs.APIServer, component.Node.APIServer, nil, httpProbe("https", own, nodefs.APIPort)},
+			{nodefs.ControllerManager, component.Node.ControllerManager, []service.Condition{a.apiReady()}, httpProbe("https", loopback, 10257)},
+			{nodefs.Scheduler, component.Node.Scheduler, []service.Condition{a.apiWasReady()}, httpProbe("https", loopback, 10259)},
+		}
+	}
+	programs = append(programs,
+		program{nodefs.Containerd, onHost(component.Node.Containerd), nil, grpcProbe(nodefs.ContainerdSocket)},
+		program{nodefs.Kubelet, onHost(component.Node.Kubelet),
+			[]service.Condition{a.hasBuild, a.checkedImages, socketAnswers(nodefs.ContainerdSocket), a.apiServesKubelets()}, httpProbe("http", loopback, 10248)})
+	if !a.node.NoProxy {
+		programs = append(programs, program{nodefs.Proxy, onHost(component.Node.Proxy),
+			[]service.Condition{programRuns(nodefs.Kubelet), a.apiWasReady(), a.registered()}, httpProbe("http", own, nodefs.ProxyHealthPort)})
+	}
+	return programs
+}
+
+// components keeps each running, and kills one that is frozen.
+func (a *agent) components() (services []service.Service) {
+	for _, p := range a.programs() {
+		record := nodefs.Self.Program(p.name)
+		watch := &watchdog{program: record, ask: p.ask, excused: podstop.UnderWay}
+		services = append(services, service.Every(probeInterval, "watchdog of "+p.name, watch.look),
+			service.Service{Name: p.name, Run: service.After(func(ctx context.Context) error {
+				record.Supervise(ctx, func() (*exec.Cmd, error) { return a.start(p) })
+				return nil
+			}, p.needs...)})
 	}
 	return services
 }
 
-func (a *agent) containerd() (component.Program, error) {
-	select {
-	case a.containerdStarts <- struct{}{}:
-	default:
+func (a *agent) start(p program) (*exec.Cmd, error) {
+	described, err := p.describe(a.node)
+	if err != nil {
+		return nil, err
 	}
-	program, err := a.node.Containerd(a.host)
-	return program, errors.Join(err, imagenode.WriteHosts(a.imageConfig()))
+	stamp, err := a.stamp(p)
+	if err != nil {
+		return nil, err
+	}
+	switch p.name {
+	case nodefs.Etcd:
+		described.Args = database.WithHeadroom(described.Args)
+	case nodefs.Containerd:
+		wake(a.containerdStarts)
+		err = imagenode.WriteHosts(a.imageConfig())
+	}
+	if err := errors.Join(err, writeFiles(append(described.Files, component.File{Path: stampFile(p.name), Content: []byte(stamp)}))); err != nil {
+		return nil, err
+	}
+	command := a.node.Command(described)
+	cmd := exec.Command(command[0], command[1:]...)
+	return cmd, nodefs.Self.Program(p.name).Start(cmd)
+}
+
+// stampFile holds the stamp with which a program was last started.
+func stampFile(name string) string { return nodefs.RunDir + "/" + name + ".stamp" }
+
+// stamp leaves out the taints, which a kubelet reads only when it first registers.
+func (a *agent) stamp(p program) (string, error) {
+	node := a.node
+	node.Taints = nil
+	described, err := p.describe(node)
+	return node.Stamp(described), err
 }
 
 // endStrays works on the containerd that the agent finds, and on each that it starts.
@@ -61,30 +113,6 @@ func (a *agent) endStrays(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (a *agent) etcd() (component.Program, error) {
-	program, err := a.node.Etcd()
-	program.Args = database.WithHeadroom(program.Args)
-	return program, err
-}
-
-func keepRunning(name string, describe func() (component.Program, error), conditions ...service.Condition) service.Service {
-	return service.Service{Name: name, Run: service.After(func(ctx context.Context) error {
-		record := nodefs.Self.Program(name)
-		record.Supervise(ctx, func() (*exec.Cmd, error) {
-			program, err := describe()
-			if err != nil {
-				return nil, err
-			}
-			if err := writeFiles(program.Files); err != nil {
-				return nil, err
-			}
-			cmd := exec.Command(filepath.Join(nodefs.BinDir, name), program.Args...)
-			return cmd, record.Start(cmd)
-		})
-		return nil
-	}, conditions...)}
 }
 
 func writeFiles(files []component.File) error {

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -26,6 +27,10 @@ const (
 	// declaredFile keeps the pods' ports open through a restart of the agent while the API is away. A reboot ends both.
 	declaredFile   = nodefs.RunDir + "/declared-ports.json"
 	declaredFormat = 1
+	// hostPortsFile holds the rules that the portmap plugin last had. Nothing else could make them again.
+	hostPortsFile = nodefs.RunDir + "/host-ports.nft"
+	// servedFile is there once the running kube-proxy has written its table.
+	servedFile = nodefs.RunDir + "/services-served"
 )
 
 type declaredPorts struct {
@@ -44,18 +49,30 @@ func firewallOf(node component.Node) firewall.Node {
 
 // keepFirewall follows the pods' ports, and puts back what a reload of the machine's firewall has removed.
 func (u *uplink) keepFirewall(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go firewall.OnChange(ctx, func() { wake(u.rulesChanged) })
 	for {
-		wanted := firewallOf(u.node)
-		if err := errors.Join(wanted.EnsureTable(ctx), wanted.Open(ctx)); err != nil {
+		if err := errors.Join(routePods(ctx, u.node), firewallOf(u.node).Open(ctx), firewall.KeepHostPorts(ctx, hostPortsFile), keepServices(ctx)); err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-u.portsChanged:
+		case <-u.rulesChanged:
 		case <-time.After(firewallInterval):
 		}
 	}
+}
+
+// keepServices restarts a kube-proxy that has lost its table, which it would write again only when a Service changes.
+func keepServices(ctx context.Context) error {
+	if firewall.HasTable(firewall.ProxyTable) {
+		return os.WriteFile(servedFile, nil, 0o600)
+	} else if os.Remove(servedFile) != nil {
+		return nil
+	}
+	return nodefs.Self.Program(nodefs.Proxy).Replace(ctx)
 }
 
 // followPorts asks as the kubelet, which may read the node's own pods.
@@ -83,7 +100,7 @@ func (u *uplink) followPorts(ctx context.Context) error {
 			if err := disk.WriteJSON(declaredFile, declaredPorts{declaredFormat, ports}); err != nil {
 				return err
 			}
-			wake(u.portsChanged)
+			wake(u.rulesChanged)
 		}
 		select {
 		case <-ctx.Done():

@@ -33,12 +33,17 @@ func (a *agent) serveAPI(ctx context.Context) error {
 	mux := http.NewServeMux()
 	a.handleImages(mux)
 	agentapi.HandleVolumeFiles(mux, a.exportVolume, a.importVolume)
+	agentapi.Converge.Handle(mux, func(_ context.Context, order agentapi.Order) (agentapi.Progress, error) {
+		return a.converge(ctx, order)
+	})
 	agentapi.ListContainers.Handle(mux, listContainers)
 	if a.node.Role == spec.ControlPlane {
 		agentapi.InspectDatabase.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (agentapi.Database, error) { return database.Inspect(ctx) })
 	}
 	if a.uplink != nil {
 		a.uplink.handle(mux)
+		agentapi.Inspect.Handle(mux, a.inspect)
+		agentapi.Slurm.Handle(mux, askSlurm)
 		agentapi.ReplaceUnnamed.Handle(mux, a.replaceUnnamed)
 	}
 	return a.serveTLS(ctx, nodefs.AgentPort, mux, &tls.Config{

@@ -20,7 +20,10 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-const siteFormat = 1
+const (
+	siteFormat     = 1
+	forwardingFile = "/proc/sys/net/ipv4/ip_forward"
+)
 
 // storedSite lets a site's machines find each other while the hub is away.
 type storedSite struct {
@@ -33,8 +36,8 @@ type uplink struct {
 	node      component.Node
 	namespace *netns.Namespace
 	tunnel    *tunnel.Tunnel
-	// portsChanged wakes keepFirewall.
-	portsChanged chan struct{}
+	// rulesChanged wakes keepFirewall.
+	rulesChanged chan struct{}
 
 	mu   sync.Mutex
 	site []spec.Peer
@@ -46,7 +49,7 @@ func connect(ctx context.Context, node component.Node) (*uplink, error) {
 	if err != nil {
 		return nil, err
 	}
-	u := &uplink{node: node, portsChanged: make(chan struct{}, 1)}
+	u := &uplink{node: node, rulesChanged: make(chan struct{}, 1)}
 	if stored, err := disk.ReadJSON[storedSite](nodefs.SiteFile, siteFormat); err == nil {
 		u.site = stored.Peers
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -75,7 +78,7 @@ func routePods(ctx context.Context, node component.Node) error {
 	if err := firewallOf(node).EnsureTable(ctx); err != nil {
 		return err
 	}
-	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
+	return os.WriteFile(forwardingFile, []byte("1"), 0)
 }
 
 func (u *uplink) handle(mux *http.ServeMux) {

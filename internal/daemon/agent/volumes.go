@@ -22,6 +22,7 @@ func (a *agent) serveVolumes(ctx context.Context) error {
 			config.PlainDir = spec.LocalPathDir
 		}
 	} else {
+		config.Dirs = a.node.VolumeDirs
 		config.KubeletPercent = 16 // Upstream evicts below 15.
 	}
 	return volumenode.Run(ctx, volumenode.Config{

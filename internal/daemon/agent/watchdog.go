@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,12 +15,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"raftup.dev/raftup/internal/base/service"
-	"raftup.dev/raftup/internal/daemon/component"
-	"raftup.dev/raftup/internal/daemon/podstop"
 	"raftup.dev/raftup/internal/linux/process"
-	"raftup.dev/raftup/internal/state/nodefs"
-	"raftup.dev/raftup/internal/state/spec"
 )
 
 const (
@@ -33,29 +27,10 @@ const (
 	silentBusyProbes = 40
 )
 
-// probe asks a program for any answer at all. Whether that is a good one is for the program to deal with.
-type probe func(context.Context)
+// probe asks a program for any answer at all, and reports whether one came. Whether that is a good one is for the program to deal with.
+type probe func(context.Context) bool
 
-// watchdogs kill the programs that are frozen, and which their supervisors then start again.
-func (a *agent) watchdogs() (services []service.Service) {
-	own, loopback := a.node.Address, netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	for name, ask := range map[string]probe{
-		nodefs.Containerd:        grpcProbe(nodefs.ContainerdSocket),
-		nodefs.Etcd:              grpcProbe(component.EtcdSocket),
-		nodefs.Kubelet:           httpProbe("http", loopback, 10248),
-		nodefs.Proxy:             httpProbe("http", own, nodefs.ProxyHealthPort),
-		nodefs.APIServer:         httpProbe("https", own, nodefs.APIPort),
-		nodefs.ControllerManager: httpProbe("https", loopback, 10257),
-		nodefs.Scheduler:         httpProbe("https", loopback, 10259),
-	} {
-		if a.node.Role == spec.ControlPlane || slices.Contains(nodefs.WorkerPrograms, name) {
-			watch := &watchdog{program: nodefs.Self.Program(name), ask: ask, excused: podstop.UnderWay}
-			services = append(services, service.Every(probeInterval, "watchdog of "+name, watch.look))
-		}
-	}
-	return services
-}
-
+// watchdog kills a program that is frozen, which its supervisor then starts again.
 type watchdog struct {
 	program process.Record
 	ask     probe
@@ -74,7 +49,7 @@ func (w *watchdog) look(ctx context.Context) error {
 	before := cpuUse(handle.PID)
 	asking, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
-	w.ask(asking)
+	w.ask(asking) // A refused connection counts too, since the user may have moved the port.
 	deadline, _ := asking.Deadline()
 	answered := time.Now().Before(deadline) || w.excused()
 	if !w.frozenAfter(handle.PID, answered, cpuUse(handle.PID) == before) {
@@ -106,30 +81,32 @@ func cpuUse(pid int) (used time.Duration) {
 	return time.Duration(now.Nano())
 }
 
-// httpProbe takes a refused connection for an answer, since the user may have moved the port.
 func httpProbe(scheme string, address netip.Addr, port uint16) probe {
 	// Nothing is sent or believed, so the certificate does not matter.
 	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 	url := scheme + "://" + netip.AddrPortFrom(address, port).String() + "/healthz/ping"
-	return func(ctx context.Context) {
+	return func(ctx context.Context) bool {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 		if err != nil {
-			return
+			return false
 		}
-		if response, err := transport.RoundTrip(request); err == nil {
+		response, err := transport.RoundTrip(request)
+		if err == nil {
 			_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 4096))
 			response.Body.Close()
 		}
+		return err == nil
 	}
 }
 
 func grpcProbe(socket string) probe {
-	return func(ctx context.Context) {
+	return func(ctx context.Context) bool {
 		conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 		if err != nil {
-			return
+			return false
 		}
 		defer conn.Close()
-		_, _ = grpc_health_v1.NewHealthClient(conn).Check(ctx, new(grpc_health_v1.HealthCheckRequest))
+		_, err = grpc_health_v1.NewHealthClient(conn).Check(ctx, new(grpc_health_v1.HealthCheckRequest))
+		return err == nil
 	}
 }

@@ -27,7 +27,7 @@ func AuthorizationFile(dir identity.AuthorityDir) string {
 
 // AuthorizationConfig lists the API server's authorizers: the one that refuses the revoked, and then the cluster's.
 // readFile takes a path on the control plane.
-func AuthorizationConfig(settings spec.Kubernetes, revoked revocation.List, readFile func(string) ([]byte, error)) ([]byte, error) {
+func AuthorizationConfig(settings spec.Kubernetes, revoked revocation.Refusal, readFile func(string) ([]byte, error)) ([]byte, error) {
 	asked, err := settings.Authorization()
 	if err != nil {
 		return nil, err
@@ -67,11 +67,18 @@ func usersAuthorizers(asked spec.Authorization, readFile func(string) ([]byte, e
 
 // usersWebhook is what upstream makes of the same flags.
 func usersWebhook(asked spec.Authorization) *apiserverv1.WebhookConfiguration {
+	// Caching is the default, and Kubernetes 1.33 refuses these fields.
+	caches := func(ttl time.Duration) *bool {
+		if ttl == 0 {
+			return new(false)
+		}
+		return nil
+	}
 	return &apiserverv1.WebhookConfiguration{
 		AuthorizedTTL:              metav1.Duration{Duration: asked.AuthorizedTTL},
-		CacheAuthorizedRequests:    new(asked.AuthorizedTTL != 0),
+		CacheAuthorizedRequests:    caches(asked.AuthorizedTTL),
 		UnauthorizedTTL:            metav1.Duration{Duration: asked.UnauthorizedTTL},
-		CacheUnauthorizedRequests:  new(asked.UnauthorizedTTL != 0),
+		CacheUnauthorizedRequests:  caches(asked.UnauthorizedTTL),
 		Timeout:                    metav1.Duration{Duration: 30 * time.Second},
 		FailurePolicy:              apiserverv1.FailurePolicyNoOpinion,
 		SubjectAccessReviewVersion: asked.WebhookVersion,

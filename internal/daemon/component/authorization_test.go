@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apiserver/pkg/apis/apiserver/load"
 
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -19,7 +20,7 @@ func TestUsersAuthorizersFollowTheRevoked(t *testing.T) {
 		"--authorization-mode=Node,Webhook", "--authorization_mode=ABAC", "--authorization-policy-file=/policy",
 		"--authorization-webhook-config-file=" + file, "--authorization-webhook-cache-authorized-ttl=0s",
 	}}
-	encoded, err := AuthorizationConfig(settings, revocation.Rebuilt(nil, time.Now()), os.ReadFile)
+	encoded, err := AuthorizationConfig(settings, revocation.RefusalOf(revocation.Rebuilt(nil, time.Now()), identity.Users{}), os.ReadFile)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,6 +19,7 @@ const (
 // containerdConfig mirrors the keys that raftup sets. Upstream's own types for its plugins are not importable.
 type containerdConfig struct {
 	Version         int      `toml:"version"`
+	Imports         []string `toml:"imports,omitempty"`
 	Root            string   `toml:"root"`
 	State           string   `toml:"state"`
 	DisabledPlugins []string `toml:"disabled_plugins"`
@@ -121,6 +122,11 @@ func (n Node) Containerd(host machine.Facts) (Program, error) {
 			return Program{}, err
 		}
 		files = append(files, File{plugins.Runtime.CNI.ConfDir + "/" + PodNetworkFile, network})
+	}
+	// These are copies, so that a file that is broken later cannot keep containerd from starting.
+	for _, dropIn := range n.DropIns {
+		file := File{nodefs.RunDir + "/containerd.d/" + dropIn.Name, []byte(dropIn.Text)}
+		files, config.Imports = append(files, file), append(config.Imports, file.Path)
 	}
 	content, err := toml.Marshal(config)
 	main := File{nodefs.RunDir + "/containerd.toml", content}

@@ -8,12 +8,9 @@ import (
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
-// etcd listens only on sockets in a folder of root's, so no pod can reach it,
-// not even one on the host network.
 const (
-	EtcdSocket  = nodefs.PrivateRunDir + "/etcd.sock"
-	etcdURL     = "unix://" + EtcdSocket
-	etcdPeerURL = "unix://" + nodefs.PrivateRunDir + "/etcd-peer.sock"
+	etcdURL     = "unix://" + nodefs.EtcdSocket
+	etcdPeerURL = "unix://" + nodefs.EtcdPeerSocket
 )
 
 // Etcd is the cluster's database.

@@ -2,6 +2,7 @@ package component
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,6 +53,10 @@ func (n Node) Kubelet(host machine.Facts) (Program, error) {
 		EvictionHard:             map[string]string{"memory.available": fmt.Sprint(evictionMargin)},
 	}
 	n.setDiskEviction(&settings)
+	if host.InUserNamespace && n.Software.Before(37) {
+		settings.FeatureGates = map[string]bool{"KubeletInUserNamespace": true}
+		maps.Copy(settings.FeatureGates, n.Kubernetes.FeatureGates)
+	}
 	if n.Kind == nodeconfig.Sandbox {
 		settings.StaticPodPath = nodefs.StaticPodDir
 	}

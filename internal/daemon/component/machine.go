@@ -17,6 +17,10 @@ func (n Node) fitKubeletToMachine(kubelet Program) Program {
 	resolver := File{nodefs.RunDir + "/resolv.conf", fmt.Appendf(nil, "nameserver %s\n", n.Network.Gateway())}
 	kubelet.Files = append(kubelet.Files, resolver)
 	kubelet.Args = append(kubelet.Args, "--address="+n.Address.String(), "--resolv-conf="+resolver.Path)
+	if n.Software.Before(37) {
+		// cAdvisor would ask the machine's own containerd. The built-in kubelet is told in another way.
+		kubelet.Args = append(kubelet.Args, "--containerd="+nodefs.ContainerdSocket)
+	}
 	return kubelet
 }
 

@@ -3,10 +3,14 @@
 package component
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"net/netip"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -14,8 +18,11 @@ import (
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 
 	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -36,6 +43,11 @@ func NodeOf(cluster *spec.Cluster, node spec.Node) Node {
 // Self returns the node that this process runs on.
 func Self() (Node, error) {
 	config, err := nodeconfig.Load(nodefs.ConfigFile)
+	if err != nil {
+		return Node{}, err
+	}
+	// A crash can part the file from the link.
+	config.Software.Release, err = release.ID()
 	return Node{config}, err
 }
 
@@ -45,6 +57,24 @@ type Program struct {
 	Args []string
 	// Files are written before it starts.
 	Files []File
+}
+
+// Command is the command line that runs a program on the node.
+func (n Node) Command(program Program) []string {
+	if n.Software.Build == "" || !slices.Contains(kubebuild.Programs, program.Name) {
+		return append([]string{filepath.Join(nodefs.BinDir, program.Name)}, program.Args...)
+	}
+	path := kubebuild.Store(nodefs.BuildsDir).Path(n.Software.Build, runtime.GOARCH, program.Name)
+	return append([]string{filepath.Join(nodefs.BinDir, release.Init), process.BecomeFlag, path}, program.Args...)
+}
+
+// Stamp changes whenever a program would have to be started anew.
+func (n Node) Stamp(program Program) string {
+	origin := n.Software.Release
+	if slices.Contains(kubebuild.Programs, program.Name) {
+		origin = cmp.Or(n.Software.Build, origin)
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", origin, program)))
 }
 
 // File is a generated configuration file.

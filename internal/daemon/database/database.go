@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"raftup.dev/raftup/internal/base/service"
-	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -39,7 +38,7 @@ type client struct {
 }
 
 func connect() (client, error) {
-	conn, err := grpc.NewClient("unix://"+component.EtcdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient("unix://"+nodefs.EtcdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	return client{conn, etcdserverpb.NewMaintenanceClient(conn)}, err
 }
 

@@ -56,7 +56,8 @@ func (k *keeper) installAddons(ctx context.Context) error {
 	_, err = os.Stat(k.folder.AddonsFile())
 	isNew := err != nil
 	// An update waits, since it could not tell a server that is not ready from a policy that refuses it.
-	early := isNew && time.Since(began) < apistate.SlowStart
+	// The shortcuts hold for the built-in Kubernetes alone.
+	early := isNew && k.cluster().KubernetesBuild == "" && time.Since(began) < apistate.SlowStart
 	if !early {
 		if _, err := k.awaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup); err != nil {
 			return err

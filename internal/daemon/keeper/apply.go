@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -27,31 +28,69 @@ func (k *keeper) lock(ctx context.Context) (unlock func(), err error) {
 	return k.applying.Unlock, nil
 }
 
-// apply stores a description before any node changes, so the next keeper finishes what this one began.
-func (k *keeper) apply(ctx context.Context, wanted *spec.Cluster) error {
+// apply changes running nodes first, so that it stores only what works. It stores a description
+// before any sandbox starts or stops, so the next keeper finishes what this one began.
+func (k *keeper) apply(ctx context.Context, change keeperapi.Change) error {
 	unlock, err := k.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	before, revoked := k.cluster(), k.revoked()
-	if err = k.listenFor(wanted, before); err == nil {
-		err = k.folder.Save(wanted)
-	}
+	before := k.cluster()
+	wanted := change.Over(before.Machines)
+	changed, err := k.changedNodes(before, wanted)
 	if err != nil {
-		_ = k.listenFor(before, before) // Its failure would only repeat the first.
+		return err
+	} else if len(changed) > 0 {
+		k.ordering.Lock()
+		defer k.ordering.Unlock()
+	}
+	if err := k.store(ctx, change, before, wanted, changed); err != nil {
+		// Their failures would only repeat the first.
+		_ = k.listenFor(before, before)
+		k.putBack(context.WithoutCancel(ctx), before, changed)
 		return err
 	}
-	k.current.Store(wanted)
-	if err := k.enforceRevocations(ctx, revoked); err != nil {
+	if err := k.takeUp(ctx, before, wanted); err != nil {
 		return err
+	}
+	return k.reconcileNodes(ctx)
+}
+
+func (k *keeper) store(ctx context.Context, change keeperapi.Change, before, wanted *spec.Cluster, changed []string) error {
+	for _, step := range []func() error{
+		func() error { return k.listenFor(wanted, before) },
+		func() error { return k.changeNodes(ctx, wanted, changed) },
+		func() error { return k.markNodes(ctx, before, wanted) },
+		func() error {
+			if k.viewAhead {
+				return nil // The API may not know the Hosts' fields yet, and gets the whole view once it does.
+			}
+			return k.writeHosts(ctx, change.Put, change.Forget)
+		},
+		func() error { return k.saveView(before, wanted) },
+		func() error { return k.folder.Save(wanted) },
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeUp has the keeper's services go by a description that is stored.
+func (k *keeper) takeUp(ctx context.Context, before, wanted *spec.Cluster) error {
+	refusal := k.refusal()
+	k.current.Store(wanted)
+	if registry := k.registry.Load(); registry != nil && !spec.Alike(before.Registries, wanted.Registries) {
+		registry.SetRegistries(wanted.Registries)
 	}
 	wake(k.visit)
 	wake(k.changed)
 	if len(wanted.Machines) != len(before.Machines) {
 		wake(k.machinesChanged)
 	}
-	return k.reconcileNodes(ctx)
+	return k.enforceRevocations(ctx, refusal)
 }
 
 // listenFor fails for a new port that is taken. Those that the cluster had before are left to openPorts.

@@ -11,6 +11,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/network/resolver"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
@@ -19,6 +20,13 @@ import (
 func (k *keeper) serveControl(ctx context.Context) error {
 	mux := http.NewServeMux()
 	keeperapi.Apply.HandleOrder(mux, k.apply)
+	keeperapi.EnforceUsers.HandleOrder(mux, k.enforceUsers)
+	keeperapi.InspectMachine.Handle(mux, func(ctx context.Context, name string) (agentapi.Report, error) {
+		return callMachine(ctx, k, name, agentapi.Inspect, rpc.Nothing{})
+	})
+	keeperapi.Slurm.Handle(mux, func(ctx context.Context, request keeperapi.MachineSlurm) (slurm.Standing, error) {
+		return callMachineWithin(ctx, 3*time.Minute, k, request.Machine, agentapi.Slurm, request.Order)
+	})
 	keeperapi.RevokeSandbox.HandleOrder(mux, k.revokeSandbox)
 	keeperapi.AwaitAddons.Handle(mux, k.awaitAddons)
 	keeperapi.AwaitNodes.Handle(mux, k.awaitNodes)

@@ -3,11 +3,13 @@ package keeper
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -74,8 +76,14 @@ func (k *keeper) certificate(subject pki.Subject) (tls.Certificate, error) {
 	return pair.TLS()
 }
 
+// isCurrent is false if a command that replaced the administrator's credential was cut short.
+func (k *keeper) isCurrent(admin *x509.Certificate) bool {
+	users, _ := k.keys().Users() // Nor could a new one be issued.
+	return users.AdminGroup == "" || slices.Contains(admin.Subject.Organization, users.AdminGroup)
+}
+
 func (k *keeper) renewKubeconfigs(context.Context) error {
-	if admin := identity.AdminCertificate(k.folder); admin != nil && !pki.Due(admin, time.Now()) {
+	if admin := identity.AdminCertificate(k.folder); admin != nil && !pki.Due(admin, time.Now()) && k.isCurrent(admin) {
 		return nil
 	}
 	cluster, err := k.folder.Load()

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"raftup.dev/raftup/internal/auth/identity"
@@ -13,6 +15,8 @@ import (
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
+	"raftup.dev/raftup/internal/image/cache"
+	"raftup.dev/raftup/internal/image/login"
 	"raftup.dev/raftup/internal/image/pushed"
 	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/network/forward"
@@ -23,15 +27,20 @@ import (
 
 func (k *keeper) serveRegistry(ctx context.Context) error {
 	cluster := k.cluster()
-	handler, err := registry.New(registry.Config{
+	images, err := registry.New(registry.Config{
 		CacheDir:   k.folder.Home.CacheDir(),
 		ClusterDir: k.folder.ImagesDir(),
 		ReleaseDir: k.releaseDir(),
 		Registries: cluster.Registries,
+		Login:      k.lendLogin(new(login.Keychain)),
 	})
 	if err != nil {
 		return err
 	}
+	k.registry.Store(images)
+	handler := http.NewServeMux()
+	handler.Handle("/", images)
+	k.handlePrograms(handler)
 	address := cluster.Network.Gateway()
 	certificate, err := k.certificate(pki.Subject{User: "raftup registry", Names: []string{address.String()}})
 	if err != nil {
@@ -52,6 +61,21 @@ func (k *keeper) serveRegistry(ctx context.Context) error {
 			return nil
 		},
 	}, k.refuseRevoked(handler))
+}
+
+// lendLogin gives every pod the creator's logins only for as long as all pods are the creator's.
+func (k *keeper) lendLogin(keychain *login.Keychain) func(context.Context, string) (cache.Credentials, error) {
+	return func(ctx context.Context, host string) (cache.Credentials, error) {
+		users, err := k.keys().Users()
+		if err != nil {
+			return cache.Credentials{}, err
+		}
+		name := strings.Replace(host, "registry-1.docker.io", "docker.io", 1)
+		if users.Shared && !slices.Contains(k.cluster().LendLogins, name) {
+			return cache.Credentials{}, fmt.Errorf("the cluster has several users, so its creator's login is lent only after `raftup configure --lend-login %s`", name)
+		}
+		return keychain.Lookup(ctx, host)
+	}
 }
 
 func (k *keeper) servePushRegistry(ctx context.Context) error {

@@ -10,11 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/linux/sandbox"
@@ -36,6 +37,10 @@ type keeper struct {
 
 	current     atomic.Pointer[spec.Cluster]
 	revocations revocations
+	registry    atomic.Pointer[registry.Registry]
+	deviceKinds deviceKinds
+	// adopted names the sandboxes that ran when this keeper started.
+	adopted []string
 	// changed wakes the registration of Hosts.
 	changed chan struct{}
 	// machinesChanged wakes the refusal of what needs root.
@@ -43,13 +48,16 @@ type keeper struct {
 
 	// visit wakes the visits to enrolled machines.
 	visit       chan struct{}
-	hostsClient func() (dynamic.ResourceInterface, error)
+	hostsClient func() (client.WithWatch, error)
 	nodesClient func() (*corev1client.CoreV1Client, error)
 
 	// stopping is set once the whole cluster shuts down.
 	stopping atomic.Bool
-	// applying guards sandboxes and tunnel, which is nil without machines.
+	// ordering is held while nodes run what is not yet stored.
+	ordering sync.RWMutex
+	// applying guards the rest. tunnel is nil without machines, and viewAhead is as in home.Hosts.
 	applying  sync.Mutex
+	viewAhead bool
 	sandboxes map[string]*supervision
 	tunnel    *tunnel.Tunnel
 }
@@ -90,6 +98,17 @@ func open(folder home.Cluster) (*keeper, error) {
 	k := &keeper{folder: folder, changed: make(chan struct{}, 1), machinesChanged: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
 	k.visit, k.hostsClient, k.nodesClient = make(chan struct{}, 1), sync.OnceValues(k.newHostsClient), sync.OnceValues(k.newNodesClient)
 	k.current.Store(cluster)
+	k.deviceKinds.found = make(chan struct{}, 1)
+	view, err := folder.LoadHosts()
+	if err != nil {
+		return nil, err
+	}
+	k.viewAhead = view.Ahead
+	for _, node := range cluster.Started() {
+		if folder.Sandbox(node.Name).Running() {
+			k.adopted = append(k.adopted, node.Name)
+		}
+	}
 	if k.authority, err = k.keys().Cluster(); err != nil {
 		return nil, err
 	}
@@ -117,7 +136,11 @@ func (k *keeper) services() []service.Service {
 		{Name: "registry", Run: k.serveRegistry},
 		{Name: "push registry", Run: k.servePushRegistry},
 		{Name: "add-ons", Run: k.installAddons},
-		{Name: "hosts", Run: k.afterAddons(k.registerHosts)},
+		{Name: "adopted sandboxes", Run: k.convergeAdopted},
+		{Name: "sandboxes' Hosts", Run: k.afterAddons(k.registerHosts)},
+		{Name: "machines' Hosts", Run: k.afterAddons(k.followHosts)},
+		{Name: "device classes", Run: k.afterAddons(k.classifyDevices)},
+		service.Every(time.Minute, "backups", k.keepBackups),
 		{Name: "volumes that need root", Run: k.afterAddons(k.refuseRootOnly)},
 		{Name: "nodes", Run: k.afterAddons(k.completeNodes)},
 		{Name: "load balancers", Run: k.afterAddons(k.runLoadBalancers)},

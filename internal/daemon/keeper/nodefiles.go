@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"raftup.dev/raftup/internal/auth/identity"
@@ -46,7 +47,7 @@ func (k *keeper) readOnControlPlane(file string) ([]byte, error) {
 // so that it need not wait for the API server to join.
 func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) error {
 	root := k.folder.Node(config.Name)
-	made := []string{"/etc", "/root", "/var/tmp", nodefs.CNIBinDir, nodefs.CNIConfigDir, "/etc/kubernetes/pki", nodefs.StaticPodDir, nodefs.StateDir}
+	made := []string{"/etc", "/root", "/var/tmp", nodefs.CNIBinDir, nodefs.CNIConfigDir, "/etc/kubernetes/pki", nodefs.StaticPodDir, nodefs.StateDir, nodefs.ProgramsDir}
 	if err := root.RefuseLinks(made...); err != nil {
 		return err
 	}
@@ -58,7 +59,8 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 			return err
 		}
 	}
-	if err := k.makeSharedFolders(); err != nil {
+	_ = syscall.Rmdir(root.Path(nodefs.BinDir)) // Release 0.1.0 has left a mount point there.
+	if err := errors.Join(k.makeSharedFolders(), root.LinkRelease(config.Software.Release)); err != nil {
 		return err
 	}
 	expected, err := k.kubeadmFiles(config)
@@ -92,7 +94,7 @@ func (k *keeper) makeSharedFolders() error {
 		return err
 	}
 	return errors.Join(disk.MakeFolder(root.Path(nodefs.StateDir), 0o755), disk.MakeFolder(root.Path(nodefs.SharedVolumesDir), 0o700),
-		disk.MakeFolder(k.folder.VolumeHoldsDir(), 0o700))
+		disk.MakeFolder(k.folder.VolumeHoldsDir(), 0o700), disk.MakeFolder(k.folder.Home.BuildsDir(), 0o755))
 }
 
 type etcFile struct {

@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ import (
 	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -35,9 +37,15 @@ const reloadPatience = 75 * time.Second
 type revocations struct {
 	writing sync.Mutex
 	list    atomic.Pointer[revocation.List]
+	// refusal is what the API server was last told.
+	refusal atomic.Pointer[revocation.Refusal]
 }
 
 func (k *keeper) revoked() revocation.List { return *k.revocations.list.Load() }
+
+func (k *keeper) refusal() revocation.Refusal {
+	return *cmp.Or(k.revocations.refusal.Load(), new(revocation.Refusal))
+}
 
 // openRevocations comes before any node starts, since the API server needs its file.
 func (k *keeper) openRevocations() error {
@@ -85,7 +93,12 @@ func (k *keeper) changeRevocations(change func(revocation.List) revocation.List)
 			return err
 		}
 	}
-	config, err := component.AuthorizationConfig(k.cluster().Kubernetes, list, k.readOnControlPlane)
+	users, err := k.keys().Users()
+	if err != nil {
+		return err
+	}
+	k.revocations.refusal.Store(new(revocation.RefusalOf(list, users)))
+	config, err := component.AuthorizationConfig(k.cluster().Kubernetes, k.refusal(), k.readOnControlPlane)
 	if stored, _ := os.ReadFile(component.AuthorizationFile(k.keys())); err != nil || bytes.Equal(stored, config) {
 		return err
 	}
@@ -145,7 +158,22 @@ func (k *keeper) revokeSandbox(ctx context.Context, name string) error {
 		}
 	}
 	// A call that was cut short may have changed the list already, so the API server is asked in any case.
-	return k.enforceRevocations(ctx, revocation.List{})
+	return k.enforceRevocations(ctx, "")
+}
+
+// enforceUsers can also cut the API's connections, since a watch or a shell is authorized only when it begins.
+func (k *keeper) enforceUsers(ctx context.Context, cut bool) error {
+	unlock, err := k.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := k.enforceRevocations(ctx, ""); err != nil || !cut {
+		return err
+	}
+	rules := forward.RulesOf(k.cluster())
+	_, err = k.ports.ApplyExcusing(rules[1:], rules)
+	return errors.Join(err, k.listenFor(k.cluster(), k.cluster()))
 }
 
 // machineHolders leaves out a machine whose key cannot be read, which could not join either.
@@ -162,11 +190,11 @@ func machineHolders(cluster *spec.Cluster) (holders []identity.Holder) {
 
 // enforceRevocations returns once the API server goes by the description, and no longer
 // by the earlier list. One that is down reads the file as it starts.
-func (k *keeper) enforceRevocations(ctx context.Context, earlier revocation.List) error {
+func (k *keeper) enforceRevocations(ctx context.Context, earlier revocation.Refusal) error {
 	if err := k.updateRevocations(); err != nil {
 		return fmt.Errorf("store the list of revoked nodes: %w", err)
 	}
-	if after := k.revoked().Condition(); after == earlier.Condition() || after == "" {
+	if after := k.refusal(); after == earlier || after == "" {
 		return nil
 	}
 	// The keeper's own role is installed once, and so may be older than this question.
@@ -182,12 +210,12 @@ func (k *keeper) enforceRevocations(ctx context.Context, earlier revocation.List
 		errors.New("the API server has not taken up the list of revoked nodes: see `raftup node logs control-plane kube-apiserver`"))
 	defer cancel()
 	return service.Await(ctx, func(ctx context.Context) bool {
-		list := k.revoked()
-		if list.Condition() == "" || !k.folder.Node(k.cluster().ControlPlane().Name).Program(nodefs.APIServer).Running() {
+		refusal := k.refusal()
+		if refusal == "" || !k.folder.Node(k.cluster().ControlPlane().Name).Program(nodefs.APIServer).Running() {
 			return true
 		}
 		review, err := client.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: list.Witness(), NonResourceAttributes: &authorizationv1.NonResourceAttributes{Verb: "get", Path: "/"},
+			User: refusal.Witness(), NonResourceAttributes: &authorizationv1.NonResourceAttributes{Verb: "get", Path: "/"},
 		}}, metav1.CreateOptions{})
 		return err == nil && review.Status.Denied
 	})

@@ -126,7 +126,12 @@ func (k *keeper) releaseTogether(nodes []spec.Node) {
 
 // boot starts a sandbox afresh, as a machine starts after a power cut.
 func (k *keeper) boot(ctx context.Context, node spec.Node) (*exec.Cmd, error) {
-	config := component.NodeOf(k.cluster(), node)
+	cluster := k.cluster()
+	// Its settings and release may have changed since its supervision began.
+	if current, err := cluster.Node(node.Name); err == nil {
+		node = *current
+	}
+	config := component.NodeOf(cluster, node)
 	group := k.cgroup.Child(node.Name)
 	// This also waits for the last processes of an earlier boot.
 	if err := group.Remove(ctx); err != nil {
@@ -136,6 +141,11 @@ func (k *keeper) boot(ctx context.Context, node spec.Node) (*exec.Cmd, error) {
 	if err := k.writeNodeFiles(ctx, config); err != nil {
 		return nil, fmt.Errorf("prepare the node's folder: %w", err)
 	}
+	devices, err := k.passDevices(config.Node)
+	if err != nil {
+		return nil, fmt.Errorf("pass devices into the node: %w", err)
+	}
+	k.deviceKinds.note(kindsOf(config.Node))
 	network, err := netns.New()
 	if err != nil {
 		return nil, err
@@ -152,16 +162,22 @@ func (k *keeper) boot(ctx context.Context, node spec.Node) (*exec.Cmd, error) {
 		}
 		return group.Favour(controlPlaneShare)
 	}
-	return init, network.Do(func() error { return sandbox.Start(k.folder.Sandbox(node.Name), init, k.plan(config), place) })
+	return init, network.Do(func() error {
+		return sandbox.Start(k.folder.Sandbox(node.Name), init, k.plan(config, devices...), place)
+	})
 }
 
 func (k *keeper) releaseDir() string { return k.folder.Home.ReleaseDir(k.cluster().Release) }
 
-func (k *keeper) plan(config component.Node) sandbox.Plan {
+func (k *keeper) plan(config component.Node, devices ...sandbox.Bind) sandbox.Plan {
 	node := &sandbox.Node{
 		Hostname: config.Name,
 		Root:     string(k.folder.Node(config.Name)),
-		Binds:    []sandbox.Bind{{Source: k.releaseDir(), Target: nodefs.BinDir, ReadOnly: true}},
+		Binds: append(devices,
+			// A user's mount at /opt would hide the link to the node's release.
+			sandbox.Bind{Source: k.folder.Node(config.Name).Path(nodefs.ProgramsDir), Target: nodefs.ProgramsDir},
+			sandbox.Bind{Source: k.folder.Home.ReleasesDir(), Target: nodefs.ReleasesDir, ReadOnly: true},
+			sandbox.Bind{Source: k.folder.Home.BuildsDir(), Target: nodefs.BuildsDir, ReadOnly: true}),
 	}
 	node.Binds = append(node.Binds, sandbox.Bind{Source: k.folder.VolumeHoldsDir(), Target: nodefs.VolumeHoldsDir})
 	if config.Role == spec.ControlPlane {

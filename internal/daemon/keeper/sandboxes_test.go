@@ -30,7 +30,7 @@ func TestNoMountHidesOneInsideIt(t *testing.T) {
 	turn := func(target string) int {
 		return slices.IndexFunc(binds, func(bind sandbox.Bind) bool { return bind.Target == target })
 	}
-	for outer, inner := range map[string]string{"/data": "/data/db", "/opt": nodefs.BinDir} {
+	for outer, inner := range map[string]string{"/data": "/data/db", "/opt": nodefs.ProgramsDir, nodefs.ProgramsDir: nodefs.ReleasesDir} {
 		if turn(outer) < 0 || turn(outer) > turn(inner) {
 			t.Errorf("%s does not come before %s in %+v", outer, inner, binds)
 		}

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"reflect"
+	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/moby/sys/mountinfo"
 
+	"raftup.dev/raftup/internal/daemon/changeover"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/sysctl"
@@ -76,6 +79,9 @@ func (s *session) install(ctx context.Context, wanted machineapi.Installation) (
 	if wanted.Node.Kind != nodeconfig.Machine {
 		return nil, errors.New("the configuration is not a machine's")
 	}
+	if own, err := release.ID(); err != nil || own != wanted.Node.Software.Release {
+		return nil, errors.Join(errors.New("the configuration is for another executable"), err)
+	}
 	var made []string
 	for _, change := range plan(ctx, wanted) {
 		if !wanted.DryRun && change.apply != nil {
@@ -98,21 +104,40 @@ func plan(ctx context.Context, wanted machineapi.Installation) (changes []change
 	_, err := loadRecord()
 	installed := err == nil
 	unless(installed, "note the machine's present state in "+recordFile, func(context.Context) error { return saveRecord(wanted) })
-	unless(sameFile(self, nodefs.BinDir+"/"+nodefs.Kubelet), "put the executable and its helpers in "+nodefs.BinDir, installExecutable)
+	config, id := wanted.Node, wanted.Node.Software.Release
+	unless(exists(filepath.Join(nodefs.ReleasesDir, id)), "put the executable and its helpers in "+nodefs.ReleasesDir, func(context.Context) error {
+		return release.InstallLinked(filepath.Join(nodefs.ReleasesDir, id))
+	})
 
 	authority, _ := os.ReadFile(component.Credentials.Authority())
 	unless(bytes.Equal(authority, wanted.Authority), "trust the cluster's authority, in "+component.Credentials.Authority(), func(context.Context) error {
 		return disk.WriteFile(component.Credentials.Authority(), wanted.Authority, 0o644)
 	})
-	node, err := nodeconfig.Load(nodefs.ConfigFile)
-	unless(err == nil && reflect.DeepEqual(node, wanted.Node), "write the node's configuration to "+nodefs.ConfigFile, func(ctx context.Context) error {
-		// Stopped first, so that after an interruption no agent runs with the old one.
-		if err := manager().stop(ctx); err != nil {
-			return err
-		}
-		return wanted.Node.Save(nodefs.ConfigFile)
-	})
-	unless(len(changes) == 0 && manager().running(), manager().describe(), manager().restart)
+	stored, err := nodeconfig.Load(nodefs.ConfigFile)
+	// The agent takes up drop-ins that have changed, and so one that is broken cannot fail an enrolment.
+	config.DropIns = stored.DropIns
+	configured := err == nil && stored.Stamp() == config.Stamp() && nodefs.Self.LinkedRelease() == id
+	if nodefs.Self.Program(nodefs.Kubelet).Running() {
+		unless(configured && len(changes) == 0, "write the node's configuration to "+nodefs.ConfigFile+", and restart the programs that it changes, but no pod",
+			func(ctx context.Context) error {
+				if err := adoptPrograms(); err != nil {
+					return err
+				}
+				// A connection that breaks must not leave the node with nobody to take it back.
+				signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+				return changeover.Run(context.WithoutCancel(ctx), config, manager().restart)
+			})
+		unless(len(changes) > 0 || manager().running(), manager().describe(), manager().restart)
+	} else {
+		unless(configured, "write the node's configuration to "+nodefs.ConfigFile, func(ctx context.Context) error {
+			// Stopped first, so that after an interruption no agent runs with the old one.
+			if err := errors.Join(manager().stop(ctx), adoptPrograms()); err != nil {
+				return err
+			}
+			return errors.Join(config.Save(nodefs.ConfigFile), nodefs.Self.LinkRelease(id))
+		})
+		unless(len(changes) == 0 && manager().running(), manager().describe(), manager().restart)
+	}
 
 	for _, setting := range kernelSettings() {
 		current := currentValue(setting)
@@ -146,26 +171,23 @@ func saveRecord(wanted machineapi.Installation) error {
 	return disk.WriteJSON(recordFile, before)
 }
 
-// installExecutable stops the node first, since pods have the old folder mounted.
-func installExecutable(ctx context.Context) error {
-	if exists(nodefs.BinDir) {
-		if err := stopNode(ctx, manager().remove); err != nil {
-			return err
-		}
-		if err := disk.RemoveTree(nodefs.BinDir); err != nil {
-			return err
-		}
+// adoptPrograms makes a release of the folder that release 0.1.0 had in the place of the link. No path in it is missing at any moment.
+func adoptPrograms() error {
+	if info, err := os.Lstat(nodefs.BinDir); err != nil || !info.IsDir() {
+		return nil
 	}
-	return release.InstallLinked(nodefs.BinDir)
+	id, err := release.IDOf(nodefs.Executable)
+	if err != nil {
+		return err
+	}
+	place := filepath.Join(nodefs.ReleasesDir, id)
+	if err := disk.Link(nodefs.ReleaseLink(id), place); err != nil {
+		return err
+	}
+	return disk.Exchange(nodefs.BinDir, place)
 }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }

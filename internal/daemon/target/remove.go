@@ -144,7 +144,8 @@ func (r *record) removeKubeletFiles() error {
 // removeState keeps the administrator's plugins and settings for volumes, and all data but that which it is asked to and may erase.
 func removeState(deleteVolumes bool) error {
 	if deleteVolumes {
-		volumes, err := local.Open(local.Config{StateDir: nodefs.StateDir})
+		node, _ := nodeconfig.LoadUnchecked(nodefs.ConfigFile) // The records name their folders too.
+		volumes, err := local.Open(local.Config{StateDir: nodefs.StateDir, Dirs: node.VolumeDirs})
 		if err != nil {
 			return err
 		}
@@ -168,12 +169,12 @@ func removeExecutable(keep bool) error {
 	}
 	// A power cut can leave an upload behind.
 	uploads, _ := filepath.Glob(machineapi.StagingPrefix + "*")
-	for _, path := range append(uploads, nodefs.BinDir, nodefs.BinDir+".partial") {
+	for _, path := range append(uploads, nodefs.BuildsDir, nodefs.BinDir, nodefs.BinDir+".partial", nodefs.ReleasesDir) {
 		if err := disk.Discard(path); err != nil {
 			return err
 		}
 	}
-	_ = unix.Rmdir(filepath.Dir(nodefs.BinDir)) // It stays if it holds anything.
+	_ = unix.Rmdir(nodefs.ProgramsDir) // It stays if it holds anything.
 	return nil
 }
 

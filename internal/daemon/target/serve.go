@@ -11,6 +11,7 @@ import (
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/state/download"
 	"raftup.dev/raftup/internal/state/release"
 )
 
@@ -20,7 +21,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, examineSystem func(
 		return err
 	}
 	s, all := &session{examineSystem: examineSystem, stopAnswering: func() {}}, machineapi.Handlers{}
-	machineapi.Checksum.Handle(all, func(context.Context, rpc.Nothing) (string, error) { return machineapi.ChecksumOf(self) })
+	machineapi.Checksum.Handle(all, func(context.Context, rpc.Nothing) (string, error) { return download.Sum(self) })
 	machineapi.Clock.Handle(all, func(context.Context, rpc.Nothing) (time.Time, error) { return time.Now(), nil })
 	machineapi.Examine.Handle(all, s.examine)
 	machineapi.MakeKeys.Handle(all, func(context.Context, rpc.Nothing) (machineapi.Keys, error) { return makeKeys() })

@@ -15,6 +15,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"raftup.dev/raftup/internal/daemon/changeover"
 	"raftup.dev/raftup/internal/daemon/podstop"
 	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -37,7 +38,7 @@ func stopNode(ctx context.Context, stopAgent func(context.Context) error) error 
 // stopPrograms kills the node's programs and pods, and undoes their mounts.
 func stopPrograms(ctx context.Context) error {
 	kill := func(name string) error { return nodefs.Self.Program(name).Stop(ctx, syscall.SIGKILL) }
-	if err := errors.Join(kill(nodefs.Agent), kill(nodefs.Kubelet), kill(nodefs.Proxy)); err != nil {
+	if err := errors.Join(kill(nodefs.Agent), changeover.Abort(ctx), kill(nodefs.Kubelet), kill(nodefs.Proxy)); err != nil {
 		return err
 	}
 	if nodefs.Self.Program(nodefs.Containerd).Running() {
@@ -77,11 +78,21 @@ func members(group cgroup.Group) (pids []string) {
 	return pids
 }
 
-// shims goes by the very file that a process runs, which spares those of any other containerd.
+// shims goes by the folder of the file that a process runs, which spares those of any other containerd.
 func shims() (pids []string) {
+	own, err := filepath.EvalSymlinks(nodefs.ProgramsDir)
+	if err != nil {
+		return nil
+	}
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
 	programs, _ := filepath.Glob("/proc/[0-9]*/exe")
 	for _, program := range programs {
-		if sameFile(program, nodefs.BinDir+"/containerd-shim-runc-v2") {
+		// The sandboxes of a cluster on this machine run theirs under the same path.
+		if other, _ := os.Readlink(filepath.Dir(program) + "/ns/pid"); other != namespace {
+			continue
+		}
+		// That of an earlier release may have been removed, which adds to its name.
+		if path, _ := os.Readlink(program); strings.HasPrefix(path, own+"/") && strings.HasPrefix(filepath.Base(path), "containerd-shim-runc-v2") {
 			pids = append(pids, filepath.Base(filepath.Dir(program)))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -45,7 +46,8 @@ type Config struct {
 type Registry struct {
 	builtIns *builtIns
 	loaded   store.Store
-	cache    *cache.Cache
+	config   Config
+	cache    atomic.Pointer[cache.Cache]
 }
 
 // New returns the endpoint of one cluster.
@@ -61,11 +63,18 @@ func New(config Config) (*Registry, error) {
 	if config.Login == nil {
 		config.Login = new(login.Keychain).Lookup
 	}
-	return &Registry{
-		cache:    cache.New(cache.Config{Dir: config.CacheDir, Registries: config.Registries, Login: config.Login}),
+	r := &Registry{
+		config:   config,
 		builtIns: &builtIns{releaseDir: config.ReleaseDir, clusterDir: config.ClusterDir, blobs: blob.Dir(builtInDir), made: map[source]image.Pin{}},
 		loaded:   store.Store(config.ClusterDir),
-	}, nil
+	}
+	r.SetRegistries(config.Registries)
+	return r, nil
+}
+
+// SetRegistries holds for the pulls that begin from now on.
+func (r *Registry) SetRegistries(registries []spec.Registry) {
+	r.cache.Store(cache.New(cache.Config{Dir: r.config.CacheDir, Registries: registries, Login: r.config.Login}))
 }
 
 func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {

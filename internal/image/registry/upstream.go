@@ -40,7 +40,7 @@ func (r *Registry) serveUpstream(w http.ResponseWriter, request *http.Request, w
 	if wanted.manifest {
 		kind = cache.Manifest
 	}
-	content, err := r.cache.Open(request.Context(), cache.Request{Kind: kind, Name: wanted.name, Credentials: credentials})
+	content, err := r.cache.Load().Open(request.Context(), cache.Request{Kind: kind, Name: wanted.name, Credentials: credentials})
 	if err != nil {
 		slog.Info("pull failed", "image", wanted.name.String(), "node", nodeOf(request), "error", err)
 		return err

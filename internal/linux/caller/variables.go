@@ -12,7 +12,7 @@ import (
 
 // kept are the variables that say what a command acts on and how it gets there. sudo drops them all.
 var kept = []string{
-	"RAFTUP_NAME", "RAFTUP_HOME", "RAFTUP_HISTORY", "KIND_CLUSTER_NAME", "KUBECONFIG", "SSH_AUTH_SOCK",
+	"RAFTUP_NAME", "RAFTUP_HOME", "RAFTUP_HISTORY", "RAFTUP_KUBERNETES_MIRROR", "KIND_CLUSTER_NAME", "KUBECONFIG", "SSH_AUTH_SOCK",
 	"DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_HOST", "CONTAINER_HOST", "REGISTRY_AUTH_FILE",
 	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 }

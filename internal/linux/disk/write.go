@@ -23,6 +23,17 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	return Sync(dir)
 }
 
+// Link makes or replaces a symbolic link atomically. One that is right is not written.
+func Link(target, path string) error {
+	if current, _ := os.Readlink(path); current == target {
+		return nil
+	}
+	if err := renameio.Symlink(target, path); err != nil {
+		return err
+	}
+	return Sync(filepath.Dir(path))
+}
+
 // WriteJSON stores a value with WriteFile, readable by its owner only.
 // The value must have a formatVersion field.
 func WriteJSON[T any](path string, value T) error {

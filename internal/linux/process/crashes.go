@@ -51,6 +51,9 @@ func NewBackoff(record Record) *Backoff { return &Backoff{record, record.Crashes
 
 // Crashed notes an exit, and returns how long to wait before the next start.
 func (b *Backoff) Crashed(cause string, ranFor time.Duration) time.Duration {
+	if b.record.wasReplaced() {
+		return 0
+	}
 	if ranFor >= steadyAfter {
 		b.crashes.InARow = 0
 	}
@@ -63,4 +66,24 @@ func (b *Backoff) Crashed(cause string, ranFor time.Duration) time.Duration {
 		fmt.Fprintln(os.Stderr, err) // A full disk must not stop the restart.
 	}
 	return delay
+}
+
+// Status describes a program that has been started. Its PID is 0 while it is down.
+type Status struct {
+	Name     string `json:"name"`
+	PID      int    `json:"pid"`
+	Restarts int    `json:"restarts"`
+	LastExit string `json:"lastExit,omitempty"`
+}
+
+// StatusOf leaves out the programs that never were started.
+func StatusOf(programs ...Record) []Status {
+	var statuses []Status
+	for _, program := range programs {
+		if crashes := program.Crashes(); crashes.Total > 0 || !program.Started().IsZero() {
+			pid, _ := program.PID()
+			statuses = append(statuses, Status{Name: program.Name, PID: pid, Restarts: crashes.Total, LastExit: crashes.Cause})
+		}
+	}
+	return statuses
 }

@@ -120,3 +120,11 @@ func (r Record) Tail(count int) []string {
 	}
 	return piece.Lines(count)
 }
+
+// LastWords is Tail without the pages of usage or stack that follow the cause when a program dislikes a flag or panics.
+func (r Record) LastWords(count int) []string {
+	lines := slices.DeleteFunc(r.Tail(2000), func(line string) bool {
+		return line == "" || line[0] == ' ' || line[0] == '\t' || strings.HasSuffix(strings.ToLower(line), "flags:")
+	})
+	return lines[max(0, len(lines)-count):]
+}

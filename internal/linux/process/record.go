@@ -34,7 +34,20 @@ func (r Record) ClaimVariable() string { return lockVariable + "=" + r.lockFile(
 
 // Claim marks this process as the program that its supervisor started, until
 // it exits. It does nothing in a process that has no supervisor.
-func Claim() error {
+func Claim() error { return claim(unix.O_CLOEXEC) }
+
+// BecomeFlag, before a command line, has init call Become.
+const BecomeFlag = "--become"
+
+// Become is Claim for a program that knows nothing of it. It replaces this process, whose lock it inherits.
+func Become(command []string) error {
+	if err := claim(0); err != nil {
+		return err
+	}
+	return &fs.PathError{Op: "run", Path: command[0], Err: unix.Exec(command[0], command, os.Environ())}
+}
+
+func claim(flags int) error {
 	path := os.Getenv(lockVariable)
 	if path == "" {
 		return nil
@@ -43,7 +56,7 @@ func Claim() error {
 		return err
 	}
 	// A bare descriptor, since the collector would close an os.File.
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT|flags, 0o600)
 	if err != nil {
 		return &fs.PathError{Op: "open", Path: path, Err: err}
 	}

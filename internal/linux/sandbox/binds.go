@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,6 +19,11 @@ var programDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", 
 var programSettings = []string{
 	"/etc/alternatives", "/etc/ld.so.cache", "/etc/protocols", "/etc/services", "/etc/mke2fs.conf",
 	"/etc/ssl/certs", "/etc/ca-certificates", "/etc/pki/ca-trust", "/etc/pki/tls/certs",
+}
+
+// ShowsAlready reports whether every node sees a path of the host's.
+func ShowsAlready(path string) bool {
+	return !strings.HasPrefix(path, "/usr/local/") && slices.ContainsFunc(programDirs, func(dir string) bool { return strings.HasPrefix(path, dir+"/") })
 }
 
 type link struct{ path, target string }

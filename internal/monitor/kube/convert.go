@@ -92,7 +92,7 @@ func isGPU(name string) bool {
 }
 
 func (m Mapping) node(node *corev1.Node) *state.Node {
-	small := &state.Node{Name: node.Name, SlurmName: m.slurmName(&node.ObjectMeta), Created: utc(node.CreationTimestamp), Cordoned: node.Spec.Unschedulable}
+	small := &state.Node{Name: node.Name, SlurmName: m.SlurmName(&node.ObjectMeta), Created: utc(node.CreationTimestamp), Cordoned: node.Spec.Unschedulable}
 	for _, c := range node.Status.Conditions {
 		small.Conditions = append(small.Conditions, condition(string(c.Type), c.Status, c.Reason, c.Message, c.LastTransitionTime))
 	}

@@ -64,7 +64,8 @@ func (m Mapping) jobID(pod *metav1.ObjectMeta) string {
 	return shorten(tag)
 }
 
-func (m Mapping) slurmName(node *metav1.ObjectMeta) string {
+// SlurmName returns what Slurm calls a node.
+func (m Mapping) SlurmName(node *metav1.ObjectMeta) string {
 	if name := tagged(node, m.NodeKeys); name != "" {
 		return shorten(name)
 	}

@@ -27,7 +27,6 @@ func iptablesChains(ctx context.Context) ([]chain, error) {
 		}
 		return nil, err
 	}
-	dropsAll := regexp.MustCompile(`^(-m comment --comment ("[^"]*"|\S+) )?-j (DROP|REJECT)\b`)
 	var chains []chain
 	for _, name := range iptablesHooks {
 		c := chain{name: "iptables " + name, hook: strings.ToLower(name), editor: iptablesChain(name)}
@@ -35,7 +34,7 @@ func iptablesChains(ctx context.Context) ([]chain, error) {
 			if line == "-P "+name+" DROP\n" {
 				c.dropsByPolicy = true
 			} else if text, found := strings.CutPrefix(line, "-A "+name+" "); found {
-				listed := listedRule{name: strconv.Itoa(len(c.rules) + 1), comment: commentOf(text), dropsAll: dropsAll.MatchString(text)}
+				listed := listedRule{name: strconv.Itoa(len(c.rules) + 1), comment: commentOf(text), dropsAll: iptablesDropsAll(string(listing), text)}
 				if isMarked(listed.comment) {
 					// By its text, since Docker may move it down meanwhile.
 					listed.name = strings.TrimSpace(text)
@@ -46,6 +45,19 @@ func iptablesChains(ctx context.Context) ([]chain, error) {
 		chains = append(chains, c)
 	}
 	return chains, nil
+}
+
+// iptablesDropsAll also knows a jump to a chain that does nothing else, which is how ufw rejects.
+func iptablesDropsAll(listing, rule string) bool {
+	unconditional := regexp.MustCompile(`^(?:-m comment --comment (?:"[^"]*"|\S+) )?-[jg] (\S+)`)
+	// iptables refuses a loop of jumps.
+	for target := unconditional.FindStringSubmatch(rule); target != nil; target = unconditional.FindStringSubmatch(rule) {
+		if target[1] == "DROP" || target[1] == "REJECT" {
+			return true
+		}
+		_, rule, _ = strings.Cut(listing, "\n-A "+target[1]+" ")
+	}
+	return false
 }
 
 func commentOf(text string) string {

@@ -63,7 +63,7 @@ func nftChains(ctx context.Context, haveIptables bool) (chains []chain, err erro
 		c := object.Chain
 		switch {
 		case c == nil || c.Type != "filter" || !slices.Contains(hooks, c.Hook) || c.Family != "ip" && c.Family != "inet":
-		case c.Table == nodefs.FirewallTable || c.Table == nodefs.PolicyTable || c.Table == proxyTable || c.Table == hostPortTable:
+		case c.Table == nodefs.FirewallTable || c.Table == nodefs.PolicyTable || c.Table == ProxyTable || c.Table == hostPortTable:
 		case haveIptables && c.Family == "ip" && c.Table == "filter" && slices.Contains(iptablesHooks, c.Name):
 		case plain.MatchString(c.Table) && plain.MatchString(c.Name):
 			found, readErr := c.read(ctx)
@@ -81,15 +81,23 @@ func (c nftChain) read(ctx context.Context) (chain, error) {
 	}
 	for _, object := range objects {
 		if r := object.Rule; r != nil {
-			found.rules = append(found.rules, listedRule{name: strconv.Itoa(r.Handle), comment: r.Comment, dropsAll: r.dropsAll()})
+			found.rules = append(found.rules, listedRule{name: strconv.Itoa(r.Handle), comment: r.Comment, dropsAll: c.dropsAll(ctx, *r)})
 		}
 	}
 	return found, nil
 }
 
-func (r nftRule) dropsAll() (drops bool) {
+// dropsAll also knows a jump to a chain that begins with such a rule.
+func (c nftChain) dropsAll(ctx context.Context, r nftRule) (drops bool) {
 	for _, statement := range r.Expr {
-		for kind := range statement {
+		for kind, details := range statement {
+			if kind == "jump" || kind == "goto" {
+				var jump struct{ Target string }
+				_ = json.Unmarshal(details, &jump) // No chain is found then.
+				objects, _ := nftList(ctx, "chain", c.Family, c.Table, jump.Target)
+				first := slices.IndexFunc(objects, func(object nftObject) bool { return object.Rule != nil })
+				return first >= 0 && c.dropsAll(ctx, *objects[first].Rule)
+			}
 			if drops = kind == "drop" || kind == "reject"; !drops && kind != "counter" && kind != "log" {
 				return false
 			}

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	proxyTable    = "kube-proxy"
+	// ProxyTable is kube-proxy's.
+	ProxyTable    = "kube-proxy"
 	hostPortTable = "cni_hostport"
 )
 
@@ -115,8 +116,8 @@ func RemoveTables(ctx context.Context) error {
 	if err := nftChange(ctx, func(change *knftables.Transaction) {
 		drop(change, knftables.IPv4Family, nodefs.FirewallTable)
 		drop(change, knftables.IPv4Family, nodefs.PolicyTable)
-		drop(change, knftables.IPv4Family, proxyTable)
-		drop(change, knftables.IPv6Family, proxyTable)
+		drop(change, knftables.IPv4Family, ProxyTable)
+		drop(change, knftables.IPv6Family, ProxyTable)
 		if portsUnused {
 			drop(change, knftables.IPv4Family, hostPortTable)
 		}

@@ -12,7 +12,7 @@ func PushRegistry() netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), nodefs.RegistryPort)
 }
 
-// RulesOf lists what the keeper listens on for a cluster: the API, its own registry, and the published ports.
+// RulesOf lists what the keeper listens on for a cluster: first the API, then its own registry, and the published ports.
 func RulesOf(cluster *spec.Cluster) []Rule {
 	rules := []Rule{{
 		Protocol: spec.TCP,

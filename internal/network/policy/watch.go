@@ -104,7 +104,7 @@ type subjects struct {
 // followSubjects also reports a reload of the firewall, which removes the rules.
 func followSubjects(ctx context.Context, api kubernetes.Interface, changed func()) *subjects {
 	ctx, stop := context.WithCancel(ctx)
-	go firewall.OnRemoval(ctx, changed)
+	go firewall.OnChange(ctx, changed)
 	return &subjects{
 		pods: follow(ctx, api.CoreV1().Pods(""), new(corev1.Pod), PodOf, changed),
 		namespaces: follow(ctx, api.CoreV1().Namespaces(), new(corev1.Namespace), func(namespace *corev1.Namespace) map[string]labels.Set {

@@ -9,6 +9,8 @@ import (
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/monitor/slurm"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -20,6 +22,32 @@ type ImageSync struct {
 	// Check names the images whose unpacked files are checked, and unpacked again if they are damaged.
 	Check []digest.Digest `json:"check,omitempty"`
 }
+
+// Converge has a node run a configuration, and says at once how far it has come. A keeper makes
+// this call to the agents of earlier releases too, so its fields may only be added to.
+var Converge = rpc.Method[Order, Progress]{Path: "/v1/converge"}
+
+// Order is the request of Converge.
+type Order struct {
+	// Config leaves the node on its release if it names none.
+	Config nodeconfig.Config `json:"config"`
+	// Retry tries again what has failed before.
+	Retry bool `json:"retry,omitempty"`
+}
+
+// Progress is the reply of Converge.
+type Progress struct {
+	// Done is true once the node runs the configuration. With a Failure, it has gone back to the one before.
+	Done    bool   `json:"done"`
+	Failure string `json:"failure,omitempty"`
+	// Release is the one that the agent runs.
+	Release string `json:"release"`
+	// DeviceKinds are those of the node's CDI devices.
+	DeviceKinds []string `json:"deviceKinds,omitempty"`
+}
+
+// ProgramsPath is where the keeper's registry offers what nodefs.ProgramsDir holds on a node.
+const ProgramsPath = "/raftup/v1/programs"
 
 // ListContainers returns what containerd has of the kubelet's containers.
 var ListContainers = rpc.Method[rpc.Nothing, []Container]{Path: "/v1/containers"}
@@ -63,9 +91,24 @@ var (
 	CheckDNS = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/v1/check-dns"}
 	// ReadLog returns up to MaxLogPiece bytes of a program's log.
 	ReadLog = rpc.Method[LogRequest, process.Piece]{Path: "/v1/logs/read"}
+	// Inspect tells what the host can see for itself of a sandbox.
+	Inspect = rpc.Method[rpc.Nothing, Report]{Path: "/v1/inspect"}
+	// Slurm runs Slurm's commands on the machine.
+	Slurm = rpc.Method[slurm.Order, slurm.Standing]{Path: "/v1/slurm"}
 	// ReplaceUnnamed has the agent give up any certificates that do not name its node and key.
 	ReplaceUnnamed = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/v1/certificates/replace-unnamed"}
 )
+
+// Report is the reply of Inspect.
+type Report struct {
+	Software           spec.Software    `json:"software"`
+	Programs           []process.Status `json:"programs"`
+	CertificatesExpire time.Time        `json:"certificatesExpire"`
+	// Obstacle says why traffic does not flow.
+	Obstacle string `json:"obstacle,omitempty"`
+	// Failure says why the node does not match its Host.
+	Failure string `json:"failure,omitempty"`
+}
 
 // MaxLogPiece is how much of a log's end can be read.
 const MaxLogPiece = 2 << 20

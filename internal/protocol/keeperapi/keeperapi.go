@@ -2,19 +2,28 @@
 package keeperapi
 
 import (
+	"slices"
 	"time"
 
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
 // The calls. Both sides are the same executable, so they can change freely.
 var (
-	// Apply makes a description true and stores it. It returns once the nodes that it stops have stopped.
-	Apply = rpc.Method[*spec.Cluster, rpc.Nothing]{Path: "/apply"}
+	// Apply makes a description true and stores it, or else leaves the one before. It returns once
+	// the nodes that it stops have stopped, and those that it changes and can reach run with the change.
+	Apply = rpc.Method[Change, rpc.Nothing]{Path: "/apply"}
+	// EnforceUsers returns once the API server goes by the stored list of users. If asked, it then cuts the API's connections.
+	EnforceUsers = rpc.Method[bool, rpc.Nothing]{Path: "/enforce-users"}
+	// InspectMachine is passed on to the named machine's agent.
+	InspectMachine = rpc.Method[string, agentapi.Report]{Path: "/inspect-machine"}
+	// Slurm is passed on to a machine's agent.
+	Slurm = rpc.Method[MachineSlurm, slurm.Standing]{Path: "/slurm"}
 	// RevokeSandbox returns once nothing accepts the certificates of the named sandbox, which has stopped for good.
 	RevokeSandbox = rpc.Method[string, rpc.Nothing]{Path: "/revoke-sandbox"}
 	// AwaitAddons waits until the add-ons of the cluster's release are installed.
@@ -38,6 +47,50 @@ var (
 	// ReadLog is passed on to a machine's agent.
 	ReadLog = rpc.Method[agentapi.LogRequest, process.Piece]{Path: "/read-log"}
 )
+
+// Change is the request of Apply. It names only the machines that differ, since the others' Hosts may have been edited meanwhile.
+type Change struct {
+	Cluster *spec.Cluster  `json:"cluster"`
+	Put     []spec.Machine `json:"put,omitempty"`
+	Forget  []string       `json:"forget,omitempty"`
+}
+
+// ChangeBetween returns what turns one description into another.
+func ChangeBetween(before, after *spec.Cluster) Change {
+	change := Change{Cluster: after}
+	for _, machine := range after.Machines {
+		if !spec.Alike(before.Machine(machine.Name), &machine) {
+			machine.HostProblem = ""
+			change.Put = append(change.Put, machine)
+		}
+	}
+	for _, machine := range before.Machines {
+		if after.Machine(machine.Name) == nil {
+			change.Forget = append(change.Forget, machine.Name)
+		}
+	}
+	return change
+}
+
+// Over returns the description that the change makes of a cluster with those machines.
+func (c Change) Over(machines []spec.Machine) *spec.Cluster {
+	wanted := *c.Cluster
+	wanted.Machines = slices.DeleteFunc(slices.Clone(machines), func(machine spec.Machine) bool { return slices.Contains(c.Forget, machine.Name) })
+	for _, machine := range c.Put {
+		if known := wanted.Machine(machine.Name); known != nil {
+			*known = machine
+		} else {
+			wanted.Machines = append(wanted.Machines, machine)
+		}
+	}
+	return &wanted
+}
+
+// MachineSlurm is the request of Slurm.
+type MachineSlurm struct {
+	Machine string      `json:"machine"`
+	Order   slurm.Order `json:"order"`
+}
 
 // NodeImageSync is the request of SyncImages.
 type NodeImageSync struct {

@@ -2,11 +2,7 @@
 package machineapi
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"io"
 	"net/netip"
-	"os"
 	"time"
 
 	"raftup.dev/raftup/internal/base/checkup"
@@ -112,15 +108,3 @@ type Removal struct {
 
 // StagingPrefix begins the folder that holds an uploaded executable while its session lasts.
 const StagingPrefix = "/opt/.raftup-upload-"
-
-// ChecksumOf returns a file's SHA-256, as sha256sum prints it.
-func ChecksumOf(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return hex.EncodeToString(hash.Sum(nil)), err
-}

@@ -1,9 +1,7 @@
 package home
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,7 +9,6 @@ import (
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/state/nodefs"
-	"raftup.dev/raftup/internal/state/spec"
 )
 
 const specName = "cluster.json"
@@ -69,6 +66,15 @@ func (c Cluster) RunDir() string { return filepath.Join(c.Dir, "run") }
 // CgroupFile records the cgroups of the current or last run.
 func (c Cluster) CgroupFile() string { return filepath.Join(c.RunDir(), "cgroup.json") }
 
+// KeeperRelease is a link to the release from which init starts the keeper.
+func (c Cluster) KeeperRelease() string { return filepath.Join(c.RunDir(), "keeper-release") }
+
+// InitRelease is a link to the release that the run began with, and that ends it when the host shuts down.
+func (c Cluster) InitRelease() string { return filepath.Join(c.RunDir(), "init-release") }
+
+// BackupsDir holds the daily backups, and those made before upgrades.
+func (c Cluster) BackupsDir() string { return filepath.Join(c.Dir, "backups") }
+
 // ReserveFile holds back some of the disk for when that is full.
 func (c Cluster) ReserveFile() string { return filepath.Join(c.Dir, "reserve") }
 
@@ -116,24 +122,6 @@ func (c Cluster) RequireRunning() error {
 		return fmt.Errorf("cluster %[1]q is stopped: start it with `raftup start --name %[1]s`", c.Name)
 	}
 	return nil
-}
-
-// Load reads the cluster's description.
-func (c Cluster) Load() (*spec.Cluster, error) {
-	cluster, err := disk.ReadJSON[spec.Cluster](c.SpecFile(), spec.FormatVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, &NotFoundError{c.Name}
-	}
-	return cluster, err
-}
-
-// Save replaces the cluster's description, for whoever holds the cluster's lock.
-// An unchanged one is not written, so that a cluster starts on a full disk.
-func (c Cluster) Save(cluster *spec.Cluster) error {
-	if stored, err := c.Load(); err == nil && stored.Equal(cluster) {
-		return nil
-	}
-	return disk.WriteJSON(c.SpecFile(), cluster)
 }
 
 // CheckOwned refuses a folder that raftup did not make. The description is

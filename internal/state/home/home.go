@@ -20,6 +20,9 @@ func (h Home) ReleasesDir() string { return filepath.Join(string(h), "releases")
 // ReleaseDir holds one executable and its helpers.
 func (h Home) ReleaseDir(id string) string { return filepath.Join(h.ReleasesDir(), id) }
 
+// BuildsDir holds upstream's programs of other versions than the built-in one.
+func (h Home) BuildsDir() string { return filepath.Join(string(h), "kubernetes") }
+
 // SnapshotsDir holds one folder for each snapshot.
 func (h Home) SnapshotsDir() string { return filepath.Join(string(h), "snapshots") }
 

@@ -22,7 +22,7 @@ func (c Cluster) LinkOwnFiles(ctx context.Context, to Cluster) error {
 		}
 		return os.Link(path, other(path))
 	}
-	for _, own := range []string{c.AuthorityDir(), c.Kubeconfig(), c.TunnelKey(), c.RegistryDir(), c.ReserveFile(), filepath.Dir(c.Keeper().LogFile)} {
+	for _, own := range []string{c.AuthorityDir(), c.Kubeconfig(), c.TunnelKey(), c.RegistryDir(), c.BackupsDir(), c.ReserveFile(), filepath.Dir(c.Keeper().LogFile)} {
 		if _, err := os.Lstat(own); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

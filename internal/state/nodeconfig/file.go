@@ -16,12 +16,12 @@ import (
 // hashFile may lie beside a node's configuration, and then holds its SHA-256.
 func hashFile(config string) string { return config + ".sha256" }
 
-// Save stores the configuration with its hash. The old hash goes first, so a crash leaves no mismatch.
+// Save stores the configuration, and a machine's with its hash. The old hash goes first, so a crash leaves no mismatch.
 func (c Config) Save(path string) error {
 	if err := disk.RemoveFile(hashFile(path)); err != nil {
 		return err
 	}
-	if err := disk.WriteJSON(path, c); err != nil {
+	if err := disk.WriteJSON(path, c); err != nil || c.Kind == Sandbox {
 		return err
 	}
 	hash, err := hashOf(path)
@@ -43,7 +43,7 @@ func Load(path string) (Config, error) {
 		if err != nil {
 			return Config{}, err
 		} else if !strings.EqualFold(hash, words[0]) {
-			return Config{}, fmt.Errorf("%s does not match its hash: enroll the machine again, or remove %s to keep the change", path, hashFile(path))
+			return Config{}, fmt.Errorf("%s does not match its hash: enroll the machine again, and change its settings with `raftup configure`", path)
 		}
 	}
 	return LoadUnchecked(path)

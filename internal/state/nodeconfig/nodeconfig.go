@@ -2,6 +2,9 @@
 package nodeconfig
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"net/netip"
 
 	"raftup.dev/raftup/internal/state/spec"
@@ -36,6 +39,23 @@ type Config struct {
 	// Policies has the agent enforce NetworkPolicies.
 	Policies bool    `json:"policies,omitempty"`
 	Tunnel   *Tunnel `json:"tunnel,omitempty"`
+	// VolumeDirs are as in spec.Machine.
+	VolumeDirs []string `json:"volumeDirs,omitempty"`
+	// DropIns are the files of nodefs.DropInDir as they last worked. The machine fills them in itself.
+	DropIns []DropIn `json:"dropIns,omitempty"`
+}
+
+// DropIn is a part of containerd's configuration.
+type DropIn struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
+// Stamp differs between two configurations unless a node would act alike on both. Labels, taints and mounts are the keeper's to apply.
+func (c Config) Stamp() string {
+	c.Labels, c.Taints, c.Mounts, c.Stopped = nil, nil, nil, false
+	encoded, _ := json.Marshal(c) // It holds nothing that could fail.
+	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }
 
 // Tunnel is a machine's way into the cluster.
@@ -63,16 +83,18 @@ func OfSandbox(cluster *spec.Cluster, node spec.Node) Config {
 			"localhost", "127.0.0.1", spec.HostName, cluster.API.Address.String(),
 			node.Name, node.Address.String(), cluster.Network.APIService().String(),
 		}, cluster.API.ExtraNames...)
+	} else {
+		config.Kubernetes = spec.Kubernetes{FeatureGates: cluster.Kubernetes.FeatureGates, ProxyArgs: cluster.Kubernetes.ProxyArgs}
 	}
 	return config
 }
 
 // OfMachine returns the configuration of an enrolled machine, which reaches the whole cluster through the hub.
-func OfMachine(cluster *spec.Cluster, machine spec.Machine, hubKey string, hubEndpoint netip.AddrPort) Config {
+func OfMachine(cluster *spec.Cluster, machine spec.Machine, hubKey string) Config {
 	config, network := OfSandbox(cluster, machine.Node), cluster.Network
-	config.Node, config.Kind = machine.Effective(), Machine
+	config.Node, config.Kind, config.VolumeDirs = machine.Effective(), Machine, machine.VolumeDirs
 	config.Tunnel = &Tunnel{
-		Hub:          spec.Peer{Key: hubKey, Endpoint: hubEndpoint, Ranges: []netip.Prefix{network.Nodes, network.Pods, network.Services}, MTU: machine.MTU},
+		Hub:          spec.Peer{Key: hubKey, Endpoint: machine.HubEndpoint, Ranges: []netip.Prefix{network.Nodes, network.Pods, network.Services}, MTU: machine.MTU},
 		KeepFirewall: machine.Firewall == spec.FirewallKeep,
 	}
 	return config

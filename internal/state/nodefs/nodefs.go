@@ -9,9 +9,16 @@ import (
 
 // Paths as the node sees them. They avoid those of a machine's own containerd.
 const (
-	// BinDir holds the executable, its links and its helpers. System pods mount it.
-	BinDir     = "/opt/raftup/bin"
+	ProgramsDir = "/opt/raftup"
+	// ReleasesDir has a folder for each release, with the executable, its links and its helpers.
+	ReleasesDir = ProgramsDir + "/releases"
+	// BinDir is a link to the one that the node runs. System pods mount it.
+	BinDir     = ProgramsDir + "/bin"
 	Executable = BinDir + "/raftup"
+	// BuildsDir holds upstream's programs of other versions than the built-in one.
+	BuildsDir = ProgramsDir + "/kubernetes"
+	// DropInDir is where a machine's administrator adds to containerd's configuration.
+	DropInDir = "/etc/raftup/containerd.d"
 
 	StateDir   = "/var/lib/raftup-node"
 	ConfigFile = StateDir + "/node.json"
@@ -50,6 +57,9 @@ const (
 	ContainerdSocket = RunDir + "/containerd.sock"
 	// PrivateRunDir is for root alone. RunDir cannot be, since a pod in a user namespace passes through it.
 	PrivateRunDir = RunDir + "/private"
+	// etcd listens only on these, so no pod can reach it, not even one on the host network.
+	EtcdSocket     = PrivateRunDir + "/etcd.sock"
+	EtcdPeerSocket = PrivateRunDir + "/etcd-peer.sock"
 	// PolicySocket is where a new pod waits for its NetworkPolicies.
 	PolicySocket = PrivateRunDir + "/policy.sock"
 	// RegistryHostsDir tells containerd where to pull from.

@@ -44,8 +44,11 @@ var helpers embed.FS
 
 // ID names the running executable by its content. The Go linker has already
 // hashed that into the build id, which saves reading 200 MB.
-func ID() (string, error) {
-	file, err := os.Open(self)
+func ID() (string, error) { return IDOf(self) }
+
+// IDOf is ID for any executable.
+func IDOf(path string) (string, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}

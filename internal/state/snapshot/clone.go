@@ -36,8 +36,9 @@ func (s *Snapshot) Plan(asked spec.Cluster) (Clone, error) {
 	}
 	clone := Clone{Cluster: spec.Cluster{
 		Network: origin.Network, Disabled: origin.Disabled, Kubernetes: layOver(origin.Kubernetes, asked.Kubernetes), Monitor: origin.Monitor || asked.Monitor,
+		KubernetesVersion: origin.KubernetesVersion, KubernetesBuild: origin.KubernetesBuild, KubernetesPinned: origin.KubernetesPinned,
 
-		Name: asked.Name, API: asked.API, Ports: asked.Ports, HostPorts: asked.HostPorts, Registries: asked.Registries,
+		Name: asked.Name, API: asked.API, Ports: asked.Ports, HostPorts: asked.HostPorts, Registries: asked.Registries, LendLogins: asked.LendLogins,
 		RegistryPort: asked.RegistryPort, Autostart: asked.Autostart, RemoveOnStop: asked.RemoveOnStop,
 	}}
 	if len(asked.API.ExtraNames) == 0 {
@@ -155,7 +156,7 @@ func (c *Clone) planNodes(origin, asked *spec.Cluster, fromFile bool) {
 		if match, err := asked.Node(node.Name); err == nil {
 			own = match.NodeSettings
 		}
-		node.Stopped, node.NodeSettings = false, c.settings(node.NodeSettings, own, asked.NodeDefaults, fromFile)
+		node.Stopped, node.Software, node.NodeSettings = false, spec.Software{}, c.settings(node.NodeSettings, own, asked.NodeDefaults, fromFile)
 		c.Cluster.Nodes = append(c.Cluster.Nodes, node)
 	}
 	c.Cluster.Nodes = append(c.Cluster.Nodes, asked.Nodes[min(len(asked.Nodes), len(origin.Nodes)):]...)
@@ -173,6 +174,9 @@ func (c *Clone) settings(had, asked, askedForAll spec.NodeSettings, fromFile boo
 	settings.CPUs, settings.Memory = cmp.Or(asked.CPUs, settings.CPUs), cmp.Or(asked.Memory, settings.Memory)
 	if len(asked.KubeletArgs) > 0 {
 		settings.KubeletArgs = asked.KubeletArgs
+	}
+	if settings.Devices = asked.Devices; len(had.Devices) > 0 && len(asked.Devices) == 0 {
+		c.warnf("the clone lacks its origin's devices, such as %q: --device gives it one", had.Devices[0])
 	}
 	settings.Mounts = slices.Clone(asked.Mounts)
 	for _, mount := range had.Mounts {

@@ -15,7 +15,7 @@ import (
 	"raftup.dev/raftup/internal/state/snapshot/filetree"
 )
 
-// File is a snapshot file in the making. It has mode 0600, and belongs to whoever called sudo.
+// File is a snapshot or a backup in the making. It has mode 0600, and belongs to whoever called sudo.
 type File struct {
 	path  string
 	owner caller.User
@@ -34,8 +34,8 @@ func CreateFile(path string) (*File, error) {
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if f.file, err = os.OpenFile(filepath.Dir(path), os.O_WRONLY|unix.O_TMPFILE, 0o600); errors.Is(err, unix.EOPNOTSUPP) {
-			f.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if f.file, err = os.OpenFile(filepath.Dir(path), os.O_RDWR|unix.O_TMPFILE, 0o600); errors.Is(err, unix.EOPNOTSUPP) {
+			f.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 			f.named = true
 		}
 		return err
@@ -47,6 +47,9 @@ func CreateFile(path string) (*File, error) {
 	}
 	return f, nil
 }
+
+// Content is for a caller that fills the file itself.
+func (f *File) Content() *os.File { return f.file }
 
 // Fill exports a snapshot to the file.
 func (f *File) Fill(ctx context.Context, snapshot *Snapshot) error {

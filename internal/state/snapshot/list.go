@@ -16,8 +16,10 @@ type Summary struct {
 	Created    time.Time `json:"created,omitzero"`
 	NodeCount  int       `json:"nodeCount"`
 	Kubernetes string    `json:"kubernetes,omitempty"`
-	DataBytes  int64     `json:"dataBytes"`
-	ImageBytes int64     `json:"imageBytes"`
+	// Build is as in spec.Software.
+	Build      string `json:"-"`
+	DataBytes  int64  `json:"dataBytes"`
+	ImageBytes int64  `json:"imageBytes"`
 }
 
 // List describes the stored snapshots by name. It does not verify them.
@@ -47,6 +49,6 @@ func (s Store) summarize(name string) Summary {
 	}
 	return Summary{
 		Name: name, Cluster: manifest.Cluster.Name, Created: manifest.Created, NodeCount: len(manifest.Cluster.Nodes),
-		Kubernetes: manifest.Cluster.KubernetesVersion, DataBytes: manifest.DataBytes, ImageBytes: manifest.ImageBytes,
+		Kubernetes: manifest.Cluster.KubernetesVersion, Build: manifest.Cluster.KubernetesBuild, DataBytes: manifest.DataBytes, ImageBytes: manifest.ImageBytes,
 	}
 }

@@ -55,6 +55,11 @@ func NewManifest(cluster spec.Cluster, now time.Time) Manifest {
 		manifest.Machines = append(manifest.Machines, machine.Name)
 	}
 	cluster.Machines, cluster.TunnelPort, cluster.Kubeconfigs = nil, 0, nil
+	// A clone begins with all its nodes on one release, even if an upgrade was under way.
+	cluster.Upgrading, cluster.Nodes = false, slices.Clone(cluster.Nodes)
+	for i := range cluster.Nodes {
+		cluster.Nodes[i].Software = spec.Software{}
+	}
 	manifest.Cluster = cluster
 	return manifest
 }

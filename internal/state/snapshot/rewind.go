@@ -12,6 +12,7 @@ func (s *Snapshot) Rewind(current spec.Cluster) (Clone, error) {
 	origin, rewound := s.Manifest.Cluster, Clone{Cluster: current}
 	cluster := &rewound.Cluster
 	cluster.Network, cluster.Disabled, cluster.Kubernetes = origin.Network, origin.Disabled, origin.Kubernetes
+	cluster.KubernetesVersion, cluster.KubernetesBuild, cluster.KubernetesPinned = origin.KubernetesVersion, origin.KubernetesBuild, origin.KubernetesPinned
 	cluster.NodeDefaults, cluster.Nodes = withTies(origin.NodeDefaults, current.NodeDefaults), nil
 	// Two clusters with kind's names have none in common.
 	_, renamed := current.Node(origin.ControlPlane().Name)
@@ -23,7 +24,7 @@ func (s *Snapshot) Rewind(current spec.Cluster) (Clone, error) {
 		} else if renamed != nil && i < len(current.Nodes) {
 			ties = current.Nodes[i].NodeSettings
 		}
-		node.Stopped, node.NodeSettings = false, withTies(node.NodeSettings, ties)
+		node.Stopped, node.Software, node.NodeSettings = false, spec.Software{}, withTies(node.NodeSettings, ties)
 		cluster.Nodes = append(cluster.Nodes, node)
 		for _, mount := range had {
 			if !slices.ContainsFunc(cluster.Effective(node).Mounts, func(own spec.Mount) bool { return own.NodePath == mount.NodePath }) {
@@ -35,6 +36,6 @@ func (s *Snapshot) Rewind(current spec.Cluster) (Clone, error) {
 }
 
 func withTies(settings, ties spec.NodeSettings) spec.NodeSettings {
-	settings.CPUs, settings.Memory, settings.Mounts = ties.CPUs, ties.Memory, ties.Mounts
+	settings.CPUs, settings.Memory, settings.Mounts, settings.Devices = ties.CPUs, ties.Memory, ties.Mounts, ties.Devices
 	return settings
 }

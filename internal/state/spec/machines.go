@@ -17,6 +17,8 @@ const (
 	PoolLabel = "raftup.dev/pool"
 	// TunnelPort is the UDP port of every machine's tunnel, and the first choice for the hub's.
 	TunnelPort = 51870
+	// upperHalf is where the machines' part of the node range begins.
+	upperHalf = 256
 )
 
 // Machine is a node that was enrolled over SSH. Its Address is one in the
@@ -35,6 +37,12 @@ type Machine struct {
 	SSH       SSH    `json:"ssh"`
 	// Firewall is FirewallOpen if it is empty.
 	Firewall FirewallMode `json:"firewall,omitempty"`
+	// HubEndpoint is where it first looks for the hub. It is invalid if only the hub can reach it.
+	HubEndpoint netip.AddrPort `json:"hubEndpoint,omitzero"`
+	// VolumeDirs get its new volumes, in place of the folder in the node's state.
+	VolumeDirs []string `json:"volumeDirs,omitempty"`
+	// HostProblem is set while its Host is missing or invalid. The rest is then as the Host last had it.
+	HostProblem string `json:"hostProblem,omitempty"`
 }
 
 // FirewallMode says what a machine's agent does about chains that would drop the cluster's traffic.
@@ -76,6 +84,17 @@ func (c *Cluster) Enrolled() []Machine {
 	return slices.DeleteFunc(slices.Clone(c.Machines), func(machine Machine) bool { return machine.Stopped })
 }
 
+// Members returns the sandboxes, the control plane first, and then the machines that are not revoked, each with its settings filled in.
+func (c *Cluster) Members() (members []Node) {
+	for _, node := range c.Nodes {
+		members = append(members, c.Effective(node))
+	}
+	for _, machine := range c.Enrolled() {
+		members = append(members, machine.Effective())
+	}
+	return members
+}
+
 // Member returns the sandbox or machine of that name, with its settings filled in.
 func (c *Cluster) Member(name string) (Node, error) {
 	if machine := c.Machine(name); machine != nil {
@@ -111,7 +130,6 @@ func (c *Cluster) PutMachine(machine Machine) (Machine, error) {
 	if len(c.Machines) >= MaxMachines {
 		return machine, fmt.Errorf("a cluster has at most %d enrolled machines", MaxMachines)
 	}
-	const upperHalf = 256
 	for offset := upperHalf + 1; ; offset++ {
 		machine.Address = Nth(c.Network.Nodes, offset)
 		if !slices.ContainsFunc(c.Machines, func(other Machine) bool { return other.Address == machine.Address }) {

@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // RoleLabel is the label that marks a role's nodes, and the key of the control plane's taint.
@@ -42,9 +40,8 @@ func (c *Cluster) WithRole(role Role) (nodes []*Node) {
 // Node finds a node by name.
 func (c *Cluster) Node(name string) (*Node, error) {
 	index := slices.IndexFunc(c.Nodes, func(node Node) bool { return node.Name == name })
-	if machine := c.Machine(name); index < 0 && machine != nil {
-		return nil, fmt.Errorf("%s is an enrolled machine, and this is for sandboxes: `ssh %s` gives a shell, in which `sudo %s machine stop` and `start` "+
-			"act on its node; `raftup unenroll %[1]s` removes it", name, machine.SSH.Destination, nodefs.Executable)
+	if index < 0 && c.Machine(name) != nil {
+		return nil, fmt.Errorf("%s is an enrolled machine, and this is for sandboxes: `raftup unenroll %[1]s` removes a machine", name)
 	} else if index < 0 {
 		return nil, fmt.Errorf("cluster %q has no node %q: its nodes are %s", c.Name, name, strings.Join(Names(c.Nodes), ", "))
 	}
@@ -81,7 +78,9 @@ func (c *Cluster) Effective(node Node) Node {
 		Taints:      slices.Concat(inherited, node.Taints),
 		Mounts:      slices.Concat(defaults.Mounts, node.Mounts),
 		KubeletArgs: slices.Concat(defaults.KubeletArgs, node.KubeletArgs),
+		Devices:     node.Devices,
 	}
+	node.Software = cmp.Or(node.Software, c.Software())
 	return node
 }
 

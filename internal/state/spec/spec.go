@@ -5,6 +5,7 @@ package spec
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"net/netip"
 	"slices"
 	"time"
@@ -14,7 +15,7 @@ import (
 )
 
 // FormatVersion is the version of the stored form of Cluster.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // Cluster is stored as cluster.json. Fields left at zero are chosen at create.
 type Cluster struct {
@@ -24,8 +25,14 @@ type Cluster struct {
 	Created       time.Time `json:"created"`
 	// Release names the stored copy of the executable that the cluster runs.
 	Release string `json:"release"`
-	// KubernetesVersion is that release's, and so the newest that has written to etcd.
+	// KubernetesVersion is the newest that has written to etcd.
 	KubernetesVersion string `json:"kubernetesVersion"`
+	// KubernetesBuild is as in Software.
+	KubernetesBuild string `json:"kubernetesBuild,omitempty"`
+	// KubernetesPinned is set if the user chose the version, which an upgrade then leaves alone.
+	KubernetesPinned bool `json:"kubernetesPinned,omitempty"`
+	// Upgrading is set from an upgrade's first change until its last.
+	Upgrading bool `json:"upgrading,omitempty"`
 	// KindNames gives the context and the nodes the names that kind would.
 	KindNames bool `json:"kindNames,omitempty"`
 	// Complete is set when create has finished.
@@ -37,7 +44,8 @@ type Cluster struct {
 	// NodeDefaults applies to every node, those added later too.
 	NodeDefaults NodeSettings `json:"nodeDefaults,omitzero"`
 
-	Machines []Machine `json:"machines,omitempty"`
+	// Machines are stored in their Hosts, and come from the last view of those.
+	Machines []Machine `json:"-"`
 	// TunnelPort is the host's UDP port on which the keeper listens while there are machines.
 	TunnelPort uint16 `json:"tunnelPort,omitempty"`
 
@@ -45,6 +53,8 @@ type Cluster struct {
 	// HostPorts are the ports on the host's loopback that pods may reach.
 	HostPorts  []uint16   `json:"hostPorts,omitempty"`
 	Registries []Registry `json:"registries,omitempty"`
+	// LendLogins are the registries for which pods still get the creator's login once there are other users.
+	LendLogins []string `json:"lendLogins,omitempty"`
 	// RegistryPort, on the host's loopback, is where the cluster's own registry takes pushes. It is 0 for none.
 	RegistryPort uint16 `json:"registryPort,omitempty"`
 
@@ -91,6 +101,8 @@ type Node struct {
 	Address  netip.Addr   `json:"address,omitzero"`
 	PodRange netip.Prefix `json:"podRange,omitzero"`
 	Stopped  bool         `json:"stopped,omitempty"`
+	// Software is what the node should run. A sandbox has it only while an upgrade has yet to reach it.
+	Software Software `json:"software,omitzero"`
 	NodeSettings
 }
 
@@ -102,6 +114,8 @@ type NodeSettings struct {
 	Taints      []corev1.Taint     `json:"taints,omitempty"`
 	Mounts      []Mount            `json:"mounts,omitempty"`
 	KubeletArgs []string           `json:"kubeletArgs,omitempty"`
+	// Devices are the host's CDI devices that a sandbox has.
+	Devices []string `json:"devices,omitempty"`
 }
 
 // Mount shows a host file or folder inside a node.
@@ -186,17 +200,21 @@ func (c *Cluster) EnforcesPolicies() bool { return c.Enabled(NetworkPolicy) && !
 
 // Copy returns a description that shares nothing with this one.
 func (c *Cluster) Copy() (*Cluster, error) {
-	data, err := json.Marshal(c)
-	if err != nil {
-		return nil, err
-	}
 	copied := new(Cluster)
-	return copied, json.Unmarshal(data, copied)
+	return copied, errors.Join(copyInto(copied, c), copyInto(&copied.Machines, &c.Machines))
 }
 
-// Equal reports whether two descriptions would be stored alike.
-func (c *Cluster) Equal(other *Cluster) bool {
-	own, ownErr := json.Marshal(c)
-	others, otherErr := json.Marshal(other)
-	return ownErr == nil && otherErr == nil && bytes.Equal(own, others)
+func copyInto[T any](to, from *T) error {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, to)
+}
+
+// Alike reports whether two values would be stored alike.
+func Alike[T any](one, other T) bool {
+	first, firstErr := json.Marshal(one)
+	second, secondErr := json.Marshal(other)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
 }

@@ -52,6 +52,8 @@ func (c *Cluster) Validate() error {
 		each(c.Disabled, func(addon Addon) error { _, err := ParseAddon(string(addon)); return err }),
 		c.Kubernetes.validate(),
 		c.validateOptions(),
+		c.Software().Validate(),
+		each(c.LendLogins, func(host string) error { return Registry{Host: host}.Validate() }),
 	)
 }
 
@@ -87,7 +89,7 @@ func (c *Cluster) validateNodes() error {
 		}
 		names[node.Name] = true
 		roles[node.Role]++
-		if err := cmp.Or(node.Validate(), validateBidirectional(c.Effective(node).Mounts)); err != nil {
+		if err := cmp.Or(node.Validate(), node.Software.Validate(), validateBidirectional(c.Effective(node).Mounts)); err != nil {
 			return fmt.Errorf("node %s: %w", node.Name, err)
 		}
 	}

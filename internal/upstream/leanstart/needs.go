@@ -1,6 +1,6 @@
 // Package leanstart gives each program in the executable the start that it would
 // have in an executable of its own: only the packages that it imports are
-// initialised. Go would otherwise initialise those of all eleven, at a cost of
+// initialised. Go would otherwise initialise those of all twelve, at a cost of
 // about 70 ms and 8 MiB in each of a cluster's processes.
 //
 // It acts only in a build by make, which lists the imports anew each time, and

@@ -61,16 +61,16 @@ func isForeign(err error) bool {
 func (v *Volumes) folderOf(record *store.Record) string {
 	switch record.Plugin {
 	case volume.PluginMkdir:
-		return v.folders.Plain
+		return v.folders.Of(record.Volume).Plain
 	case volume.PluginShared:
 		return v.folders.Shared
 	}
-	return v.Dir()
+	return v.dirOf(record)
 }
 
 // reserved reports whether a place lies under a name that is set aside for the volume, and is not borrowed from elsewhere by a mount.
 func (v *Volumes) reserved(record *store.Record, at place.Place) bool {
-	for _, folder := range []string{v.Dir(), v.folderOf(record)} {
+	for _, folder := range []string{v.dirOf(record), v.folderOf(record)} {
 		if inside, found := strings.CutPrefix(at.Path, folder+"/"); found {
 			name, _, _ := strings.Cut(inside, "/")
 			borrowed := at.Bound && place.Within(filepath.Join(folder, name), at.Disk.MountPoint)

@@ -73,7 +73,7 @@ func checkKind(record *store.Record, mode fs.FileMode) error {
 
 // inPluginFolder reports whether a path lies in a folder in which the volume's plugin keeps data.
 func (v *Volumes) inPluginFolder(record *store.Record, path string) bool {
-	return strings.HasPrefix(path, v.Dir()+"/") || strings.HasPrefix(path, v.folderOf(record)+"/")
+	return strings.HasPrefix(path, v.dirOf(record)+"/") || strings.HasPrefix(path, v.folderOf(record)+"/")
 }
 
 func withinAny(folders []string, path string) bool {

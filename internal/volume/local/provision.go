@@ -34,6 +34,9 @@ func (v *Volumes) Ensure(ctx context.Context, wanted store.Record) error {
 				return err
 			}
 		}
+		if wanted.Dir, err = v.chooseDir(); err != nil && !wanted.Registered() {
+			return err
+		}
 		// An ID is random, so only a cluster of the same snapshot can have used it, in a host folder that both have.
 		names, listErr := v.reservedNames(&wanted)
 		if listErr != nil {

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume/place"
@@ -35,9 +33,11 @@ type Volumes struct {
 	node, stateDir, runDir string
 	inSandbox              bool
 	folders                plugin.Folders
-	places                 place.Finder
-	holds                  *place.Holds
-	mountsChanged          func(id string)
+	// dirs are as in Config.
+	dirs          []string
+	places        place.Finder
+	holds         *place.Holds
+	mountsChanged func(id string)
 
 	// devices has the open loop devices of block volumes, by their holder's mark.
 	devices sync.Map
@@ -57,6 +57,8 @@ type slot struct {
 // Config describes a node to its volumes.
 type Config struct {
 	Node, StateDir string
+	// Dirs, if there are any, get the new volumes in place of the folder in StateDir.
+	Dirs []string
 	// RunDir gets the mount points of exports and imports.
 	RunDir string
 	// PlainDir, if set, is a host folder that gets the mkdir plugin's volumes.
@@ -83,9 +85,11 @@ func Open(config Config) (*Volumes, error) {
 	dir := filepath.Join(stateDir, volumesFolder)
 	v := &Volumes{
 		node: config.Node, stateDir: stateDir, runDir: config.RunDir, inSandbox: config.HoldsDir != "", mountsChanged: config.MountsChanged, slots: map[string]*slot{},
-		folders: plugin.Folders{Volumes: dir, Plain: cmp.Or(config.PlainDir, dir), Shared: config.SharedDir}, places: place.Finder{VolumeFolder: dir},
+		folders: plugin.Folders{Volumes: dir, Plain: cmp.Or(config.PlainDir, dir), Shared: config.SharedDir, KubeletDisk: stateDir, KubeletPercent: config.KubeletPercent},
+		dirs:    resolveAll(config.Dirs),
 	}
-	v.folders.LeftFree = v.roomForOthers(config.KubeletPercent)
+	v.places = place.Finder{VolumeFolders: v.allDirs()}
+	v.matchCopies()
 	v.Plugins = plugin.NewCatalog(filepath.Join(stateDir, pluginsFolder), v.folders)
 	if v.holds, err = place.NewHolds(config.Node, config.HoldsDir, v.recordedHolds()); err != nil {
 		return nil, err
@@ -93,20 +97,8 @@ func Open(config Config) (*Volumes, error) {
 	return v, nil
 }
 
-// roomForOthers keeps volumes from taking a machine's disk past the share at which its kubelet evicts pods.
-func (v *Volumes) roomForOthers(kubeletPercent int64) int64 {
-	var volumes, images unix.Statfs_t
-	if unix.Statfs(v.Dir(), &volumes) != nil || unix.Statfs(v.stateDir, &images) != nil || volumes.Fsid != images.Fsid {
-		return disk.GuardedRoom
-	}
-	return max(disk.GuardedRoom, int64(volumes.Blocks)*volumes.Bsize/100*kubeletPercent)
-}
-
-// LeftFree is how many bytes of the volumes' disk are not for volumes.
-func (v *Volumes) LeftFree() int64 { return v.folders.LeftFree }
-
-// Dir is the node's volume folder.
-func (v *Volumes) Dir() string { return v.folders.Volumes }
+// LeftFree is how many bytes of the disk of Dir are not for volumes.
+func (v *Volumes) LeftFree() int64 { return v.folders.LeftFree(v.Dir()) }
 
 // InSandbox reports whether the node shares the host's disk.
 func (v *Volumes) InSandbox() bool { return v.inSandbox }
@@ -118,6 +110,9 @@ func (v *Volumes) List() ([]store.Record, error) { return store.List(v.stateDir)
 func (v *Volumes) Get(id string) (*store.Record, error) {
 	record, err := store.Load(v.stateDir, id)
 	if errors.Is(err, fs.ErrNotExist) {
+		record, err = v.recover(id)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNotFound
 	} else if err != nil {
 		return nil, err
@@ -126,7 +121,13 @@ func (v *Volumes) Get(id string) (*store.Record, error) {
 	return record, nil
 }
 
-func (v *Volumes) save(record *store.Record) error { return store.Save(v.stateDir, record) }
+func (v *Volumes) save(record *store.Record) error {
+	if err := store.Save(v.stateDir, record); err != nil {
+		return err
+	}
+	v.saveCopy(*record)
+	return nil
+}
 
 func (v *Volumes) slot(id string) *slot {
 	v.mutex.Lock()
@@ -145,6 +146,10 @@ func (v *Volumes) lock(id string) *slot {
 
 // forget may leave a waiter with the old slot. That is harmless, since an ID is never used again.
 func (v *Volumes) forget(id string) error {
+	// The copy goes first, or the record would come back from it.
+	if err := v.removeCopy(id); err != nil {
+		return err
+	}
 	if err := errors.Join(store.Remove(v.stateDir, id), v.holds.Release(id)); err != nil {
 		return err
 	}

@@ -75,13 +75,14 @@ func (c *Client) Delete(ctx context.Context, hv *v1.HostVolume, options DeleteOp
 			return 0, err
 		}
 	}
+	lost := volume.Condition(hv, volume.Ready).Reason == volume.ReasonLost
 	if err := c.remove(ctx, hv, options.Force); err != nil {
 		return 0, err
 	}
 	switch {
 	case hv.Spec.HostPath != "":
 		return Untouched, nil
-	case hv.Annotations[volume.AbandonAnnotation] != "":
+	case lost || hv.Annotations[volume.AbandonAnnotation] != "":
 		return Abandoned, nil
 	case hv.Spec.ReclaimPolicy == v1.ReclaimRetain && hv.Status.PersistentVolumeName != "":
 		return Retained, nil

@@ -55,7 +55,7 @@ func (r *reconciler) provision(ctx context.Context, hv *v1.HostVolume) error {
 	if _, err := r.volumes.Get(id); errors.Is(err, local.ErrNotFound) && hv.Status.Path != "" {
 		return r.report(ctx, hv, func(hv *v1.HostVolume) {
 			volume.SetCondition(hv, volume.Provisioned, false, volume.ReasonLost,
-				fmt.Sprintf("node %s was replaced, and no longer has the data: release the volume with `raftup volume delete`", r.node.name))
+				fmt.Sprintf("node %s was replaced, and does not find the data: mount its disk where it was, or release the volume with `raftup volume delete`", r.node.name))
 		})
 	}
 	attempt, stop := context.WithCancel(ctx)

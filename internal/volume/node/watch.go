@@ -64,10 +64,9 @@ func (r *reconciler) run(ctx context.Context) {
 func (r *reconciler) refresh(ctx context.Context) {
 	defer r.queue.ShutDown()
 	for ticker := time.Tick(refreshInterval); ; {
-		records, _ := r.volumes.List() // A damaged record is reported on its HostVolume.
-		for _, record := range records {
-			if r.queue.NumRequeues(record.ID) == 0 {
-				r.queue.Add(record.ID)
+		for _, id := range r.known() {
+			if r.queue.NumRequeues(id) == 0 {
+				r.queue.Add(id)
 			}
 		}
 		select {
@@ -76,6 +75,17 @@ func (r *reconciler) refresh(ctx context.Context) {
 		case <-ticker:
 		}
 	}
+}
+
+// known includes the volumes without a record, since that of a lost one comes back with its disk.
+func (r *reconciler) known() []string {
+	ids := r.placed.ListIndexFuncValues(idIndex)
+	records, _ := r.volumes.List() // A damaged record is reported on its HostVolume.
+	for _, record := range records {
+		ids = append(ids, record.ID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 func (r *reconciler) newInformer() cache.SharedIndexInformer {

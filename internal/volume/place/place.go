@@ -43,8 +43,8 @@ func Within(folder, path string) bool {
 
 // Finder locates the paths of one node.
 type Finder struct {
-	// VolumeFolder is where plugins mount filesystems that only one volume has.
-	VolumeFolder string
+	// VolumeFolders are where plugins mount filesystems that only one volume has.
+	VolumeFolders []string
 }
 
 // Find returns where a path leads, or where it would be if it existed.
@@ -138,7 +138,8 @@ func (f Finder) followMounts(place *Place, id, rootID uint64) error {
 			place.Beneath = disk
 		}
 		// Copies of one image have one UUID, so a volume's own filesystem goes by its mount point.
-		if private := !bound && !disk.onServer() && strings.HasPrefix(mount.Mountpoint, f.VolumeFolder+"/"); !private {
+		holds := func(folder string) bool { return strings.HasPrefix(mount.Mountpoint, folder+"/") }
+		if private := !bound && !disk.onServer() && slices.ContainsFunc(f.VolumeFolders, holds); !private {
 			spot, err := spotOf(path, disk, mount)
 			if err != nil {
 				return err

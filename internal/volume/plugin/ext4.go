@@ -33,7 +33,7 @@ type ext4 struct {
 }
 
 func (p ext4) image(volume Volume) string {
-	return filepath.Join(p.folders.Volumes, volume.ID+imageSuffix)
+	return filepath.Join(p.folders.Of(volume).Volumes, volume.ID+imageSuffix)
 }
 
 func (p ext4) Create(ctx context.Context, volume Volume) (Storage, error) {
@@ -80,7 +80,7 @@ func (p ext4) makeImage(ctx context.Context, volume Volume, size int64, root mad
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	draft, err := made.NewFile(p.image(volume)+draftSuffix, size, p.folders.LeftFree)
+	draft, err := made.NewFile(p.image(volume)+draftSuffix, size, p.folders.LeftFree(filepath.Dir(p.image(volume))))
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (f Folders) Reserve(storage Storage) error {
 		return err
 	}
 	defer file.Close()
-	return disk.Reserve(file, storage.Bytes, f.LeftFree)
+	return disk.Reserve(file, storage.Bytes, f.LeftFree(storage.Path))
 }
 
 func (p ext4) grow(storage Storage, block bool) error {

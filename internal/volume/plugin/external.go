@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -97,7 +98,7 @@ func (p external) call(ctx context.Context, operation string, limit time.Duratio
 func (p external) environment(vol Volume) []string {
 	parameters, _ := json.Marshal(vol.Parameters) // A map of strings always encodes.
 	return []string{
-		"DHV_VOLUMES_DIR=" + p.volumesDir,
+		"DHV_VOLUMES_DIR=" + cmp.Or(vol.Dir, p.volumesDir),
 		"DHV_PLUGIN_DIR=" + filepath.Dir(p.path),
 		"DHV_NAMESPACE=" + vol.Namespace,
 		"DHV_VOLUME_NAME=" + vol.Name,

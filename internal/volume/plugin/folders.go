@@ -1,6 +1,12 @@
 package plugin
 
-import "strings"
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"raftup.dev/raftup/internal/linux/disk"
+)
 
 // Folders are where a node's plugins keep data.
 type Folders struct {
@@ -10,8 +16,26 @@ type Folders struct {
 	Plain string
 	// Shared is the folder that all sandboxes have. A machine has none.
 	Shared string
-	// LeftFree is how many bytes of the volume folder's disk no volume may reserve.
-	LeftFree int64
+	// KubeletDisk is a folder on the disk of which the kubelet needs KubeletPercent free, or else it evicts pods.
+	KubeletDisk    string
+	KubeletPercent int64
+}
+
+// LeftFree is how many bytes of a path's disk no volume may reserve.
+func (f Folders) LeftFree(path string) int64 {
+	var volumes, images unix.Statfs_t
+	if unix.Statfs(path, &volumes) != nil || unix.Statfs(f.KubeletDisk, &images) != nil || volumes.Fsid != images.Fsid {
+		return disk.GuardedRoom
+	}
+	return max(disk.GuardedRoom, int64(volumes.Blocks)*volumes.Bsize/100*f.KubeletPercent)
+}
+
+// Of returns the folders as they are for one volume.
+func (f Folders) Of(volume Volume) Folders {
+	if volume.Dir != "" {
+		f.Volumes, f.Plain = volume.Dir, volume.Dir
+	}
+	return f
 }
 
 // Reserved reports whether a name in one of the Folders is set aside for a

@@ -28,6 +28,7 @@ func (p mkdir) Create(_ context.Context, volume Volume) (Storage, error) {
 		// A folder that has gone missing must not come back empty.
 		return Storage{Path: volume.Path}, nil
 	}
+	p.folders = p.folders.Of(volume)
 	storage := Storage{Path: p.path(volume)}
 	// A clone's origin may have made it since, in a host folder that both have.
 	if _, err := os.Lstat(storage.Path); err == nil {

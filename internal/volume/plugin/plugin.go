@@ -29,6 +29,8 @@ type Volume struct {
 	Node      string `json:"node"`
 	Pool      string `json:"pool"`
 	Block     bool   `json:"block,omitempty"`
+	// Dir is the administrator's folder that was chosen for the volume, or empty for the node's own.
+	Dir string `json:"dir,omitempty"`
 	Settings
 	// Storage is what Create last returned.
 	Storage

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -103,13 +102,9 @@ func keepsCrashing(who string, program process.Record) error {
 
 // withLog adds a program's last log lines to an error.
 func withLog(err error, program process.Record) error {
-	// A program that dislikes a flag or panics prints pages of indented usage or stack after the cause.
-	lines := slices.DeleteFunc(program.Tail(2000), func(line string) bool {
-		return line == "" || line[0] == ' ' || line[0] == '\t' || strings.HasSuffix(strings.ToLower(line), "flags:")
-	})
+	lines := program.LastWords(logLines)
 	if len(lines) == 0 {
 		return err
 	}
-	lines = lines[max(0, len(lines)-logLines):]
 	return fmt.Errorf("%w\nThe last lines of its log:\n  %s", err, strings.Join(lines, "\n  "))
 }

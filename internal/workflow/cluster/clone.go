@@ -112,7 +112,7 @@ func (c *cloning) accept(manifest snapshot.Manifest) error {
 	if manifest.Architecture != runtime.GOARCH {
 		return fmt.Errorf("its images are for %q, and this machine is %s", manifest.Architecture, runtime.GOARCH)
 	}
-	return release.CheckRuns(manifest.Cluster.KubernetesVersion)
+	return checkNotNewer(manifest.Cluster.KubernetesVersion)
 }
 
 func (c *cloning) closeSnapshot() {
@@ -125,7 +125,7 @@ func (c *cloning) closeSnapshot() {
 	c.snapshot = nil
 }
 
-func (c *cloning) plan(context.Context) error {
+func (c *cloning) plan(ctx context.Context) error {
 	if had := len(c.origin.Cluster.Nodes); c.request.WorkersGiven && len(c.Spec.Nodes) < had {
 		return fmt.Errorf("a clone has at least the %d workers of its snapshot, which hold its pods and volumes: run `raftup node remove` afterwards", had-1)
 	}
@@ -134,7 +134,9 @@ func (c *cloning) plan(context.Context) error {
 		return err
 	}
 	c.Spec, c.unplacedPorts = &clone.Cluster, clone.Ports
-	c.Spec.KubernetesVersion = release.Version().Kubernetes
+	if c.build, err = c.adoptBuild(ctx, c.Spec, c.request.Kubernetes); err != nil {
+		return err
+	}
 	if c.Spec.Release, err = release.ID(); err != nil {
 		return err
 	}
@@ -166,6 +168,10 @@ func (c *cloning) copySnapshot(ctx context.Context, makeKeys func() (snapshot.Cl
 		return err
 	}
 	if err := restored.Rekey(ctx, c.Folder.Dir, makeKeys); err != nil {
+		return err
+	}
+	// The keeper then removes the Hosts of the origin's machines, and lets none of them in.
+	if err := c.Folder.SaveHosts(home.Hosts{Ahead: len(c.origin.Machines) > 0}); err != nil {
 		return err
 	}
 	// With no release on record, the keeper adds the add-ons that are missing.

@@ -68,11 +68,11 @@ func (c *Cluster) update(ctx context.Context, change func(*spec.Cluster) error) 
 	if err := change(wanted); err != nil {
 		return err
 	}
-	if err := c.apply(ctx, wanted); err != nil {
+	if err := c.apply(ctx, c.Spec, wanted); err != nil {
 		// Undoing goes on after Ctrl-C, and without the keeper. Its own failure would only repeat the first.
 		ctx, cancel := patience.Afterwards(ctx)
 		defer cancel()
-		if c.apply(ctx, c.Spec) != nil {
+		if c.apply(ctx, wanted, c.Spec) != nil {
 			_ = c.Folder.Save(c.Spec)
 		}
 		return err
@@ -81,11 +81,11 @@ func (c *Cluster) update(ctx context.Context, change func(*spec.Cluster) error) 
 	return nil
 }
 
-func (c *Cluster) apply(ctx context.Context, wanted *spec.Cluster) error {
+func (c *Cluster) apply(ctx context.Context, before, wanted *spec.Cluster) error {
 	if !c.Running() {
 		return c.Folder.Save(wanted)
 	}
-	return order(ctx, c, keeperapi.Apply, wanted)
+	return order(ctx, c, keeperapi.Apply, keeperapi.ChangeBetween(before, wanted))
 }
 
 // order rides out a restart of the keeper, but not a refusal.

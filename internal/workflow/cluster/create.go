@@ -17,6 +17,7 @@ import (
 	"raftup.dev/raftup/internal/linux/systemd"
 	"raftup.dev/raftup/internal/linux/userns"
 	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/config"
@@ -39,6 +40,7 @@ type creation struct {
 	// unplacedPorts are published on whatever host ports are free.
 	unplacedPorts []spec.Port
 	storeTokenKey func(identity.AuthorityDir) error
+	build         kubebuild.Build
 }
 
 func newCreation(state home.Home, request *config.Request, report *progress.Reporter) *creation {
@@ -62,7 +64,11 @@ func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks
 	} else if c.request.DryRun {
 		return Created{Cluster: c.Spec}, nil
 	}
-	if err := c.report.Run(ctx, progress.Step{Run: func(context.Context) error { return c.request.MakeMissingFolders() }}, progress.Step{Run: c.claimName}); err != nil {
+	if err := c.report.Run(ctx,
+		progress.Step{Run: func(ctx context.Context) error { return c.obtainForSandboxes(ctx, c.build) }},
+		progress.Step{Run: func(context.Context) error { return c.request.MakeMissingFolders() }},
+		progress.Step{Run: c.claimName},
+	); err != nil {
 		return Created{}, err
 	}
 	defer c.Close()
@@ -96,12 +102,17 @@ func (c *creation) steps() []progress.Step {
 }
 
 func (c *creation) storeExecutable(ctx context.Context) error {
+	return c.storeRelease(ctx, c.Spec.Release)
+}
+
+// storeRelease takes the ID of this executable.
+func (c *Cluster) storeRelease(ctx context.Context, id string) error {
 	unlock, err := c.Folder.Home.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	return release.Install(c.Folder.Home.ReleaseDir(c.Spec.Release))
+	return release.Install(c.Folder.Home.ReleaseDir(id))
 }
 
 func (c *creation) makeAuthority() error {

@@ -9,6 +9,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/backup"
 	"raftup.dev/raftup/internal/state/home"
 )
 
@@ -32,14 +33,18 @@ func Delete(ctx context.Context, folder home.Cluster, timeout time.Duration, rep
 	if _, newer := errors.AsType[*disk.NewerFormatError](err); newer {
 		return true, err
 	}
-	if err := c.confirmLoss(confirm); err != nil {
+	var backups []string
+	if len(backup.Daily.Files(folder))+len(backup.BeforeUpgrade.Files(folder)) > 0 {
+		backups = append(backups, "the backups in "+folder.BackupsDir())
+	}
+	if err := c.confirmLoss(confirm, backups...); err != nil {
 		return true, err
 	}
 	return true, c.destroy(ctx, timeout)
 }
 
-func (c *Cluster) confirmLoss(confirm Confirm) error {
-	if volumes := c.storedVolumes(); len(volumes) > 0 {
+func (c *Cluster) confirmLoss(confirm Confirm, others ...string) error {
+	if volumes := append(c.storedVolumes(), others...); len(volumes) > 0 {
 		return confirm(volumes)
 	}
 	return nil
@@ -77,12 +82,15 @@ func (c *Cluster) withdraw(ctx context.Context) error {
 	if c.Spec == nil {
 		return nil
 	}
+	// After a recovery that has failed, the machines wait for the next.
+	if c.Spec.Complete {
+		c.warnOfMachines()
+	}
 	c.Spec.Complete = false
 	_ = c.Folder.Save(c.Spec) // Deleting has to work on a full disk.
 	if c.Spec.API.Internal {
 		c.tellNeighbours(ctx)
 	}
 	c.removeFromKubeconfigs()
-	c.warnOfMachines()
 	return c.autostart().Remove(ctx)
 }

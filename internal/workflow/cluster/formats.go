@@ -22,6 +22,8 @@ import (
 func checkFormats(ctx context.Context, folder home.Cluster, cluster *spec.Cluster) error {
 	outcomes := []error{
 		errorOf(folder.AddonsRelease()),
+		errorOf(folder.LoadHosts()),
+		errorOf(identity.AuthorityDir(folder.AuthorityDir()).Users()),
 		errorOf(imagestore.Store(folder.ImagesDir()).Catalog()),
 		errorOf(tunnel.LoadKey(folder.TunnelKey())),
 		errorOf(revocation.Load(identity.AuthorityDir(folder.AuthorityDir()))),

@@ -32,12 +32,16 @@ func (c *Cluster) launch(ctx context.Context) error {
 		return fmt.Errorf("keep inherited files from the cluster: %w", err)
 	}
 	programs := c.Folder.Home.ReleaseDir(c.Spec.Release)
+	// Init goes through a link, so that an upgrade can give it another keeper.
+	if err := errors.Join(disk.MakeFolder(c.Folder.RunDir(), 0o700), disk.Link(programs, c.Folder.KeeperRelease()), disk.Link(programs, c.Folder.InitRelease())); err != nil {
+		return err
+	}
 	init := exec.Command(filepath.Join(programs, release.Init), c.Spec.Name)
 	init.Env = append(init.Environ(), home.Variable+"="+string(c.Folder.Home))
 	plan := sandbox.Plan{
 		Shared:  c.sharedFolders(),
 		Child:   c.Folder.Keeper(),
-		Command: []string{filepath.Join(programs, release.Executable), "keeper", "--name", c.Spec.Name},
+		Command: []string{filepath.Join(c.Folder.KeeperRelease(), release.Executable), "keeper", "--name", c.Spec.Name},
 	}
 	if err := sandbox.Start(c.Folder.Init(), init, plan, func(pid int) error { return c.placeInit(ctx, pid) }); err != nil {
 		return err

@@ -2,21 +2,14 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/util/retry"
 
-	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/base/apistate"
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
@@ -37,66 +30,6 @@ func (c *Cluster) SaveDraft(ctx context.Context, draft *spec.Cluster) error {
 	return c.update(ctx, func(cluster *spec.Cluster) error {
 		*cluster = *draft
 		return nil
-	})
-}
-
-// HostOf returns the Host of a machine.
-func HostOf(machine spec.Machine) *raftupv1.Host {
-	return &raftupv1.Host{
-		TypeMeta:   metav1.TypeMeta{APIVersion: raftupv1.GroupVersion.String(), Kind: "Host"},
-		ObjectMeta: metav1.ObjectMeta{Name: machine.Name},
-		Spec: raftupv1.HostSpec{
-			PublicKey: machine.PublicKey, TunnelKey: machine.TunnelKey, Pool: machine.Pool, Site: machine.Site,
-			Address: machine.Address.String(), LANAddress: machine.LANAddress.String(), PodRange: machine.PodRange.String(),
-		},
-	}
-}
-
-// RegisterMachine records a machine's Host, without which it gets no certificates.
-// A Node that is there already gets the machine's labels and taints.
-func (c *Cluster) RegisterMachine(ctx context.Context, machine spec.Machine) error {
-	config, err := restConfig(c.Folder)
-	if err != nil {
-		return err
-	}
-	api, err := dynamic.NewForConfig(config)
-	if err != nil {
-		return err
-	}
-	host, err := json.Marshal(HostOf(machine))
-	if err != nil {
-		return err
-	}
-	if _, err := api.Resource(raftupv1.GroupVersion.WithResource("hosts")).
-		Patch(ctx, machine.Name, types.ApplyPatchType, host, metav1.PatchOptions{FieldManager: "raftup", Force: new(true)}); err != nil {
-		return fmt.Errorf("record its Host: %w", err)
-	}
-	return c.markNode(ctx, machine.Effective())
-}
-
-func (c *Cluster) markNode(ctx context.Context, wanted spec.Node) error {
-	api, err := apiClient(c.Folder)
-	if err != nil {
-		return err
-	}
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		node, err := api.CoreV1().Nodes().Get(ctx, wanted.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		node.Labels = maps.Collect(maps.All(node.Labels)) // Never nil.
-		maps.Copy(node.Labels, wanted.Labels)
-		for _, taint := range wanted.Taints {
-			if i := slices.IndexFunc(node.Spec.Taints, func(own corev1.Taint) bool { return own.MatchTaint(&taint) }); i >= 0 {
-				node.Spec.Taints[i].Value = taint.Value
-			} else {
-				node.Spec.Taints = append(node.Spec.Taints, taint)
-			}
-		}
-		_, err = api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
-		return err
 	})
 }
 
@@ -173,22 +106,9 @@ func (c *Cluster) ForgetMachine(ctx context.Context, name string) error {
 	})
 }
 
-func inspectMachine(machine spec.Machine, registered *corev1.Node) NodeStatus {
-	status := NodeStatus{Name: machine.Name, Role: machine.Role, State: NodeNotReady, Address: machine.Address, PodRange: machine.PodRange, Enrolled: true}
-	switch {
-	case machine.Stopped:
-		status.State = NodeStopped
-	case registered == nil:
-		status.State = NodeUnknown
-	case apistate.CheckNode(registered, time.Time{}, true) == nil:
-		status.State = NodeReady
-	}
-	return status
-}
-
 // warnOfMachines says what deleting the cluster leaves behind.
 func (c *Cluster) warnOfMachines() {
 	for _, machine := range c.Spec.Machines {
-		c.report.Warnf("%s is still enrolled: on it, run `sudo %s machine remove`", machine.Name, nodefs.Executable)
+		c.report.Warnf("%s is still enrolled: on it, run `sudo %s machine remove`, unless you are going to restore a backup", machine.Name, nodefs.Executable)
 	}
 }

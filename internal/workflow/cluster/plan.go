@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/base/checkup"
+	"raftup.dev/raftup/internal/daemon/dra"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/linux/userns"
@@ -46,7 +47,12 @@ func (c *creation) plan(ctx context.Context) (err error) {
 	c.warnOfUnknownMirrors(ctx)
 	cluster := c.Spec
 	cluster.Network.Domain = cmp.Or(cluster.Network.Domain, spec.DefaultDomain)
-	cluster.KubernetesVersion = release.Version().Kubernetes
+	if c.build, err = c.adoptBuild(ctx, cluster, c.request.Kubernetes); err != nil {
+		return err
+	}
+	if cluster.Software().Before(dra.FirstMinor) && slices.ContainsFunc(cluster.Nodes, func(node spec.Node) bool { return len(node.Devices) > 0 }) {
+		return fmt.Errorf("devices need Kubernetes 1.%d or later: leave out --device, or choose another version", dra.FirstMinor)
+	}
 	if cluster.Release, err = release.ID(); err != nil {
 		return err
 	}

@@ -3,14 +3,17 @@ package cluster
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/snapshot"
 )
 
-// pruneReleases removes the executables that no cluster needs. It
+// pruneReleases removes the executables and builds that no cluster needs. It
 // keeps this one's copy, which the next create would only make again.
 func pruneReleases(ctx context.Context, state home.Home) error {
 	unlock, err := state.Lock(ctx)
@@ -18,7 +21,7 @@ func pruneReleases(ctx context.Context, state home.Home) error {
 		return err
 	}
 	defer unlock()
-	needed, known, err := neededReleases(state)
+	needed, known, err := neededPrograms(state)
 	if err != nil || !known {
 		return err
 	}
@@ -30,11 +33,11 @@ func pruneReleases(ctx context.Context, state home.Home) error {
 			}
 		}
 	}
-	return nil
+	return kubebuild.Store(state.BuildsDir()).Prune(needed)
 }
 
-// neededReleases cannot know them all while a cluster is unreadable.
-func neededReleases(state home.Home) (needed []string, known bool, err error) {
+// neededPrograms lists the IDs of releases and builds. It cannot know them all while a cluster is unreadable.
+func neededPrograms(state home.Home) (needed []string, known bool, err error) {
 	own, err := release.ID()
 	if err != nil {
 		return nil, false, err
@@ -45,10 +48,22 @@ func neededReleases(state home.Home) (needed []string, known bool, err error) {
 	}
 	for _, folder := range folders {
 		cluster, err := folder.Load()
-		if err != nil {
+		if err != nil || cluster.Release == "" {
 			return nil, false, nil
 		}
-		needed = append(needed, cluster.Release)
+		needed = append(needed, cluster.Release, cluster.KubernetesBuild)
+		for _, node := range cluster.Members() {
+			needed = append(needed, node.Software.Release, node.Software.Build)
+		}
+		for _, link := range []string{folder.KeeperRelease(), folder.InitRelease()} {
+			if target, err := os.Readlink(link); err == nil {
+				needed = append(needed, filepath.Base(target))
+			}
+		}
 	}
-	return append(needed, own), !slices.Contains(needed, ""), nil
+	snapshots, err := snapshot.Store{Home: state}.List()
+	for _, stored := range snapshots {
+		needed = append(needed, stored.Build)
+	}
+	return append(needed, own), err == nil, nil
 }

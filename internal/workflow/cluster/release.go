@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // ensureRelease leaves a cluster on its own executable, however old. If that is
@@ -26,7 +28,8 @@ func (c *Cluster) ensureRelease(ctx context.Context) error {
 	if _, err := os.Stat(missing); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := errors.Join(release.CheckRuns(c.Spec.KubernetesVersion), checkFormats(ctx, c.Folder, c.Spec)); err != nil {
+	build, err := c.chooseBuild(ctx, c.Spec, kubebuild.Wish{})
+	if err := errors.Join(err, checkFormats(ctx, c.Folder, c.Spec)); err != nil {
 		return fmt.Errorf("the raftup that cluster %q ran is not in %s, and this one cannot take its place:\n%w", c.Folder.Name, missing, err)
 	}
 	own, err := release.ID()
@@ -36,17 +39,29 @@ func (c *Cluster) ensureRelease(ctx context.Context) error {
 	if err := release.Install(state.ReleaseDir(own)); err != nil || own == c.Spec.Release {
 		return err
 	}
-	versions := release.Version()
 	c.report.Warnf("the raftup that cluster %q ran, with Kubernetes %s, is not in %s. From now on it runs raftup %s, with Kubernetes %s.",
-		c.Folder.Name, c.Spec.KubernetesVersion, missing, versions.Raftup, versions.Kubernetes)
-	c.Spec.Release, c.Spec.KubernetesVersion = own, versions.Kubernetes
-	if c.Spec.Autostart {
-		// Its unit names the executable.
-		if err := c.autostart().Install(ctx); err != nil {
-			c.report.Warnf("the cluster will not start at boot: %v", err)
-		}
-	}
+		c.Folder.Name, c.Spec.KubernetesVersion, missing, release.Version().Raftup, build.Version)
+	runEverywhere(c.Spec, own, build)
+	c.renewAutostart(ctx)
 	return c.Folder.Save(c.Spec)
+}
+
+// runEverywhere gives all the sandboxes of a stopped cluster the same programs.
+func runEverywhere(cluster *spec.Cluster, release string, build kubebuild.Build) {
+	cluster.Release, cluster.KubernetesVersion, cluster.KubernetesBuild = release, build.Version, build.ID
+	for i := range cluster.Nodes {
+		cluster.Nodes[i].Software = spec.Software{}
+	}
+}
+
+// renewAutostart follows a change of release, since the unit names the executable.
+func (c *Cluster) renewAutostart(ctx context.Context) {
+	if !c.Spec.Autostart {
+		return
+	}
+	if err := c.autostart().Install(ctx); err != nil {
+		c.report.Warnf("the cluster will not start at boot: %v", err)
+	}
 }
 
 // checkAuthority says at once what would otherwise show as TLS errors in every log.

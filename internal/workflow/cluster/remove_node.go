@@ -4,22 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/kubectl/pkg/drain"
-
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/linux/disk"
-	"raftup.dev/raftup/internal/protocol/podwatch"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -83,57 +74,16 @@ func (c *Cluster) DrainMachine(ctx context.Context, machine spec.Machine, dead, 
 
 // drain leaves the node schedulable again if its pods cannot be moved.
 func (c *Cluster) drain(ctx context.Context, node spec.Node, force bool) error {
-	api, err := apiClient(c.Folder)
-	if err != nil {
+	if err := c.cordon(ctx, node.Name, forRemoval, true); err != nil {
 		return err
 	}
-	registered, err := api.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	helper := &drain.Helper{
-		Ctx: ctx, Client: api, Out: io.Discard, ErrOut: io.Discard,
-		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, DisableEviction: force,
-		GracePeriodSeconds:              -1,
-		EvictErrorRetryDelay:            time.Second,
-		OnPodDeletionOrEvictionFinished: func(pod *corev1.Pod, _ bool, _ error) { patience.Reached(ctx, "pod %s is gone", pod.UID) },
-	}
-	if node.Stopped {
-		// No kubelet is there to confirm that a pod has ended.
-		helper.GracePeriodSeconds, helper.DisableEviction = 0, true
-	}
-	wasCordoned := registered.Spec.Unschedulable
-	if err := drain.RunCordonOrUncordon(helper, registered, true); err != nil {
-		return err
-	}
-	defer podwatch.Watch(ctx, c.report, func() []podwatch.Pod { return evictedPods(ctx, api, node.Name) })()
-	if err := drain.RunNodeDrain(helper, node.Name); err != nil {
-		cause := fmt.Errorf("%s stays, since its pods could not be evicted (--force overrides disruption budgets): %w", node.Name, errors.Join(context.Cause(ctx), err))
+	if err := c.evict(ctx, node, force); err != nil {
 		undoing, cancel := patience.Afterwards(ctx)
 		defer cancel()
-		helper.Ctx = undoing
-		cordoned := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: corev1.NodeSpec{Unschedulable: true}}
-		return errors.Join(cause, drain.RunCordonOrUncordon(helper, cordoned, wasCordoned))
+		return errors.Join(fmt.Errorf("%s stays, since its pods could not be evicted (--force overrides disruption budgets): %w", node.Name, err),
+			c.cordon(undoing, node.Name, forRemoval, false))
 	}
 	return nil
-}
-
-// evictedPods only serves to show progress, so it passes over a failure.
-func evictedPods(ctx context.Context, api kubernetes.Interface, node string) (evicted []podwatch.Pod) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	pods, err := api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
-	if err != nil {
-		return nil
-	}
-	for _, pod := range pods.Items {
-		if pod.DeletionTimestamp != nil {
-			evicted = append(evicted, podwatch.Pod{Name: pod.Namespace + "/" + pod.Name, Until: pod.DeletionTimestamp.Time})
-		}
-	}
-	return evicted
 }
 
 // dropNodes takes the nodes out of the description last, so that it can be run again after a crash.

@@ -12,6 +12,7 @@ import (
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/snapshot"
 )
 
@@ -49,7 +50,7 @@ func (c *Cluster) RestoreSnapshot(ctx context.Context, source Source, timeout ti
 	}
 	c.Spec = r.Spec
 	r.syncing.Go(func() error { return c.discardSpare(limited) })
-	err := c.report.Run(limited, progress.Step{Title: "Waiting for the workloads", Run: r.awaitWorkloads})
+	err := c.report.Run(limited, progress.Step{Run: c.bindUsers}, progress.Step{Title: "Waiting for the workloads", Run: r.awaitWorkloads})
 	if err := errors.Join(err, r.syncing.Wait()); err != nil {
 		return fmt.Errorf("the cluster has been restored and runs, but: %w", err)
 	}
@@ -78,6 +79,13 @@ func (r *restoring) plan(ctx context.Context) error {
 		r.report.Warnf("%s", warning)
 	}
 	r.Spec = &rewound.Cluster
+	build, err := r.adoptBuild(ctx, r.Spec, kubebuild.Wish{})
+	if err != nil {
+		return err
+	}
+	if err := r.obtainForSandboxes(ctx, build); err != nil {
+		return err
+	}
 	return r.checkNodes(r.Spec.Nodes)
 }
 

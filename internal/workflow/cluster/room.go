@@ -104,7 +104,7 @@ func (s *Status) inspectRoom(ctx context.Context, folder home.Cluster, registere
 			return condition.Type == corev1.NodeDiskPressure && condition.Status == corev1.ConditionTrue
 		})
 	}
-	s.Warnings = s.roomWarnings()
+	s.Warnings = append(s.Warnings, s.roomWarnings()...)
 }
 
 func (s *Status) roomWarnings() (warnings []string) {

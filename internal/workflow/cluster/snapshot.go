@@ -15,7 +15,6 @@ import (
 	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
-	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/snapshot"
 )
 
@@ -69,7 +68,7 @@ func (c *Cluster) SaveSnapshot(ctx context.Context, request SaveRequest) (Saved,
 
 func (s *saving) prepare(ctx context.Context) (err error) {
 	// This executable rewrites the objects, also for a cluster whose own is gone.
-	if err := release.CheckRuns(s.Spec.KubernetesVersion); err != nil {
+	if err := checkNotNewer(s.Spec.KubernetesVersion); err != nil {
 		return err
 	}
 	if s.Name != "" {

@@ -28,6 +28,9 @@ func (c *Cluster) Start(ctx context.Context, timeout time.Duration) error {
 	if err := c.report.Run(ctx, append(steps, c.readySteps(c.Spec.Nodes, !c.Spec.Network.CustomCNI)...)...); err != nil {
 		return errors.Join(err, c.wayBack())
 	}
+	if err := c.bindUsers(ctx); err != nil {
+		return err
+	}
 	// A restore that was killed has now come to its end.
 	defer c.tidySpare(ctx)
 	return disk.RemoveFile(c.Folder.UnprovenFile())
@@ -40,7 +43,10 @@ func (c *Cluster) checkStart(ctx context.Context) error {
 	if err := errors.Join(c.checkNodes(c.Spec.Nodes), c.checkStoredPorts(), c.checkAuthority(time.Now()), c.examine(len(c.Spec.Nodes))); err != nil {
 		return err
 	}
-	return c.ensureRelease(ctx)
+	if err := c.ensureRelease(ctx); err != nil {
+		return err
+	}
+	return c.ensureBuilds(ctx)
 }
 
 // boot starts the cluster with new certificates, unless it runs, and waits for its API.
@@ -53,7 +59,7 @@ func (c *Cluster) boot(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := order(ctx, c, keeperapi.Apply, c.Spec); err != nil {
+	if err := order(ctx, c, keeperapi.Apply, keeperapi.Change{Cluster: c.Spec}); err != nil {
 		return err
 	}
 	return c.awaitControlPlane(ctx)

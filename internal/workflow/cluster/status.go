@@ -46,12 +46,13 @@ const (
 
 // Summary is a cluster's line in the list.
 type Summary struct {
-	Name      string    `json:"name"`
-	State     State     `json:"state"`
-	Problem   string    `json:"problem,omitempty"`
-	NodeCount int       `json:"nodeCount"`
-	Server    string    `json:"server,omitempty"`
-	Created   time.Time `json:"created,omitzero"`
+	Name       string    `json:"name"`
+	State      State     `json:"state"`
+	Problem    string    `json:"problem,omitempty"`
+	NodeCount  int       `json:"nodeCount"`
+	Kubernetes string    `json:"kubernetesVersion,omitempty"`
+	Server     string    `json:"server,omitempty"`
+	Created    time.Time `json:"created,omitzero"`
 }
 
 // Status is all that is known of a cluster.
@@ -59,12 +60,12 @@ type Status struct {
 	Summary
 	Folder string `json:"folder"`
 	// Release is the version of the raftup whose daemons it runs, or empty if that is not known.
-	Release           string          `json:"release,omitempty"`
-	Network           spec.Network    `json:"network"`
-	Ports             []spec.Port     `json:"ports,omitempty"`
-	KubeconfigExpires time.Time       `json:"kubeconfigExpires,omitzero"`
-	Processes         []ProcessStatus `json:"processes,omitempty"`
-	Nodes             []NodeStatus    `json:"nodes"`
+	Release           string           `json:"release,omitempty"`
+	Network           spec.Network     `json:"network"`
+	Ports             []spec.Port      `json:"ports,omitempty"`
+	KubeconfigExpires time.Time        `json:"kubeconfigExpires,omitzero"`
+	Processes         []process.Status `json:"processes,omitempty"`
+	Nodes             []NodeStatus     `json:"nodes"`
 	// DiskFreeBytes is the room on the disk that holds Folder, and so all sandboxes.
 	DiskFreeBytes int64 `json:"diskFreeBytes"`
 	// Database is nil while etcd does not answer.
@@ -74,27 +75,21 @@ type Status struct {
 
 // NodeStatus is one node's part of a Status.
 type NodeStatus struct {
-	Name               string             `json:"name"`
-	Role               spec.Role          `json:"role"`
-	Enrolled           bool               `json:"enrolled,omitempty"`
-	State              NodeState          `json:"state"`
+	Name     string    `json:"name"`
+	Role     spec.Role `json:"role"`
+	Enrolled bool      `json:"enrolled,omitempty"`
+	State    NodeState `json:"state"`
+	// Kubernetes is the version that its kubelet last reported.
+	Kubernetes         string             `json:"kubernetesVersion,omitempty"`
 	Address            netip.Addr         `json:"address"`
 	PodRange           netip.Prefix       `json:"podRange"`
 	CPUs               *resource.Quantity `json:"cpus,omitempty"`
 	Memory             *resource.Quantity `json:"memory,omitempty"`
 	CertificatesExpire time.Time          `json:"certificatesExpire,omitzero"`
-	Processes          []ProcessStatus    `json:"processes,omitempty"`
+	Processes          []process.Status   `json:"processes,omitempty"`
 	// DiskFreeBytes is a machine's last report of the room for its volumes.
 	DiskFreeBytes int64 `json:"diskFreeBytes,omitempty"`
 	DiskPressure  bool  `json:"diskPressure,omitempty"`
-}
-
-// ProcessStatus describes a program that has been started. Its PID is 0 while it is down.
-type ProcessStatus struct {
-	Name     string `json:"name"`
-	PID      int    `json:"pid"`
-	Restarts int    `json:"restarts"`
-	LastExit string `json:"lastExit,omitempty"`
 }
 
 // List describes every cluster, from its folder alone.
@@ -123,6 +118,7 @@ func List(state home.Home) ([]Summary, error) {
 
 func summarize(folder home.Cluster, cluster *spec.Cluster) Summary {
 	summary := Summary{Name: folder.Name, State: Stopped, NodeCount: len(cluster.Nodes) + len(cluster.Machines), Server: cluster.API.URL(), Created: cluster.Created}
+	summary.Kubernetes = cluster.KubernetesVersion
 	if !cluster.Complete {
 		summary.State = Incomplete
 	} else if folder.Init().Running() {
@@ -146,7 +142,7 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 	}
 	var registered []corev1.Node
 	if folder.Init().Running() {
-		status.Processes = processes(folder.Init(), folder.Keeper())
+		status.Processes = process.StatusOf(folder.Init(), folder.Keeper())
 		if registered, err = listNodes(ctx, folder); err != nil {
 			status.Problem = "the API server does not answer: " + err.Error()
 		}
@@ -154,8 +150,14 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 	for _, node := range cluster.Nodes {
 		status.Nodes = append(status.Nodes, inspectNode(folder, cluster.Effective(node), apistate.FindNode(registered, node.Name)))
 	}
-	for _, machine := range cluster.Machines {
-		status.Nodes = append(status.Nodes, inspectMachine(machine, apistate.FindNode(registered, machine.Name)))
+	status.inspectMachines(ctx, folder, cluster, registered)
+	for i, node := range status.Nodes {
+		if found := apistate.FindNode(registered, node.Name); found != nil {
+			status.Nodes[i].Kubernetes = found.Status.NodeInfo.KubeletVersion
+		}
+	}
+	if cluster.Upgrading {
+		status.Warnings = append(status.Warnings, "an upgrade has not finished: run `raftup upgrade`")
 	}
 	status.inspectRoom(ctx, folder, registered)
 	status.Warnings = append(status.Warnings, mountWarnings(folder, cluster)...)
@@ -192,7 +194,7 @@ func inspectNode(folder home.Cluster, node spec.Node, registered *corev1.Node) N
 	for _, name := range nodefs.Programs {
 		programs = append(programs, root.Program(name))
 	}
-	status.Processes = processes(programs...)
+	status.Processes = process.StatusOf(programs...)
 	if len(status.Processes) > 0 && status.Processes[0].Name == init.Name {
 		status.Processes[0].Name = "init"
 	}
@@ -205,15 +207,4 @@ func inspectNode(folder home.Cluster, node spec.Node, registered *corev1.Node) N
 		status.State = NodeNotReady
 	}
 	return status
-}
-
-func processes(programs ...process.Record) []ProcessStatus {
-	var statuses []ProcessStatus
-	for _, program := range programs {
-		if crashes := program.Crashes(); crashes.Total > 0 || !program.Started().IsZero() {
-			pid, _ := program.PID()
-			statuses = append(statuses, ProcessStatus{Name: program.Name, PID: pid, Restarts: crashes.Total, LastExit: crashes.Cause})
-		}
-	}
-	return statuses
 }

@@ -22,13 +22,16 @@ func (c *Cluster) Stop(ctx context.Context, timeout time.Duration) error {
 	steps := []progress.Step{{Title: "Stopping the nodes", Run: func(ctx context.Context) error {
 		limit, cancel := withTimeout(ctx, timeout, len(c.Spec.Nodes))
 		defer cancel()
-		halt := func(ctx context.Context) error { return c.halt(ctx, syscall.SIGTERM) }
-		return c.overseeStop(limit, spec.Names(c.Spec.Nodes), halt, c.Folder.Init())
+		return c.stopSandboxes(limit)
 	}}}
 	if c.Spec.RemoveOnStop {
 		steps = append(steps, progress.Step{Title: "Deleting the cluster, which was made with --rm", Run: func(ctx context.Context) error { return c.destroy(ctx, 0) }})
 	}
 	return c.report.Run(ctx, steps...)
+}
+
+func (c *Cluster) stopSandboxes(limit context.Context) error {
+	return c.overseeStop(limit, spec.Names(c.Spec.Nodes), func(ctx context.Context) error { return c.halt(ctx, syscall.SIGTERM) }, c.Folder.Init())
 }
 
 // StopNodes shuts nodes down without telling Kubernetes, which sees them fail.

@@ -66,7 +66,17 @@ func mountOf(mounts []spec.Mount, record *store.Record) (innermost spec.Mount, f
 }
 
 // MachineVolumes names the volumes on an enrolled machine. It asks the API, since the machine may be dead.
-func (c *Cluster) MachineVolumes(ctx context.Context, name string) ([]string, error) {
+func (c *Cluster) MachineVolumes(ctx context.Context, name string) (volumes []string, err error) {
+	all, err := c.hostVolumes(ctx)
+	for _, hv := range all {
+		if hv.Status.NodeName == name {
+			volumes = append(volumes, hv.Namespace+"/"+hv.Name)
+		}
+	}
+	return volumes, err
+}
+
+func (c *Cluster) hostVolumes(ctx context.Context) ([]raftupv1.HostVolume, error) {
 	api, err := apiClient(c.Folder)
 	if err != nil {
 		return nil, err
@@ -78,14 +88,6 @@ func (c *Cluster) MachineVolumes(ctx context.Context, name string) ([]string, er
 		return nil, err
 	}
 	var list raftupv1.HostVolumeList
-	if err := json.Unmarshal(data, &list); err != nil {
-		return nil, err
-	}
-	var volumes []string
-	for _, hv := range list.Items {
-		if hv.Status.NodeName == name {
-			volumes = append(volumes, hv.Namespace+"/"+hv.Name)
-		}
-	}
-	return volumes, nil
+	err = json.Unmarshal(data, &list)
+	return list.Items, err
 }

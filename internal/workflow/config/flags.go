@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -26,6 +27,11 @@ type Flags struct {
 	Node                              NodeFlags
 	Ports, Mounts, HostPorts, Disable []string
 	CNI, Kubeconfig, Registry         string
+	Devices                           []string
+
+	Kubernetes kubebuild.Wish
+	// KindImage is kind's --image, which replaces the images in its file.
+	KindImage string
 
 	Retain, RemoveOnStop, Autostart, Monitor *bool
 	Timeout                                  *time.Duration
@@ -90,7 +96,8 @@ func (r *Request) override(f Flags) error {
 		r.setWorkers(*f.Workers)
 		r.WorkersGiven = true
 	}
-	return errors.Join(r.overrideNodes(f), r.overridePorts(f), r.overrideRegistry(f), r.overrideAddons(f))
+	r.addDevices(f.Devices)
+	return errors.Join(r.overrideKubernetes(f), r.overrideNodes(f), r.overridePorts(f), r.overrideRegistry(f), r.overrideAddons(f))
 }
 
 func (r *Request) overrideRegistry(f Flags) (err error) {

@@ -35,6 +35,9 @@ func hostPath(dir, path string) string {
 	return path
 }
 
+// FlagPath makes a flag's path absolute. It may start at the working folder or at ~.
+func FlagPath(path string) string { return hostPath(".", path) }
+
 // ParseMount reads a mount as a flag gives it, with a host path that may start at the working folder or at ~.
 func ParseMount(text string) (spec.Mount, error) {
 	mount, err := spec.ParseMount(text)
@@ -73,8 +76,11 @@ func (r *Request) MakeMissingFolders() error {
 	return nil
 }
 
-func (r *Request) checkCAFiles() error {
-	for _, registry := range r.Cluster.Registries {
+func (r *Request) checkCAFiles() error { return CheckCAFiles(r.Cluster.Registries...) }
+
+// CheckCAFiles fails for a registry whose CA file holds no certificate.
+func CheckCAFiles(registries ...spec.Registry) error {
+	for _, registry := range registries {
 		if registry.CAFile == "" {
 			continue
 		}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/component-base/version"
 	kind "sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"raftup.dev/raftup/internal/state/spec"
@@ -47,7 +46,7 @@ func (r *Request) readKind(root value) error {
 			return err
 		}
 	}
-	r.warnOfImages(f.Nodes, places)
+	r.images = convert(places, func(node value) value { return node.get("image") })
 	r.warnOfListenAddress(places)
 	return r.readContainerdPatches(root)
 }
@@ -197,6 +196,8 @@ func (r *Request) readKindPort(mapping kind.PortMapping, place value, node spec.
 		err = parseInto(&port.HostPort, place.get("hostPort"), spec.ParsePortNumber)
 	} else if port.HostPort, err = freePort(port); err != nil {
 		err = place.errorf("%w", err)
+	} else {
+		r.FreePorts = append(r.FreePorts, port.HostPort)
 	}
 	r.Cluster.Ports = append(r.Cluster.Ports, port)
 	return err
@@ -216,26 +217,6 @@ func freePort(port spec.Port) (uint16, error) {
 		return 0, fmt.Errorf("find a free port: %w", err)
 	}
 	return listener.Addr().(*net.TCPAddr).AddrPort().Port(), listener.Close()
-}
-
-// warnOfImages speaks once for each image that is not kind's own of this Kubernetes release.
-func (r *Request) warnOfImages(nodes []kind.Node, places []value) {
-	seen := map[string]bool{}
-	for i, node := range nodes {
-		if warning := ImageWarning(node.Image); warning != "" && !seen[node.Image] {
-			r.warn(places[i].get("image").errorf("%s", warning))
-		}
-		seen[node.Image] = true
-	}
-}
-
-// ImageWarning is empty unless a node image promises something else than the built-in Kubernetes.
-func ImageWarning(image string) string {
-	if image == "" || strings.HasPrefix(strings.TrimPrefix(image, "docker.io/"), "kindest/node:v"+version.DefaultKubeBinaryVersion+".") {
-		return ""
-	}
-	name, _, _ := strings.Cut(image, "@")
-	return fmt.Sprintf("%q is not used: raftup has no node images, and runs Kubernetes %s", name, version.DefaultKubeBinaryVersion)
 }
 
 func (r *Request) warnOfListenAddress(nodes []value) {

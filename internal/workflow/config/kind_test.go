@@ -131,7 +131,7 @@ func TestNothingOfKindsIsDroppedSilently(t *testing.T) {
 	const kubeadm, containerd = "kubeadmConfigPatches:\n- |\n  ", "containerdConfigPatches:\n- |\n  "
 	const registry = `plugins."io.containerd.grpc.v1.cri".registry`
 	for text, want := range map[string]string{
-		"nodes:\n- image: kindest/node:v1.30.0\n- {role: worker, image: 'kindest/node:v1.30.0'}": `c.yaml:4: nodes[0].image: "kindest/node:v1.30.0" is not used`,
+		"nodes:\n- image: own/node:v1.30.0\n- {role: worker, image: 'own/node:v1.30.0'}":   `c.yaml:4: nodes[0].image: "own/node:v1.30.0" is not used`,
 		"networking: {kubeProxyMode: ipvs}":                                                "nftables mode, not ipvs",
 		"nodes: [{extraPortMappings: [{containerPort: 80, hostPort: 80}]}]":                "127.0.0.1 only",
 		"nodes: [{extraMounts: [{hostPath: ., containerPath: /a, propagation: None}]}]":    "always spread",

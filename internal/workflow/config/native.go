@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -32,16 +34,21 @@ func (r *Request) readNative(root value, dir string) error {
 		RegistryPort: uint16(f.RegistryPort),
 		Disabled:     convert(f.Disable, func(a addonName) spec.Addon { return spec.Addon(a) }),
 		Kubernetes:   f.Kubernetes.spec(),
+		LendLogins:   f.LendLogins,
 		Autostart:    f.Autostart,
 		RemoveOnStop: f.RemoveOnStop,
 		Monitor:      f.Monitor,
 	}
 	r.ScheduleOnControlPlane = f.ScheduleOnControlPlane
+	r.Kubernetes = kubebuild.Wish{Version: string(f.Kubernetes.Version), From: hostPath(dir, f.Kubernetes.From), Mirror: f.Kubernetes.Mirror}
 	r.addPorts(f.Ports, "")
 	if r.Cluster.NodeDefaults, err = f.NodeDefaults.spec(root.get("nodeDefaults"), dir); err != nil {
 		return err
 	}
 	if err := r.readNativeNodes(f, root, dir); err != nil {
+		return err
+	}
+	if err := r.readMachines(f.Machines, root); err != nil {
 		return err
 	}
 	for _, host := range slices.Sorted(maps.Keys(f.Registries)) {
@@ -82,6 +89,7 @@ func (r *Request) readNativeNodes(f file, root value, dir string) error {
 		if node.NodeSettings, err = section.spec(entry, dir); err != nil {
 			return err
 		}
+		node.Devices = section.Devices
 		r.addPorts(section.Ports, portTarget(*node))
 	}
 	return nil
@@ -108,18 +116,43 @@ func (r *Request) addPorts(ports []portText, node string) {
 	}
 }
 
-func (s nodeSettings) spec(place value, dir string) (spec.NodeSettings, error) {
-	settings := spec.NodeSettings{
-		CPUs:   s.CPUs.quantity,
-		Memory: s.Memory.quantity,
-		Labels: s.Labels,
-		Taints: convert(s.Taints, func(t taintText) corev1.Taint { return corev1.Taint(t) }),
-		Mounts: convert(s.Mounts, func(m mountText) spec.Mount {
-			m.HostPath = hostPath(dir, m.HostPath)
-			return spec.Mount(m)
-		}),
+func (r *Request) readMachines(sections map[string]machineSection, root value) error {
+	// The key counts even with nothing under it, as when its last machine was deleted.
+	r.MachinesGiven = slices.ContainsFunc(root.children, func(child value) bool { return child.key == "machines" })
+	for _, entry := range root.get("machines").children {
+		section := sections[entry.key]
+		machine := spec.Machine{
+			Node: spec.Node{Name: entry.key, Role: spec.Worker, NodeSettings: section.settings()},
+			Pool: section.Pool, VolumeDirs: section.VolumeDirs,
+			SSH: spec.SSH{Destination: section.SSH.Destination, User: section.SSH.User, Port: uint16(section.SSH.Port)},
+		}
+		if err := cmp.Or(spec.ValidateMachineName(machine.Name), machine.ValidateSettings()); err != nil {
+			return entry.errorf("%w", err)
+		}
+		r.Machines = append(r.Machines, machine)
+	}
+	if len(r.Machines) > spec.MaxMachines {
+		return root.get("machines").errorf("a cluster has at most %d machines", spec.MaxMachines)
+	}
+	return nil
+}
+
+func (s commonSettings) settings() spec.NodeSettings {
+	return spec.NodeSettings{
+		CPUs:        s.CPUs.quantity,
+		Memory:      s.Memory.quantity,
+		Labels:      s.Labels,
+		Taints:      convert(s.Taints, func(t taintText) corev1.Taint { return corev1.Taint(t) }),
 		KubeletArgs: arguments(s.KubeletArgs),
 	}
+}
+
+func (s nodeSettings) spec(place value, dir string) (spec.NodeSettings, error) {
+	settings := s.settings()
+	settings.Mounts = convert(s.Mounts, func(m mountText) spec.Mount {
+		m.HostPath = hostPath(dir, m.HostPath)
+		return spec.Mount(m)
+	})
 	if err := settings.Validate(); err != nil {
 		return settings, place.errorf("%w", err)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/textfile"
 	"raftup.dev/raftup/internal/base/yamltree"
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -41,12 +42,24 @@ type Request struct {
 	WorkersGiven bool
 	// ScheduleOnControlPlane leaves the control plane untainted even beside workers.
 	ScheduleOnControlPlane bool
+	// Kubernetes is zero for the built-in programs.
+	Kubernetes kubebuild.Wish
+	// ImageMinor is the minor version of Kubernetes that kind's node images stand for, or 0.
+	ImageMinor uint
+	// Machines have only what a file can say of them. They are for configure, which enrolls them.
+	Machines []spec.Machine
+	// MachinesGiven tells a wish for no machines from no wish.
+	MachinesGiven bool
+	// FreePorts are the host ports in Cluster.Ports that the file left to chance.
+	FreePorts []uint16
 
 	// cni is a manifest's path, noCNI, or empty for the built-in network.
 	cni string
 	// makeMountSources is set for kind's files, since Docker makes missing folders.
 	makeMountSources bool
-	read             yamltree.Reader
+	// images are the places in kind's file that name one.
+	images []value
+	read   yamltree.Reader
 }
 
 // Load reads the file that the flags name, if any, lays the flags over it, and checks the result.
@@ -68,7 +81,7 @@ func Load(flags Flags) (*Request, error) {
 	if err := r.Cluster.Validate(); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{r.loadCNI, r.checkCAFiles, r.checkMountSources} {
+	for _, step := range []func() error{r.loadCNI, r.checkCAFiles, r.checkMountSources, r.expandDevices} {
 		if err := step(); err != nil {
 			return nil, err
 		}

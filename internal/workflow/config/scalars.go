@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"raftup.dev/raftup/internal/base/patience"
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -26,6 +27,7 @@ type (
 	portText     spec.Port
 	rangeText    struct{ prefix netip.Prefix }
 	taintText    corev1.Taint
+	versionText  string
 )
 
 func (a *addonName) UnmarshalText(text []byte) error {
@@ -89,6 +91,12 @@ func (r *rangeText) UnmarshalText(text []byte) (err error) {
 func (t *taintText) UnmarshalText(text []byte) error {
 	taint, err := spec.ParseTaint(string(text))
 	*t = taintText(taint)
+	return err
+}
+
+func (v *versionText) UnmarshalText(text []byte) error {
+	version, err := kubebuild.ParseVersion(string(text))
+	*v = versionText(version)
 	return err
 }
 

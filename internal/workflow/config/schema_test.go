@@ -35,6 +35,7 @@ func buildSchema(t *testing.T) *jsonschema.Schema {
 		reflect.TypeFor[portText]():     textOrNumber(`^((.+:)?[0-9]+:)?[0-9]+(/(tcp|udp|TCP|UDP))?$`),
 		reflect.TypeFor[rangeText]():    text(`^[0-9.]+/[0-9]+$`),
 		reflect.TypeFor[taintText]():    text(`^[^:]+:(NoSchedule|PreferNoSchedule|NoExecute)$`),
+		reflect.TypeFor[versionText]():  textOrNumber(`^[vV]?1\.[0-9]+(\.[0-9]+)?$`),
 
 		reflect.TypeFor[map[string]string](): {
 			Type: "object", AdditionalProperties: &jsonschema.Schema{Types: []string{"string", "number", "boolean", "null"}},

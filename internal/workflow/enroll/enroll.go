@@ -86,6 +86,7 @@ type run struct {
 	// binary is nil unless Options has one.
 	own, binary  *executable
 	uploads      chan struct{}
+	obtaining    sync.Mutex
 	ownAddresses []netip.Prefix
 	hubPort      uint16
 	// draft is the cluster's description with the machines in it.
@@ -131,6 +132,7 @@ func Run(ctx context.Context, c *cluster.Cluster, requests []Request, options Op
 
 	r.each(sessions, r.preflight)
 	stopAnswering()
+	r.each(limited, r.obtainBuild)
 	r.each(limited, r.makeKeys)
 	if err := r.admit(limited); err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -21,7 +22,7 @@ func readInventory(t *testing.T, text string, defaults Request) ([]Request, erro
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	requests, err := ReadInventory(caller.User{UID: os.Geteuid()}, path, defaults)
+	requests, err := Inventory{Path: path}.Read(caller.User{UID: os.Geteuid(), Home: "/home/me"}, defaults, t.Logf)
 	if err == nil {
 		err = validateAll(requests)
 	}
@@ -65,8 +66,18 @@ func TestBadInventory(t *testing.T) {
 		"a taint=x":                       "EFFECT",
 		"-oProxyCommand":                  "[USER@]HOST",
 		"$(reboot)":                       "[USER@]HOST",
-		"[gpus]\na":                       "INI or YAML",
-		"hosts:\n- a":                     "INI or YAML",
+		"hosts:\n- a":                     "must be a mapping",
+		"a[1-251]":                        "at most 250",
+		"a[1-9999]\nb[1-2]":               "machines:2: more than 10000",
+		"a[1-2] node-name=n":              "same node name",
+		"a cpus=0":                        "too few",
+		"a kubelet-arg=v=2":               "--name=value",
+		"a volume-dir=data":               "absolute",
+		"a volume-dir=/a volume-dir=/a/b": "in or around",
+		"a ansible_port=ssh":              "machines:1: ansible_port",
+		"a ansible_host=-oProxyCommand":   "[USER@]HOST",
+		"a ansible_user='$(reboot)'":      "ansible_user",
+		"a ansible_connection=local":      "--limit '!a'",
 		many.String():                     "at most 250",
 		strings.Repeat("#", 1<<20) + "\n": "larger than the limit",
 	} {
@@ -85,7 +96,7 @@ func TestJudgeSkew(t *testing.T) {
 }
 
 func TestBinaryGoesOnlyToItsOwnArchitecture(t *testing.T) {
-	own, other := &executable{architecture: "x86_64"}, &executable{architecture: "aarch64"}
+	own, other := &executable{architecture: release.Architecture{Uname: "x86_64"}}, &executable{architecture: release.Architecture{Uname: "aarch64"}}
 	r := &run{own: own, binary: other}
 	for architecture, want := range map[string]*executable{"x86_64": own, "aarch64": other} {
 		if got := r.executableFor(&job{session: &session{architecture: architecture}}); got != want {
@@ -105,5 +116,39 @@ func TestAnotherArchitectureIsRefusedBeforeTheUpload(t *testing.T) {
 	}
 	if _, err := openExecutable("enroll.go"); err == nil || !strings.Contains(err.Error(), "not a Linux executable") {
 		t.Errorf("error = %v", err)
+	}
+}
+
+func TestAnsibleInventoryGoesBeforeFlags(t *testing.T) {
+	defaults := Request{Pool: "gpu", SSH: spec.SSH{User: "flag", Port: 22}}
+	got, err := readInventory(t, "[gpus]\na\nb:2222 ansible_host=10.0.0.2 ansible_user=me ansible_ssh_private_key_file=~/key", defaults)
+	want := []Request{
+		{Pool: "gpu", SSH: spec.SSH{Destination: "a", User: "flag", Port: 22}},
+		{Pool: "gpu", SSH: spec.SSH{Destination: "10.0.0.2", User: "me", Port: 2222, Identity: "/home/me/key"}},
+	}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestEnrollingAgainKeepsWhatIsNotNamed(t *testing.T) {
+	enroll := func(line string, before spec.Machine) spec.Machine {
+		requests, err := readInventory(t, line, Request{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return requests[0].over(before)
+	}
+	first := enroll("a cpus=2 memory=4Gi label=a=b taint=t:NoSchedule kubelet-arg=--v=2 kubelet-arg=--max-pods=9 volume-dir=/a", spec.Machine{})
+	damaged := first
+	damaged.HostProblem = "is missing"
+	for _, line := range []string{"a", "a kubelet-arg=--v=2 volume-dir=/a"} {
+		if again := enroll(line, damaged); !spec.Alike(again, first) {
+			t.Errorf("%s: got %+v", line, again)
+		}
+	}
+	want := enroll("a cpus=3 memory=4Gi label=a=b taint=t:NoSchedule kubelet-arg=--max-pods=9 kubelet-arg=--v=4 volume-dir=/a volume-dir=/b", spec.Machine{})
+	if got := enroll("a cpus=3 kubelet-arg=--v=4 volume-dir=/b", first); !spec.Alike(got, want) {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
-	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/state/download"
 	"raftup.dev/raftup/internal/state/release"
 )
 
 // executable is a raftup to upload. It is read and packed once, however many machines get it.
 type executable struct {
-	architecture string
+	architecture release.Architecture
+	release      string
 	size         int64
 	checksum     func() (string, error)
 	// packed is by the program that unpacks it.
@@ -37,13 +38,18 @@ func openExecutable(path string) (*executable, error) {
 	if err != nil {
 		return nil, err
 	}
+	id, err := release.IDOf(path)
+	if err != nil {
+		return nil, err
+	}
 	pack := func(wrap func(io.Writer) (io.WriteCloser, error)) func() ([]byte, error) {
 		return sync.OnceValues(func() ([]byte, error) { return compress(path, info.Size(), wrap) })
 	}
 	return &executable{
-		architecture: architecture.Uname,
+		architecture: architecture,
+		release:      id,
 		size:         info.Size(),
-		checksum:     sync.OnceValues(func() (string, error) { return machineapi.ChecksumOf(path) }),
+		checksum:     sync.OnceValues(func() (string, error) { return download.Sum(path) }),
 		packed: map[string]func() ([]byte, error){
 			"zstd": pack(func(w io.Writer) (io.WriteCloser, error) {
 				return zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest))

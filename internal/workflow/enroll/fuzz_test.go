@@ -16,12 +16,14 @@ func FuzzInventory(f *testing.F) {
 	fuzz.Check(f, 1000, []string{
 		"admin@gpu-01 pool=gpu label=rack=a taint=gpu=true:NoSchedule # first\n10.0.4.17 ssh-user=ubuntu ssh-port=2222\n",
 		"gpu-02 node-name=two site=lab address=10.0.0.2 mtu=1400\r\n",
+		"[gpus]\ngpu[01:04]:2222 ansible_user='me' # new\n[rack:children]\ngpus\n[rack:vars]\nansible_port=22\n",
+		"all:\n  vars: {ansible_user: me}\n  children:\n    gpus:\n      hosts:\n        gpu[a:c]:\n        b: {ansible_host: 10.0.0.2}\n",
 	}, func(t *testing.T, input string) {
 		if err := os.WriteFile(path, []byte(input), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		defaults := Request{Labels: map[string]string{"rack": "default"}}
-		requests, err := ReadInventory(caller.User{UID: os.Geteuid()}, path, defaults)
+		requests, err := Inventory{Path: path}.Read(caller.User{UID: os.Geteuid()}, defaults, t.Logf)
 		if err != nil && !strings.HasPrefix(err.Error(), path) || err == nil && len(requests) == 0 {
 			t.Fatalf("got no machine, and the error %v", err)
 		}

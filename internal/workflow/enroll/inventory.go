@@ -1,106 +1,68 @@
 package enroll
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"net/netip"
-	"slices"
-	"strconv"
+	"path/filepath"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/base/textfile"
 	"raftup.dev/raftup/internal/linux/caller"
-	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/enroll/ansible"
 )
 
-// ReadInventory reads a file with a machine on each line: [USER@]HOST, and then
-// KEY=VALUE words that go before those of defaults. A word that begins with # begins a comment.
-func ReadInventory(user caller.User, path string, defaults Request) ([]Request, error) {
-	var text []byte
-	if err := user.Do(func() (err error) {
-		text, err = textfile.Read(path, textfile.MiB)
-		return err
+// Inventory is a file that lists machines, in raftup's own form or in one of Ansible's.
+type Inventory struct {
+	Path string
+	// Limit picks from Ansible's groups and hosts.
+	Limit []string
+}
+
+// Read returns a request for each machine. What the file says goes before defaults.
+func (i Inventory) Read(user caller.User, defaults Request, warnf func(format string, args ...any)) (requests []Request, err error) {
+	if err := user.Do(func() error {
+		text, err := textfile.Read(i.Path, textfile.MiB)
+		if err != nil {
+			return err
+		}
+		// A bare list of hosts is Ansible's as well.
+		if !ansible.Recognize(i.Path, string(text)) && (len(i.Limit) == 0 || strings.ContainsAny(string(text), "=@")) {
+			if len(i.Limit) > 0 {
+				return fmt.Errorf("%s is in raftup's own form, and --limit is for Ansible's: name the machines on the command line", i.Path)
+			}
+			requests, err = parseLines(i.Path, string(text), defaults)
+			return err
+		}
+		hosts, err := ansible.Read(i.Path, string(text), i.Limit, warnf)
+		if err != nil {
+			return err
+		}
+		for _, host := range hosts {
+			request, err := defaults.forHost(host, user)
+			if err != nil {
+				return fmt.Errorf("%s: %s: %w", i.Path, host.Name, err)
+			}
+			requests = append(requests, request)
+		}
+		return nil
 	}); err != nil {
 		return nil, err
 	}
-	var requests []Request
-	for index, line := range strings.Split(string(text), "\n") {
-		words := strings.Fields(line)
-		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
-			words = words[:comment]
-		}
-		if len(words) == 0 {
-			continue
-		}
-		request, err := parseLine(words, defaults)
-		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, index+1, err)
-		}
-		requests = append(requests, request)
-	}
 	if len(requests) == 0 {
-		return nil, fmt.Errorf("%s lists no machine: write one on each line, such as `admin@gpu-01 pool=gpu`", path)
+		return nil, fmt.Errorf("%s lists no machine: write one on each line, such as `admin@gpu-01 pool=gpu`", i.Path)
 	}
 	return requests, nil
 }
 
-func parseLine(words []string, request Request) (Request, error) {
-	if strings.HasPrefix(words[0], "[") || strings.HasSuffix(words[0], ":") {
-		return request, errors.New("this looks like INI or YAML: write one machine on each line, such as `admin@gpu-01 pool=gpu`")
+func (r Request) forHost(host ansible.Host, user caller.User) (_ Request, err error) {
+	r.SSH.Destination, r.SSH.User, r.SSH.Port = host.Address, cmp.Or(host.User, r.SSH.User), cmp.Or(host.Port, r.SSH.Port)
+	// The path is stored for later commands, which may run in another folder. One with ~NAME is left to ssh.
+	if inHome, found := strings.CutPrefix(host.KeyFile, "~/"); found && user.Home != "" {
+		r.SSH.Identity = filepath.Join(user.Home, inHome)
+	} else if strings.HasPrefix(host.KeyFile, "~") {
+		r.SSH.Identity = host.KeyFile
+	} else if host.KeyFile != "" {
+		r.SSH.Identity, err = filepath.Abs(host.KeyFile)
 	}
-	request.SSH.Destination = words[0]
-	var seen []string
-	for _, word := range words[1:] {
-		key, value, _ := strings.Cut(word, "=")
-		if slices.Contains(seen, key) && key != "label" && key != "taint" {
-			return request, fmt.Errorf("%s is given twice", key)
-		}
-		seen = append(seen, key)
-		if err := request.set(key, value); err != nil {
-			return request, fmt.Errorf("%q: %w", word, err)
-		}
-	}
-	return request, request.Validate()
-}
-
-// set takes the name of a flag of enroll.
-func (r *Request) set(key, value string) (err error) {
-	const advice = "write KEY=VALUE without spaces or quotes, with one of node-name, pool, site, address, mtu, firewall, label, taint, ssh-user and ssh-port"
-	if value == "" || strings.ContainsAny(value, `"'`) {
-		return errors.New(advice)
-	}
-	switch key {
-	case "node-name":
-		r.NodeName = value
-	case "pool":
-		r.Pool = value
-	case "site":
-		r.Site = value
-	case "firewall":
-		r.Firewall = spec.FirewallMode(value)
-	case "ssh-user":
-		r.SSH.User = value
-	case "ssh-port":
-		r.SSH.Port, err = spec.ParsePortNumber(value)
-	case "address":
-		if r.Address, err = netip.ParseAddr(value); err != nil {
-			err = errors.New("that is not an IP address")
-		}
-	case "mtu":
-		if r.MTU, err = strconv.Atoi(value); err != nil {
-			err = errors.New("that is not a number")
-		}
-	case "label":
-		key, value, err = spec.ParseLabel(value)
-		r.Labels = mergeLabels(r.Labels, map[string]string{key: value})
-	case "taint":
-		var taint corev1.Taint
-		taint, err = spec.ParseTaint(value)
-		r.Taints = mergeTaints(r.Taints, []corev1.Taint{taint})
-	default:
-		err = errors.New(advice)
-	}
-	return err
+	return r, cmp.Or(err, r.Validate())
 }

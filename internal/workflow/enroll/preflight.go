@@ -40,7 +40,13 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 	}
 	nameProblem := r.identify(ctx, j)
 	pathProblem := r.findPath(ctx, j)
-	j.Findings = append(j.facts.Findings,
+	j.machine.Software = spec.Software{Release: r.executableFor(j).release, Build: before.KubernetesBuild}
+	j.machine.HubEndpoint = j.facts.ToHub.To
+	folders, err := j.checkVolumeDirs(ctx)
+	if err != nil {
+		return err
+	}
+	j.Findings = append(slices.Concat(j.facts.Findings, folders),
 		checkup.Judge("architecture", j.session.architecture, nil, ""),
 		judgeSkew(skew),
 		checkup.Judge("name", j.machine.Name, nameProblem, "give another with --node-name, or unenroll the node first, with --force if it is gone"),
@@ -51,7 +57,8 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 		j.Findings = append(j.Findings, checkup.Finding{Check: "systemd", Verdict: checkup.Warning,
 			Detail: "there is none, so nothing starts the node after a reboot", Fix: "have `/opt/raftup/bin/raftup machine start` run at boot"})
 	}
-	return checkup.Err(j.Findings)
+	// Settings that are right by themselves may clash with those that it keeps.
+	return cmp.Or(checkup.Err(j.Findings), j.machine.ValidateSettings())
 }
 
 // firewallMode goes by the destination, since the machine's keys are not known yet.

@@ -1,23 +1,53 @@
 package enroll
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 
 	"github.com/klauspost/compress/zstd"
 
+	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 // executableFor falls back on the cluster's own, so that one inventory can hold two architectures.
 func (r *run) executableFor(j *job) *executable {
-	if r.binary != nil && (r.binary.architecture == j.session.architecture || r.own.architecture != j.session.architecture) {
+	if r.binary != nil && (r.binary.architecture.Uname == j.session.architecture || r.own.architecture.Uname != j.session.architecture) {
 		return r.binary
 	}
 	return r.own
+}
+
+// obtainBuild stores the cluster's Kubernetes for the machine's architecture, since machines fetch it from here.
+func (r *run) obtainBuild(ctx context.Context, j *job) error {
+	store := kubebuild.Store(r.cluster.Folder.Home.BuildsDir())
+	id, architecture := j.machine.Software.Build, r.executableFor(j).architecture.Go
+	r.obtaining.Lock()
+	defer r.obtaining.Unlock()
+	if r.PrintHost || store.Has(id, architecture, kubebuild.WorkerPrograms) {
+		return nil
+	}
+	build, err := kubebuild.Recall(id, kubebuild.Wish{})
+	if err != nil {
+		return err
+	}
+	if kubebuild.IsImported(id) {
+		return fmt.Errorf("the cluster's Kubernetes %s came from a folder, and has no programs for %s: "+
+			"move it to a released version with `raftup upgrade --kubernetes-version`", build.Version, architecture)
+	}
+	if r.DryRun {
+		j.Changes = append(j.Changes, fmt.Sprintf("fetch Kubernetes %s for %s to this computer", build.Version, architecture))
+		return nil
+	}
+	j.say(fmt.Sprintf("fetching Kubernetes %s for %s", build.Version, architecture))
+	return store.Obtain(ctx, build, architecture, kubebuild.WorkerPrograms, func(name string, done, _ int64) {
+		patience.Reached(ctx, "%d MiB of %s for %s", done>>20, name, architecture)
+	})
 }
 
 func programsDir(c *cluster.Cluster, node string) string {

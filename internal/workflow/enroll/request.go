@@ -11,9 +11,11 @@ import (
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/enroll/hostrange"
 	"raftup.dev/raftup/internal/workflow/enroll/openssh"
 )
 
@@ -26,16 +28,20 @@ type Request struct {
 	Site     string
 	Address  netip.Addr
 	// MTU is that of the path to the hub, in place of the measured one.
-	MTU      int
-	Firewall spec.FirewallMode
-	Labels   map[string]string
-	Taints   []corev1.Taint
+	MTU          int
+	Firewall     spec.FirewallMode
+	Labels       map[string]string
+	Taints       []corev1.Taint
+	CPUs, Memory *resource.Quantity
+	// KubeletArgs replace the earlier ones of the same name.
+	KubeletArgs []string
+	// VolumeDirs are added to the earlier ones.
+	VolumeDirs []string
 }
 
 // Validate checks all that can be checked without the machine.
 func (r Request) Validate() error {
-	errs := []error{openssh.ValidateDestination(r.SSH.Destination), spec.ValidatePool(r.Pool), r.Firewall.Validate(),
-		spec.NodeSettings{Labels: r.Labels, Taints: r.Taints}.Validate()}
+	errs := []error{openssh.ValidateDestination(r.SSH.Destination), r.settings().ValidateSettings()}
 	if r.NodeName != "" {
 		errs = append(errs, spec.ValidateMachineName(r.NodeName))
 	}
@@ -49,6 +55,22 @@ func (r Request) Validate() error {
 		errs = append(errs, fmt.Errorf("MTU %d: give one from %d to 65535", r.MTU, tunnel.SmallestPath))
 	}
 	return errors.Join(errs...)
+}
+
+func (r Request) settings() spec.Machine {
+	return spec.Machine{
+		Node: spec.Node{NodeSettings: spec.NodeSettings{CPUs: r.CPUs, Memory: r.Memory, Labels: r.Labels, Taints: r.Taints, KubeletArgs: r.KubeletArgs}},
+		Pool: r.Pool, Firewall: r.Firewall, VolumeDirs: r.VolumeDirs,
+	}
+}
+
+// ForEach returns the request for each machine that [USER@]HOST stands for, which may hold ranges.
+func (r Request) ForEach(pattern string) (requests []Request, err error) {
+	destinations, err := hostrange.Expand(pattern)
+	for _, r.SSH.Destination = range destinations {
+		requests = append(requests, r)
+	}
+	return requests, err
 }
 
 func validateAll(requests []Request) error {
@@ -75,10 +97,28 @@ func validateAll(requests []Request) error {
 
 // over returns the machine that the request makes of an earlier one, which may be empty.
 func (r Request) over(machine spec.Machine) spec.Machine {
-	machine.Role, machine.Stopped, machine.SSH = spec.Worker, false, r.SSH
+	machine.Role, machine.Stopped, machine.HostProblem, machine.SSH = spec.Worker, false, "", r.SSH
 	machine.Pool, machine.Firewall = cmp.Or(r.Pool, machine.Pool), cmp.Or(r.Firewall, machine.Firewall)
 	machine.Labels, machine.Taints = mergeLabels(machine.Labels, r.Labels), mergeTaints(machine.Taints, r.Taints)
+	machine.CPUs, machine.Memory = cmp.Or(r.CPUs, machine.CPUs), cmp.Or(r.Memory, machine.Memory)
+	machine.KubeletArgs, machine.VolumeDirs = mergeArgs(machine.KubeletArgs, r.KubeletArgs), mergeDirs(machine.VolumeDirs, r.VolumeDirs)
 	return machine
+}
+
+// mergeArgs keeps the order when nothing is new, since another order would restart the kubelet.
+func mergeArgs(earlier, later []string) []string {
+	others := slices.DeleteFunc(slices.Clone(earlier), func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return slices.ContainsFunc(later, func(other string) bool { return strings.HasPrefix(other+"=", name+"=") })
+	})
+	if named := slices.DeleteFunc(slices.Clone(earlier), func(arg string) bool { return slices.Contains(others, arg) }); slices.Equal(named, later) {
+		return earlier
+	}
+	return append(others, later...)
+}
+
+func mergeDirs(earlier, later []string) []string {
+	return slices.Concat(earlier, slices.DeleteFunc(slices.Clone(later), func(dir string) bool { return slices.Contains(earlier, dir) }))
 }
 
 func mergeLabels(earlier, later map[string]string) map[string]string {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 
 	"raftup.dev/raftup/internal/auth/identity"
@@ -19,7 +18,6 @@ import (
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
-	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
 // makeKeys is the first change to a machine. One that was revoked starts afresh, so that its old keys stay useless.
@@ -70,7 +68,7 @@ func (r *run) admit(ctx context.Context) (err error) {
 			admitted = append(admitted, j)
 		}
 	}
-	if r.DryRun || r.PrintHost || reflect.DeepEqual(r.draft.Machines, r.cluster.Spec.Machines) {
+	if r.DryRun || r.PrintHost || spec.Alike(r.draft.Machines, r.cluster.Spec.Machines) {
 		return nil
 	}
 	for _, j := range admitted {
@@ -101,7 +99,7 @@ func (r *run) place(j *job, admitted []*job) (err error) {
 		return err
 	}
 	j.Node, j.Address = j.machine.Name, j.machine.Address
-	if !reflect.DeepEqual(before, j.machine) {
+	if !spec.Alike(before, j.machine) {
 		j.Changes = append(j.Changes, fmt.Sprintf("record the Host %s, with the address %s and the pod range %s", j.Node, j.Address, j.machine.PodRange))
 	}
 	return nil
@@ -109,7 +107,7 @@ func (r *run) place(j *job, admitted []*job) (err error) {
 
 func (r *run) install(ctx context.Context, j *job) error {
 	if r.PrintHost {
-		j.Outcome, j.Host = Planned, cluster.HostOf(j.machine)
+		j.Outcome, j.Host = Planned, j.machine.Host()
 		return nil
 	}
 	installation, err := r.installation(j)
@@ -118,7 +116,7 @@ func (r *run) install(ctx context.Context, j *job) error {
 	}
 	if !r.DryRun {
 		j.say("installing")
-		if err := errors.Join(r.storePrograms(j), r.cluster.RegisterMachine(ctx, j.machine)); err != nil {
+		if err := r.storePrograms(j); err != nil {
 			return resumable(j, err)
 		}
 	}
@@ -156,7 +154,7 @@ func (r *run) installation(j *job) (machineapi.Installation, error) {
 	authority, err := os.ReadFile(identity.AuthorityDir(folder.AuthorityDir()).ClusterCertificate())
 	return machineapi.Installation{
 		ClusterID: r.draft.ID, ClusterName: r.draft.Name, Authority: authority, DryRun: r.DryRun,
-		Node: nodeconfig.OfMachine(r.draft, j.machine, hubKey, j.facts.ToHub.To),
+		Node: nodeconfig.OfMachine(r.draft, j.machine, hubKey),
 	}, err
 }
 

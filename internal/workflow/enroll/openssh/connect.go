@@ -3,6 +3,7 @@
 package openssh
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -30,6 +31,8 @@ type Client struct {
 	// SudoPassword is called when a machine's sudo wants one.
 	SudoPassword func(destination string) (string, error)
 
+	// program stands in for ssh in tests.
+	program string
 	// asking lets one question onto the terminal at a time.
 	asking sync.Mutex
 	// password is the last that worked, and is tried before asking again.
@@ -56,7 +59,7 @@ func (c *Client) Connect(ctx context.Context, to spec.SSH) (*Connection, error) 
 	if err := ValidateDestination(to.Destination); err != nil {
 		return nil, err
 	}
-	if _, err := exec.LookPath("ssh"); err != nil {
+	if _, err := exec.LookPath(c.sshProgram()); err != nil {
 		return nil, errors.New("ssh is not installed here: install OpenSSH's client")
 	}
 	conn := &Connection{client: c, to: to, marker: "raftup" + rand.Text()}
@@ -67,10 +70,10 @@ func (c *Client) Connect(ctx context.Context, to spec.SSH) (*Connection, error) 
 	}); err != nil {
 		return nil, err
 	}
-	err := conn.logIn(ctx, false)
+	err := conn.logInPatiently(ctx, false)
 	if refusal, refused := errors.AsType[*loginError](err); refused && c.Interactive && refusal.answerable() {
 		c.asking.Lock()
-		err = conn.logIn(ctx, true)
+		err = conn.logInPatiently(ctx, true)
 		c.asking.Unlock()
 	}
 	if err != nil {
@@ -88,6 +91,8 @@ func ValidateDestination(destination string) error {
 	}
 	return nil
 }
+
+func (c *Client) sshProgram() string { return cmp.Or(c.program, "ssh") }
 
 func (c *Connection) socket() string { return filepath.Join(c.dir, "socket") }
 
@@ -168,7 +173,7 @@ func (c *Connection) writeConfig(path string, ask bool) error {
 }
 
 func (c *Connection) ssh(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := c.client.User.Command(ctx, "ssh", args...)
+	cmd := c.client.User.Command(ctx, c.client.sshProgram(), args...)
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = new(syscall.SysProcAttr)
 	}

@@ -23,6 +23,17 @@ func (e *loginError) keyUnknown() bool {
 // answerable reports whether a person at the terminal could get further.
 func (e *loginError) answerable() bool { return e.keyUnknown() || e.says("Permission denied") }
 
+// dropped reports whether the server hung up and ssh names no other cause, as happens beyond sshd's MaxStartups.
+func (e *loginError) dropped() bool {
+	for line := range strings.Lines(e.complaints) {
+		if !strings.Contains(line, "_exchange_identification") && !strings.HasPrefix(line, "Connection closed by") && !strings.HasPrefix(line, "Connection reset by") &&
+			!strings.HasPrefix(line, "banner exchange") {
+			return false
+		}
+	}
+	return e.complaints != ""
+}
+
 func (e *loginError) Error() string {
 	switch {
 	case e.keyChanged():
@@ -33,6 +44,8 @@ func (e *loginError) Error() string {
 			}
 		}
 		return "the host key has changed, so this may be another machine; if it was reinstalled, drop the old key with `ssh-keygen -R`: " + strings.Join(details, " ")
+	case e.dropped():
+		return "the SSH server or a jump host keeps hanging up before the login: see its log, and its MaxStartups: " + oneLine(e.complaints)
 	case e.keyUnknown():
 		return "the host key is unknown: check it by running ssh once, or add --accept-new-host-key: " + oneLine(e.complaints)
 	}

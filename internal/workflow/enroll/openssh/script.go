@@ -33,22 +33,34 @@ type Script struct {
 // The account's shell may be csh or fish, so it is given only a fixed command
 // that all of them read alike. The script, like a password, goes through stdin.
 func (c *Connection) Start(ctx context.Context, script string) (*Script, error) {
-	command := fmt.Sprintf(`%ssh -c 'while read -r line; do case $line in %s*) eval "${line#* }"; exit;; esac; done'`, c.elevate, c.marker)
+	command := fmt.Sprintf(`%ssh -c 'echo; echo %s; while read -r line; do case $line in %[2]s*) eval "${line#* }"; exit;; esac; done'`, c.elevate, c.marker)
 	s, err := c.launch(ctx, command)
 	if err != nil {
 		return nil, err
 	}
 	// A failed write shows as a failed read.
-	fmt.Fprintf(s.Input, "%s%s echo; echo %[2]s; umask 022; LC_ALL=C; PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH; export LC_ALL PATH; %s\n", c.password, c.marker, script)
+	fmt.Fprint(s.Input, c.password)
+	// The script waits until sh runs, since sudo-rs swallows what follows the password.
+	if s.skipPast(c.marker) {
+		fmt.Fprintf(s.Input, "%s echo %[1]s; umask 022; LC_ALL=C; PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH; export LC_ALL PATH; %[2]s\n", c.marker, script)
+		if s.skipPast(c.marker) {
+			return s, nil
+		}
+	}
+	return nil, s.Failure(errors.New("the account runs no commands"))
+}
+
+// skipPast drops what login scripts print, and reports whether the marker came.
+func (s *Script) skipPast(marker string) bool {
 	for read := 0; read < maxOutput; {
 		line, err := s.Output.ReadSlice('\n')
-		if string(line) == c.marker+"\n" {
-			return s, nil
+		if string(line) == marker+"\n" {
+			return true
 		} else if read += len(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			break
 		}
 	}
-	return nil, s.Failure(errors.New("the account runs no commands"))
+	return false
 }
 
 func (c *Connection) launch(ctx context.Context, command string) (*Script, error) {

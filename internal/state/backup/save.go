@@ -1,0 +1,152 @@
+package backup
+
+import (
+	"archive/zip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"raftup.dev/raftup/internal/base/patience"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
+)
+
+// Save fills an empty file from a serving cluster, and reads it back.
+func Save(ctx context.Context, folder home.Cluster, file *os.File) error {
+	cluster, err := folder.Load()
+	if err != nil {
+		return err
+	}
+	manifest := Manifest{FormatVersion: formatVersion, Created: time.Now().UTC().Truncate(time.Second), Cluster: *cluster, Machines: cluster.Machines}
+	if manifest.Files, err = readFiles(os.DirFS(folder.Dir)); err != nil {
+		return err
+	}
+	archive := zip.NewWriter(file)
+	part, err := archive.Create(manifestName)
+	if err != nil {
+		return err
+	}
+	if err := json.NewEncoder(part).Encode(manifest); err != nil {
+		return err
+	}
+	if part, err = archive.Create(databaseName); err != nil {
+		return err
+	}
+	if err := copyDatabase(ctx, folder, cluster, part); err != nil {
+		return fmt.Errorf("get a snapshot from etcd: %w", err)
+	}
+	if err := errors.Join(archive.Close(), file.Sync()); err != nil {
+		return err
+	}
+	if _, err := Open(file); err != nil {
+		return fmt.Errorf("the backup does not read back: %w", err)
+	}
+	return nil
+}
+
+func readFiles(folder fs.FS) (map[string][]byte, error) {
+	keys, err := fs.Glob(folder, path.Join(authorityDir, "[^.]*"))
+	files := map[string][]byte{}
+	for _, name := range append(keys, otherFiles...) {
+		if content, readErr := fs.ReadFile(folder, name); readErr == nil {
+			files[name] = content
+		} else if !errors.Is(readErr, fs.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	return files, err
+}
+
+// copyDatabase goes to etcd's socket itself, and so needs no daemon of this release.
+func copyDatabase(ctx context.Context, folder home.Cluster, cluster *spec.Cluster, to io.Writer) error {
+	init, err := folder.Sandbox(cluster.ControlPlane().Name).Open()
+	if err != nil {
+		return err
+	}
+	defer init.Close()
+	conn, err := grpc.NewClient("passthrough:etcd", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", fmt.Sprintf("/proc/%d/root%s", init.PID, nodefs.EtcdSocket))
+		}))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	stream, err := etcdserverpb.NewMaintenanceClient(conn).Snapshot(ctx, new(etcdserverpb.SnapshotRequest))
+	for err == nil {
+		var piece *etcdserverpb.SnapshotResponse
+		if piece, err = stream.Recv(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			_, err = to.Write(piece.Blob)
+			patience.Advanced(ctx)
+		}
+	}
+	return err
+}
+
+// Series is one kind of the backups that a cluster keeps in its own folder.
+type Series struct {
+	prefix string
+	kept   int
+}
+
+// The series.
+var (
+	Daily         = Series{"daily-", 5}
+	BeforeUpgrade = Series{"before-upgrade-", 3}
+)
+
+// Files lists them from the oldest to the newest.
+func (s Series) Files(folder home.Cluster) (paths []string) {
+	entries, _ := os.ReadDir(folder.BackupsDir()) // There are none.
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), s.prefix) {
+			paths = append(paths, filepath.Join(folder.BackupsDir(), entry.Name()))
+		}
+	}
+	return paths
+}
+
+// Add makes another, and only then removes the oldest.
+func (s Series) Add(ctx context.Context, folder home.Cluster) (string, error) {
+	if err := disk.MakeFolder(folder.BackupsDir(), 0o700); err != nil {
+		return "", err
+	}
+	// A crash may have left some.
+	leftovers := Series{prefix: "." + s.prefix}.Files(folder)
+	earlier := s.Files(folder)
+	name := filepath.Join(folder.BackupsDir(), s.prefix+time.Now().UTC().Format("20060102-150405")+".zip")
+	pending, err := renameio.NewPendingFile(name, renameio.WithTempDir(folder.BackupsDir()), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if err := Save(ctx, folder, pending.File); err != nil {
+		return "", err
+	}
+	if err := errors.Join(pending.CloseAtomicallyReplace(), disk.Sync(folder.BackupsDir())); err != nil {
+		return "", err
+	}
+	for _, old := range slices.Concat(leftovers, earlier[:max(0, len(earlier)+1-s.kept)]) {
+		err = errors.Join(err, disk.RemoveFile(old))
+	}
+	return name, err
+}

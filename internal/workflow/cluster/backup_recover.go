@@ -1,0 +1,165 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/image/store"
+	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/linux/machine"
+	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/state/backup"
+	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/kubebuild"
+	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/workflow/config"
+)
+
+// recovery makes a cluster again from its backup, on a computer that does not have it.
+type recovery struct {
+	*creation
+	saved *backup.Backup
+}
+
+// Recover is Create for the cluster in a backup. It keeps its keys, so its machines and its users' kubeconfigs go on working.
+func Recover(ctx context.Context, state home.Home, saved *backup.Backup, wish kubebuild.Wish, timeout time.Duration, report *progress.Reporter) error {
+	r := recovery{newCreation(state, &config.Request{Cluster: saved.Cluster, Kubernetes: wish, Timeout: timeout}, report), saved}
+	if _, err := r.run(ctx, r.steps, progress.Step{Run: r.checkName}, progress.Step{Title: "Checking this machine", Run: r.plan}); err != nil {
+		return err
+	}
+	return report.Run(ctx, r.rejoinSteps()...)
+}
+
+func (r recovery) plan(ctx context.Context) (err error) {
+	cluster := r.Spec
+	if r.build, err = r.adoptBuild(ctx, cluster, r.request.Kubernetes); err != nil {
+		return err
+	}
+	own, err := release.ID()
+	if err != nil {
+		return err
+	}
+	runEverywhere(cluster, own, r.build)
+	cluster.FormatVersion, cluster.Complete, cluster.Upgrading, cluster.Kubeconfigs = spec.FormatVersion, false, false, nil
+	if err := r.fitNodes(); err != nil {
+		return err
+	}
+	if address := cluster.API.Address; !address.IsLoopback() && forward.CheckFree(forward.Rule{Protocol: spec.TCP, Listen: netip.AddrPortFrom(address, 0)}) != nil {
+		cluster.API.Address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		r.report.Warnf("this computer does not have the address %s, so the API listens on %s", address, cluster.API.Address)
+	}
+	cluster.Ports = slices.DeleteFunc(cluster.Ports, func(port spec.Port) bool {
+		err := forward.CheckFree(forward.Rule{Protocol: port.Protocol, Listen: netip.AddrPortFrom(port.Address, port.HostPort)})
+		if err != nil {
+			r.report.Warnf("a port is not published, until you run `raftup port add`: %v", err)
+		}
+		return err != nil
+	})
+	if cluster.Autostart && r.autostart().Check() != nil {
+		cluster.Autostart = false
+		r.report.Warnf("the cluster will not start at boot on this computer")
+	}
+	return errors.Join(checkDataDir(cluster), r.checkNodes(cluster.Nodes), r.examine(len(cluster.Nodes)), r.checkPorts())
+}
+
+// fitNodes gives up the limits that are more than this computer has.
+func (r recovery) fitNodes() error {
+	host, err := machine.Inspect()
+	all := []*spec.NodeSettings{&r.Spec.NodeDefaults}
+	for i := range r.Spec.Nodes {
+		r.Spec.Nodes[i].Stopped, all = false, append(all, &r.Spec.Nodes[i].NodeSettings)
+	}
+	for _, settings := range all {
+		if settings.CPUs != nil && settings.CPUs.MilliValue() > host.MilliCPUs || settings.Memory != nil && settings.Memory.Value() > host.Memory {
+			settings.CPUs, settings.Memory = nil, nil
+			r.report.Warnf("a sandbox had more CPUs or memory than this computer, and now has no limit")
+		}
+		for _, mount := range settings.Mounts {
+			if _, missing := os.Stat(mount.HostPath); missing != nil {
+				err = errors.Join(err, fmt.Errorf("the cluster mounts a path that must be on this computer too, so copy or make it: %w", missing))
+			}
+		}
+	}
+	return err
+}
+
+func (r recovery) steps() []progress.Step {
+	steps := []progress.Step{
+		{Run: r.storeExecutable},
+		{Run: r.placeFiles},
+		{Run: r.reviewAccess},
+		{Run: r.keepMachinesImages},
+		{Title: "Unpacking the backup", Run: r.placeDatabase},
+		{Title: "Starting the control plane", Run: r.boot},
+	}
+	return slices.Concat(steps, r.readySteps(r.Spec.Nodes, !r.Spec.Network.CustomCNI),
+		[]progress.Step{{Run: r.installAutostart}, {Run: r.addToKubeconfig}, {Run: r.markComplete}, {Run: r.warnOfSandboxVolumes}})
+}
+
+// reviewAccess ends the administrator's old credentials, since one may have leaked and been replaced after the backup.
+func (r recovery) reviewAccess(context.Context) error {
+	users, err := r.keys().Users()
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, user := range users.List {
+		names = append(names, user.Name)
+	}
+	for _, enrolled := range r.Spec.Enrolled() {
+		names = append(names, enrolled.Name)
+	}
+	if len(names) > 0 {
+		r.report.Warnf("the backup lets in these users and machines, so remove again any that you have removed since: %s", strings.Join(names, ", "))
+	}
+	users.AdminGroup = identity.NewGroup()
+	return r.keys().SaveUsers(users)
+}
+
+func (r recovery) placeFiles(ctx context.Context) error {
+	if err := r.placeMissingFiles(r.saved); err != nil {
+		return err
+	}
+	return errors.Join(r.Folder.SaveHosts(home.Hosts{Ahead: true, Machines: r.Spec.Machines}), checkFormats(ctx, r.Folder, r.Spec))
+}
+
+// keepMachinesImages lists loaded images for the machines alone. They still hold them, and would drop what is not listed.
+func (r recovery) keepMachinesImages(context.Context) error {
+	images := store.Store(r.Folder.ImagesDir())
+	catalog, err := images.Catalog()
+	if err != nil || len(catalog) == 0 {
+		return err
+	}
+	r.report.Warnf("a backup holds no images, so only the machines have those that were loaded: run `raftup load-image` again for the sandboxes")
+	var kept store.Catalog
+	for _, image := range catalog {
+		var holders []string
+		for _, enrolled := range r.Spec.Enrolled() {
+			if len(image.Nodes) == 0 || slices.Contains(image.Nodes, enrolled.Name) {
+				holders = append(holders, enrolled.Name)
+			}
+		}
+		if image.Nodes = holders; len(holders) > 0 {
+			kept = append(kept, image)
+		}
+	}
+	return images.Save(kept)
+}
+
+func (r recovery) placeDatabase(ctx context.Context) error {
+	name := r.Spec.ControlPlane().Name
+	if err := disk.MakeFolder(r.Folder.Node(name).Path(nodefs.StateDir), 0o755); err != nil {
+		return err
+	}
+	return r.saved.Unpack(ctx, name, r.Folder.Node(name).Path(nodefs.EtcdDir))
+}

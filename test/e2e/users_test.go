@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"raftup.dev/raftup/test/harness"
+)
+
+func TestUsersComeAndGo(t *testing.T) {
+	t.Parallel()
+	c := harness.Create(t)
+	own := c.Namespace(t)
+	add := func(args ...string) kubernetes.Interface {
+		config, err := clientcmd.RESTConfigFromKubeConfig([]byte(c.Raftup(append([]string{"user", "add"}, args...)...).OK(t)))
+		harness.Must(t, err)
+		return kubernetes.NewForConfigOrDie(config)
+	}
+	list := func(api kubernetes.Interface, namespace string) error {
+		_, err := api.CoreV1().Secrets(namespace).List(t.Context(), metav1.ListOptions{})
+		return err
+	}
+	refused := func(who string, api kubernetes.Interface, namespace string) {
+		t.Helper()
+		if err := list(api, namespace); !apierrors.IsForbidden(err) {
+			t.Errorf("%s in %s: %v", who, namespace, err)
+		}
+	}
+	c.Raftup("user", "add", "system:admin").Fails(t, "cannot name a user")
+	c.Raftup("user", "add", "intern", "--role", "boss").Fails(t, `"boss" not found`)
+	c.Raftup("user", "add", "intern", "--expires", "soon").Fails(t, "30d")
+	first := add("intern", "--role", "edit", "--namespace", own, "--expires", "2d")
+	harness.Eventually(t, "the role", func() error { return list(first, own) })
+	refused("the user", first, "default")
+	harness.Must(t, harness.Contains(strings.Join(strings.Fields(c.Raftup("user", "list").OK(t)), " "), "intern edit "+own))
+
+	// A backup from now must bring back none of the credentials that end later.
+	file := filepath.Join(t.TempDir(), "users.zip")
+	c.Raftup("backup", "save", file).OK(t)
+
+	c.Raftup("user", "add", "intern").Fails(t, "--replace")
+	second := add("intern", "--role", "cluster-admin", "--replace")
+	refused("the replaced credential", first, own)
+	harness.Eventually(t, "the new role", func() error { return list(second, "default") })
+	watch, err := second.CoreV1().Secrets("default").Watch(t.Context(), metav1.ListOptions{})
+	harness.Must(t, err)
+	c.Raftup("user", "remove", "intern").OK(t)
+	for open := true; open; {
+		select {
+		case _, open = <-watch.ResultChan():
+		case <-time.After(harness.Patience):
+			t.Fatal("the removed user's watch goes on")
+		}
+	}
+	refused("the removed user", second, "default")
+	c.Raftup("user", "remove", "intern").Fails(t, "no user")
+
+	c.Raftup("user", "add", "admin", "--replace").OK(t)
+	refused("the replaced administrator", c.Client, "default")
+	c.Raftup("stop").OK(t)
+	harness.Must(t, errors.Join(os.Truncate(c.Folder.SpecFile(), 10), os.Remove(filepath.Join(c.Folder.AuthorityDir(), "ca.pem"))))
+	c.Raftup("backup", "restore", file, "--yes").OK(t)
+	refused("the first credential, after a restore", first, own)
+	refused("the replaced administrator, after a restore", c.Client, "default")
+	*c = *harness.Attach(t, c.Name)
+	if bindings := c.Kubectl("get", "rolebindings,clusterrolebindings", "-A", "-l", "raftup.dev/user", "-o", "name").OK(t); bindings != "" {
+		t.Errorf("these are left: %s", bindings)
+	}
+}
