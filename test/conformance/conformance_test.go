@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/test/conformance/results"
 	"raftup.dev/raftup/test/conformance/standin"
 	"raftup.dev/raftup/test/harness"
@@ -38,7 +39,36 @@ func TestConformance(t *testing.T) {
 func TestSample(t *testing.T) {
 	list, err := os.ReadFile("sample.txt")
 	harness.Must(t, err)
-	selection{"sample", strings.Split(strings.TrimSpace(string(list)), "\n"), standin.Basic()}.run(t)
+	name, specs := "sample", strings.Split(strings.TrimSpace(string(list)), "\n")
+	if *other != "" {
+		name, specs = name+"-"+*other, withoutLater(t, specs, kubebuild.Minor(*other))
+	}
+	selection{name, specs, standin.Basic()}.run(t)
+}
+
+// publishedSpec is an entry of upstream's list of conformance specs.
+type publishedSpec struct {
+	Codename string
+	// Release begins with the first that has to pass it.
+	Release string
+}
+
+func publishedSpecs(t *testing.T) (published []publishedSpec) {
+	list := harness.Run(upstreamCommand("e2e.test", "-list-conformance-tests")).OK(t)
+	harness.Must(t, yaml.Unmarshal([]byte(list), &published))
+	return published
+}
+
+// withoutLater drops the specs that upstream asks only of versions after 1.minor.
+func withoutLater(t *testing.T, specs []string, minor uint) []string {
+	tags := regexp.MustCompile(`\[[^]]*\]|\s`)
+	for _, published := range publishedSpecs(t) {
+		if first, _, _ := strings.Cut(published.Release, ","); kubebuild.Minor(first) > minor {
+			later := tags.ReplaceAllString(published.Codename, "")
+			specs = slices.DeleteFunc(specs, func(spec string) bool { return tags.ReplaceAllString(spec, "") == later })
+		}
+	}
+	return specs
 }
 
 // listSpecs returns the full names of the specs that match a regular expression.
@@ -52,10 +82,7 @@ func listSpecs(t *testing.T, pattern string) (specs []string) {
 
 // conformanceSpecs returns as many as upstream publishes.
 func conformanceSpecs(t *testing.T) []string {
-	specs := listSpecs(t, `\[Conformance\]`)
-	list := harness.Run(upstreamCommand("e2e.test", "-list-conformance-tests")).OK(t)
-	var published []yaml.Node
-	harness.Must(t, yaml.Unmarshal([]byte(list), &published))
+	specs, published := listSpecs(t, `\[Conformance\]`), publishedSpecs(t)
 	if len(specs) != len(published) {
 		t.Fatalf("the suite lists %d conformance specs, but upstream publishes %d", len(specs), len(published))
 	}
