@@ -9,7 +9,10 @@ import (
 )
 
 // erasing lists the commands that erase something of the cluster that they act on.
-var erasing = []string{"raftup delete", "raftup image remove", "raftup node remove", "raftup snapshot restore", "raftup unenroll", "raftup user remove", "raftup configure", "raftup volume delete"}
+var erasing = []string{
+	"raftup configure", "raftup delete", "raftup image remove", "raftup node remove",
+	"raftup snapshot restore", "raftup unenroll", "raftup user remove", "raftup volume delete",
+}
 
 // checkMeant keeps a command that erases from falling back on a cluster that its caller may not have meant.
 func (a *app) checkMeant(cmd *cobra.Command) error {

@@ -9,12 +9,12 @@ import (
 )
 
 func TestEveryCommandThatErasesIsListed(t *testing.T) {
-	// These erase no data, or nothing of a cluster.
-	unlisted := []string{"raftup machine remove", "raftup mount remove", "raftup port remove", "raftup snapshot delete"}
+	// These erase no data, or nothing of a cluster, or take the cluster's name from their file.
+	unlisted := []string{"raftup backup restore", "raftup machine remove", "raftup mount remove", "raftup port remove", "raftup snapshot delete"}
 	var found []string
 	var walk func(*cobra.Command)
 	walk = func(cmd *cobra.Command) {
-		if slices.Contains([]string{"delete", "remove", "restore", "unenroll"}, cmd.Name()) && !slices.Contains(unlisted, cmd.CommandPath()) {
+		if slices.Contains([]string{"configure", "delete", "remove", "restore", "unenroll"}, cmd.Name()) && !slices.Contains(unlisted, cmd.CommandPath()) {
 			found = append(found, cmd.CommandPath())
 		}
 		for _, child := range cmd.Commands() {

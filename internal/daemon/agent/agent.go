@@ -112,7 +112,7 @@ func (a *agent) services() []service.Service {
 		service.Service{Name: "stray containers", Run: a.endStrays},
 		service.Service{Name: "volumes", Run: service.After(a.serveVolumes, certified)},
 	)
-	if !a.node.Software.Before(dra.FirstMinor) {
+	if a.node.Software.OffersDevices() {
 		services = append(services, service.Service{Name: "devices", Run: service.After(a.offerDevices, programRuns(nodefs.Kubelet))})
 	}
 	if a.node.Kind == nodeconfig.Sandbox {

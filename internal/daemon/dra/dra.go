@@ -27,9 +27,7 @@ import (
 
 const (
 	// DriverName is also the domain of the devices' attributes.
-	DriverName = "cdi.raftup.dev"
-	// FirstMinor is the first version of Kubernetes with the API that the driver needs.
-	FirstMinor   = 34
+	DriverName   = "cdi.raftup.dev"
 	scanInterval = 5 * time.Second
 )
 

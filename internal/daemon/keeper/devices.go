@@ -55,7 +55,7 @@ func (k *keeper) classifyDevices(ctx context.Context) error {
 		k.deviceKinds.note(kindsOf(node))
 	}
 	for {
-		if kinds := k.deviceKinds.list(); len(kinds) > 0 && !k.cluster().Software().Before(dra.FirstMinor) {
+		if kinds := k.deviceKinds.list(); len(kinds) > 0 && k.cluster().Software().OffersDevices() {
 			if err := k.createClasses(ctx, kinds); err != nil {
 				return err
 			}

@@ -25,6 +25,9 @@ func (s Software) Before(minor int) bool {
 	return err == nil && number < minor
 }
 
+// OffersDevices reports whether its Kubernetes has the API of dynamic resource allocation that the agent's driver speaks.
+func (s Software) OffersDevices() bool { return !s.Before(34) }
+
 // Validate keeps both names fit to be part of a path.
 func (s Software) Validate() error {
 	if strings.Trim(s.Release, "0123456789abcdef") != "" {

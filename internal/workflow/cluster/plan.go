@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/base/checkup"
-	"raftup.dev/raftup/internal/daemon/dra"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/linux/userns"
@@ -50,8 +49,8 @@ func (c *creation) plan(ctx context.Context) (err error) {
 	if c.build, err = c.adoptBuild(ctx, cluster, c.request.Kubernetes); err != nil {
 		return err
 	}
-	if cluster.Software().Before(dra.FirstMinor) && slices.ContainsFunc(cluster.Nodes, func(node spec.Node) bool { return len(node.Devices) > 0 }) {
-		return fmt.Errorf("devices need Kubernetes 1.%d or later: leave out --device, or choose another version", dra.FirstMinor)
+	if !cluster.Software().OffersDevices() && slices.ContainsFunc(cluster.Nodes, func(node spec.Node) bool { return len(node.Devices) > 0 }) {
+		return errors.New("devices need Kubernetes 1.34 or later: leave out --device, or choose another version")
 	}
 	if cluster.Release, err = release.ID(); err != nil {
 		return err
