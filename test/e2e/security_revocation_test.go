@@ -42,11 +42,13 @@ func TestRemovedSandboxIsRevoked(t *testing.T) {
 		name string
 		run  func(*testing.T)
 	}{
-		{"a missing Host only blocks renewal", func(t *testing.T) {
+		{"a deleted Host revokes nothing, and is made again", func(t *testing.T) {
 			c.Kubectl("delete", "host", "worker-1").OK(t)
 			first.requireEverywhere(t, http.StatusOK)
 			renewed.requireEverywhere(t, http.StatusOK)
-			first.requireNoRenewal(t)
+			awaitHost()
+			_, err := first.renew(t)
+			harness.Must(t, err)
 		}},
 		{"removal", func(step *testing.T) {
 			c.Raftup("node", "remove", "worker-1").OK(step)
