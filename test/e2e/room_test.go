@@ -8,9 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/workflow/cluster"
@@ -58,8 +60,12 @@ func TestFullDiskAsRoot(t *testing.T) {
 		lab, before := newVolumeLab(t, c), room()
 		harness.Eventually(t, "the node to report its room", func() error { return lab.volume("create sized --plugin ext4 --size 256Mi").Err() })
 		lab.create("folder --size 30Gi")
-		if taken := before - room(); taken < 250<<20 || taken > 400<<20 {
-			t.Errorf("the volumes took %d bytes", taken)
+		// The evicted pod's room may still be coming back, so the disk tells only the most that they took.
+		sized := lab.await("sized", func(hv *v1.HostVolume) bool { return hv.Status.Path != "" }).Status
+		var image unix.Stat_t
+		harness.Must(t, unix.Stat(c.Folder.Node(sized.NodeName).Path(sized.Path), &image))
+		if taken := before - room(); image.Blocks*512 < 250<<20 || taken > 400<<20 {
+			t.Errorf("the sized volume holds %d bytes, and both took %d", image.Blocks*512, taken)
 		}
 		lab.volume("delete sized").OK(t)
 	})
