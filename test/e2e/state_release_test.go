@@ -104,5 +104,5 @@ func TestSnapshotIsRefusedAcrossTwoMinorVersionsAsRoot(t *testing.T) {
 	harness.Must(t, err)
 	repack.Dir, repack.Args = dir, append(repack.Args, fixture)
 	harness.Run(repack).OK(t)
-	harness.Raftup("create", "--name", harness.NewName(t), "--from", filepath.Join(dir, "old.tar.zst")).Fails(t, "one minor version at a time", "--kubernetes-version 1.21")
+	harness.Raftup("create", "--name", harness.NewName(t), "--from", filepath.Join(dir, "old.tar.zst")).Fails(t, "one minor version at a time", "Kubernetes v1.21")
 }

@@ -77,7 +77,7 @@ func CheckStep(data, next string) error {
 		return fmt.Errorf("the cluster's data is from Kubernetes %s, and cannot go back to %s", data, next)
 	case to > from+1:
 		return fmt.Errorf("the cluster's data is from Kubernetes %s, and cannot go straight to %s, since Kubernetes can only be upgraded by one minor version at a time: "+
-			"first go to --kubernetes-version 1.%d", data, next, from+1)
+			"first upgrade it to Kubernetes v1.%d", data, next, from+1)
 	}
 	return nil
 }

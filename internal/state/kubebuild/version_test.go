@@ -24,7 +24,7 @@ func TestParseVersion(t *testing.T) {
 func TestKubernetesIsNeitherDowngradedNorSkipped(t *testing.T) {
 	for data, refusal := range map[string]string{
 		"v1.34.0": "", "v1.35.0": "", "v1.35.9": "",
-		"v1.33.9": "--kubernetes-version 1.34", "v1.9.0": "one minor version at a time", "v1.36.0-alpha.1": "cannot go back",
+		"v1.33.9": "Kubernetes v1.34", "v1.9.0": "one minor version at a time", "v1.36.0-alpha.1": "cannot go back",
 		newer(): "use a newer raftup", "v2.0.0": "cannot be read", "": "cannot be read",
 	} {
 		if err := CheckStep(data, "v1.35.2"); (err == nil) != (refusal == "") || err != nil && !strings.Contains(err.Error(), refusal) {
