@@ -116,7 +116,7 @@ func (c *Cluster) storeRelease(ctx context.Context, id string) error {
 }
 
 func (c *creation) makeAuthority() error {
-	keys := identity.AuthorityDir(c.Folder.AuthorityDir())
+	keys := c.keys()
 	return errors.Join(keys.Ensure(time.Now()), c.storeTokenKey(keys))
 }
 

@@ -5,13 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
 func (c *Cluster) adminEntry() (kubeconfig.Entry, error) {
-	return identity.AuthorityDir(c.Folder.AuthorityDir()).AdminEntry(c.Spec, time.Now())
+	return c.keys().AdminEntry(c.Spec, time.Now())
 }
 
 // entryFor opens the API to pods first, if it is for them.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"time"
 
-	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
@@ -66,7 +65,7 @@ func (c *Cluster) renewAutostart(ctx context.Context) {
 
 // checkAuthority says at once what would otherwise show as TLS errors in every log.
 func (c *Cluster) checkAuthority(now time.Time) error {
-	authority, err := identity.AuthorityDir(c.Folder.AuthorityDir()).Cluster()
+	authority, err := c.keys().Cluster()
 	if err != nil {
 		return fmt.Errorf("read the cluster's certificate authority: %w", err)
 	}

@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	raftupv1 "raftup.dev/raftup/api/v1"
-	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 )
@@ -29,7 +28,7 @@ func (c *Cluster) revokeSandbox(ctx context.Context, name string) error {
 
 // warnOfLivingCertificates speaks only where machines with certificates of release 0.1.0 keep a revocation from being whole.
 func (c *Cluster) warnOfLivingCertificates(name string) {
-	list, _ := revocation.Load(identity.AuthorityDir(c.Folder.AuthorityDir())) // The keeper has just written it.
+	list, _ := revocation.Load(c.keys()) // The keeper has just written it.
 	if unnamed := list.Unnamed(); len(unnamed) > 0 {
 		c.report.Warnf("kube-proxy's certificates from an earlier raftup name no node, so any that %s had count until you enroll these again: %s",
 			name, strings.Join(unnamed, ", "))
