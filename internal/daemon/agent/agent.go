@@ -36,7 +36,9 @@ import (
 
 type agent struct {
 	node component.Node
-	host machine.Facts
+	// latest differs from node only in what changes without a restart.
+	latest atomic.Pointer[nodeconfig.Config]
+	host   machine.Facts
 	// uplink is nil in a sandbox.
 	uplink           *uplink
 	imagesChecked    atomic.Bool
@@ -75,6 +77,7 @@ func Run(ctx context.Context) error {
 		return fmt.Errorf("raise the limit on open files: %w", err)
 	}
 	a := &agent{node: node, host: host, asked: asked, containerdStarts: make(chan struct{}, 1)}
+	a.latest.Store(&node.Config)
 	if node.Kind == nodeconfig.Machine {
 		if a.uplink, err = connect(ctx, node); err != nil {
 			return fmt.Errorf("connect to the cluster: %w", err)

@@ -42,6 +42,7 @@ func (a *agent) converge(lifetime context.Context, order agentapi.Order) (agenta
 	case unreadable != nil:
 		progress.Failure = unreadable.Error()
 	case wanted.Stamp() == a.node.Config.Stamp():
+		a.latest.Store(&wanted)
 		progress.Done, err = true, store(wanted)
 	case !order.Retry && changeover.LastFailure().Stamp == wanted.Stamp():
 		progress.Failure = changeover.LastFailure().Cause

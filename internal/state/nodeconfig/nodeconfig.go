@@ -31,8 +31,12 @@ type Config struct {
 	Kind       Kind            `json:"kind"`
 	Network    spec.Network    `json:"network"`
 	Kubernetes spec.Kubernetes `json:"kubernetes"`
-	// ControlPlanes is a list so that the format need not change when there are several.
+	// Replicated and Epoch are as in spec.Cluster.
+	Replicated bool `json:"replicated,omitempty"`
+	Epoch      int  `json:"epoch,omitempty"`
+	// ControlPlanes and Registries are where the node can turn, the best first. Both change without a restart.
 	ControlPlanes []netip.Addr `json:"controlPlanes"`
+	Registries    []netip.Addr `json:"registries,omitempty"`
 	// APINames are the names that the API server's certificate holds.
 	APINames []string `json:"apiNames,omitempty"`
 	NoProxy  bool     `json:"noProxy,omitempty"`
@@ -53,14 +57,17 @@ type DropIn struct {
 
 // Stamp differs between two configurations unless a node would act alike on both. Labels, taints and mounts are the keeper's to apply.
 func (c Config) Stamp() string {
-	c.Labels, c.Taints, c.Mounts, c.Stopped = nil, nil, nil, false
+	c.Labels, c.Taints, c.Mounts, c.Stopped, c.ControlPlanes, c.Registries = nil, nil, nil, false, nil, nil
 	encoded, _ := json.Marshal(c) // It holds nothing that could fail.
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }
 
 // Tunnel is a machine's way into the cluster.
 type Tunnel struct {
+	// Hub has no key once the cluster is detached.
 	Hub spec.Peer `json:"hub"`
+	// LANAddress is set for a control plane, which serves the API there.
+	LANAddress netip.Addr `json:"lanAddress,omitzero"`
 	// KeepFirewall leaves it to the administrator to let the cluster's traffic through.
 	KeepFirewall bool `json:"keepFirewall,omitempty"`
 }
@@ -73,16 +80,29 @@ func OfSandbox(cluster *spec.Cluster, node spec.Node) Config {
 		Node:          cluster.Effective(node),
 		Network:       cluster.Network,
 		Kubernetes:    cluster.Kubernetes,
-		ControlPlanes: []netip.Addr{cluster.ControlPlane().Address},
+		Replicated:    cluster.Replicated,
 		NoProxy:       !cluster.Enabled(spec.KubeProxy),
 		Policies:      cluster.EnforcesPolicies(),
 	}
+	for _, other := range cluster.ControlPlanes() {
+		config.ControlPlanes = append(config.ControlPlanes, other.Address)
+	}
+	if !cluster.Detached {
+		config.Registries = []netip.Addr{cluster.Network.Gateway()}
+	}
+	for _, machine := range cluster.ControlPlaneMachines() {
+		config.Registries = append(config.Registries, machine.Address)
+	}
 	if node.Role == spec.ControlPlane {
+		config.Epoch = cluster.Epoch
 		config.APINames = append([]string{
 			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + cluster.Network.Domain,
 			"localhost", "127.0.0.1", spec.HostName, cluster.API.Address.String(),
 			node.Name, node.Address.String(), cluster.Network.APIService().String(),
 		}, cluster.API.ExtraNames...)
+		if cluster.LAN.APIAddress != "" {
+			config.APINames = append(config.APINames, cluster.LAN.APIAddress)
+		}
 	} else {
 		config.Kubernetes = spec.Kubernetes{FeatureGates: cluster.Kubernetes.FeatureGates, ProxyArgs: cluster.Kubernetes.ProxyArgs}
 	}
@@ -96,6 +116,12 @@ func OfMachine(cluster *spec.Cluster, machine spec.Machine, hubKey string) Confi
 	config.Tunnel = &Tunnel{
 		Hub:          spec.Peer{Key: hubKey, Endpoint: machine.HubEndpoint, Ranges: []netip.Prefix{network.Nodes, network.Pods, network.Services}, MTU: machine.MTU},
 		KeepFirewall: machine.Firewall == spec.FirewallKeep,
+	}
+	if cluster.Detached {
+		config.Tunnel.Hub.Key, config.Tunnel.Hub.Endpoint = "", netip.AddrPort{}
+	}
+	if machine.Role == spec.ControlPlane {
+		config.Tunnel.LANAddress, config.APINames = machine.LANAddress, append(config.APINames, machine.LANAddress.String())
 	}
 	return config
 }

@@ -88,6 +88,9 @@ const (
 	JoinPort = 10271
 )
 
+// ManagementPort, on the LAN address of a machine that is a control plane, serves administrators' commands.
+const ManagementPort = 10272
+
 // RegistryPort, on the gateway's address, is where nodes pull every image from.
 const RegistryPort = 5000
 

@@ -24,9 +24,6 @@ func (c *Cluster) TaintControlPlane() {
 	}
 }
 
-// ControlPlane returns the node that runs the API server. Validate demands exactly one.
-func (c *Cluster) ControlPlane() Node { return *c.WithRole(ControlPlane)[0] }
-
 // WithRole returns the sandboxes of a role, to be read or changed.
 func (c *Cluster) WithRole(role Role) (nodes []*Node) {
 	for i := range c.Nodes {

@@ -37,9 +37,16 @@ type Cluster struct {
 	KindNames bool `json:"kindNames,omitempty"`
 	// Complete is set when create has finished.
 	Complete bool `json:"complete"`
+	// Replicated is set for good once the cluster is to have a second control plane, or one on a machine.
+	Replicated bool `json:"replicated,omitempty"`
+	// Epoch counts the times that etcd has begun again from one member or a backup. A member with another's data joins afresh.
+	Epoch int `json:"epoch,omitempty"`
+	// Detached is set once the cluster has no keeper and no sandboxes. Its control planes then hold this description.
+	Detached bool `json:"detached,omitempty"`
 
 	API     API     `json:"api"`
 	Network Network `json:"network"`
+	LAN     LAN     `json:"lan,omitzero"`
 	Nodes   []Node  `json:"nodes"`
 	// NodeDefaults applies to every node, those added later too.
 	NodeDefaults NodeSettings `json:"nodeDefaults,omitzero"`
