@@ -43,6 +43,9 @@ func All(cluster *spec.Cluster, metricsCertificate pki.Pair) ([]Set, error) {
 			continue
 		}
 		objects, err := addon.objects(cluster)
+		if err == nil && cluster.Replicated {
+			err = spreadAll(cluster, objects)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("describe the add-on %s: %w", addon.name, err)
 		}

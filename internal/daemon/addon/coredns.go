@@ -75,18 +75,20 @@ func coreDNSPod(cluster *spec.Cluster, ports []corev1.ServicePort) corev1.PodSpe
 		return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(port)}}
 	}
 	container := corev1.Container{
-		Name:    spec.DNSDeployment,
-		Command: []string{nodefs.BinDir + "/coredns"},
-		Args:    []string{"-conf", "/etc/coredns/Corefile"},
-		// Straight to the API server, since kube-proxy may not have started yet.
-		Env: []corev1.EnvVar{
-			{Name: "KUBERNETES_SERVICE_HOST", Value: cluster.ControlPlane().Address.String()},
-			{Name: "KUBERNETES_SERVICE_PORT", Value: fmt.Sprint(nodefs.APIPort)},
-		},
+		Name:           spec.DNSDeployment,
+		Command:        []string{nodefs.BinDir + "/coredns"},
+		Args:           []string{"-conf", "/etc/coredns/Corefile"},
 		VolumeMounts:   []corev1.VolumeMount{{Name: "config-volume", MountPath: "/etc/coredns", ReadOnly: true}},
 		Resources:      corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")}},
 		ReadinessProbe: &corev1.Probe{ProbeHandler: probe("/ready", 8181), PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 10},
 		LivenessProbe:  &corev1.Probe{ProbeHandler: probe("/health", 8080), InitialDelaySeconds: 60, TimeoutSeconds: 5, FailureThreshold: 5},
+	}
+	if !cluster.Replicated {
+		// Straight to the only API server, since kube-proxy may not have started yet.
+		container.Env = []corev1.EnvVar{
+			{Name: "KUBERNETES_SERVICE_HOST", Value: cluster.ControlPlane().Address.String()},
+			{Name: "KUBERNETES_SERVICE_PORT", Value: fmt.Sprint(nodefs.APIPort)},
+		}
 	}
 	for _, port := range ports {
 		container.Ports = append(container.Ports, corev1.ContainerPort{Name: port.Name, ContainerPort: port.Port, Protocol: port.Protocol})

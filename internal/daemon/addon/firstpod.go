@@ -16,11 +16,11 @@ import (
 )
 
 // StartDNS makes CoreDNS's first pod as its controllers would, two seconds
-// before they run. Its ReplicaSet adopts it later, by its labels.
+// before they run. Its ReplicaSet adopts it later, by its labels. Replicas that are spread are left to the scheduler.
 func StartDNS(ctx context.Context, api kubernetes.Interface, node string, authority []byte) error {
 	const namespace = metav1.NamespaceSystem
 	deployment, err := api.AppsV1().Deployments(namespace).Get(ctx, spec.DNSDeployment, metav1.GetOptions{})
-	if err != nil || deployment.Status.ObservedGeneration > 0 {
+	if err != nil || deployment.Status.ObservedGeneration > 0 || deployment.Spec.Template.Spec.Affinity != nil {
 		return err
 	}
 	// Every pod mounts this. Its publisher takes it over.

@@ -14,7 +14,7 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// Update brings an add-on that another release has installed to this one's.
+// Update brings an add-on that was installed by another release, or for other control planes, to this one.
 // What raftup needs in order to work is put right. The rest stays as users have made it.
 func (s Set) Update(ctx context.Context, applier *apply.Applier) error {
 	if i := slices.IndexFunc(s.Objects, isDeployment); i >= 0 {

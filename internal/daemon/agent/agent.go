@@ -128,6 +128,7 @@ func (a *agent) services() []service.Service {
 		services = append(services,
 			service.Service{Name: "programs", Run: service.After(func(ctx context.Context) error { return a.fetch(ctx, a.node.Software) }, certified)},
 			service.Every(registrationInterval, "registration", a.keepRegistered),
+			service.Every(5*time.Second, "resolvers", a.keepResolvers),
 			service.Service{Name: "firewall", Run: a.uplink.keepFirewall},
 			service.Service{Name: "declared ports", Run: service.After(a.uplink.followPorts, certified)})
 	}

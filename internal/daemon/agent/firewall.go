@@ -40,7 +40,7 @@ type declaredPorts struct {
 
 // firewallOf has no declared ports until the API has named some.
 func firewallOf(node component.Node) firewall.Node {
-	wanted := firewall.Node{Network: node.Network, OwnPods: node.PodRange, Keep: node.Tunnel.KeepFirewall}
+	wanted := firewall.Node{Network: node.Network, OwnPods: node.PodRange, Keep: node.Tunnel.KeepFirewall, ControlPlane: node.Tunnel.LANAddress.IsValid()}
 	if stored, err := disk.ReadJSON[declaredPorts](declaredFile, declaredFormat); err == nil {
 		wanted.Declared = stored.Ports
 	}

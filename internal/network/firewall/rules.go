@@ -20,6 +20,8 @@ type Node struct {
 	Declared Ports
 	// Keep leaves it to the machine's owner what the firewall lets through.
 	Keep bool
+	// ControlPlane is set for a machine that serves the API, and relays between sites.
+	ControlPlane bool
 }
 
 // Ports lists port numbers under "tcp", "udp" and "sctp".
@@ -41,27 +43,49 @@ type rule struct {
 const (
 	// reply is a packet of a connection that has been let through.
 	reply = "established,related"
-	// published is a packet for a NodePort or a hostPort.
+	// published is a packet for a NodePort, a hostPort or a load balancer.
 	published = "dnat"
 )
 
 // hooks are those for which rulesFor has rules.
 var hooks = []string{"input", "forward", "output"}
 
-// rulesFor says what to accept. It opens nothing to the machine's own network but NodePorts and hostPorts.
+// rulesFor says what to accept. It opens nothing to the machine's own network but NodePorts, hostPorts and what fromLAN lists.
 func (n Node) rulesFor(hook string) []rule {
 	pods := n.Network.Pods
 	switch hook {
 	case "input":
-		return n.inbound(n.cluster())
+		return append(n.inbound(n.cluster()), n.fromLAN()...)
 	case "output":
 		return []rule{{out: tunnel.Interface}, {out: podInterfaces, to: pods}}
 	}
-	return []rule{
+	rules := []rule{
 		{in: podInterfaces, from: pods}, {in: tunnel.Interface, to: pods},
 		{in: tunnel.Interface, state: reply}, {to: pods, state: reply},
 		{out: tunnel.Interface, state: published}, {to: pods, state: published},
 	}
+	if n.ControlPlane {
+		rules = append(rules, rule{in: tunnel.Interface, out: tunnel.Interface})
+	}
+	return rules
+}
+
+// fromLAN is what anybody may send to a control plane. The API's address floats, and machines of other sites call first.
+func (n Node) fromLAN() []rule {
+	if !n.ControlPlane {
+		return nil
+	}
+	open := rule{}.toPorts(Ports{"tcp": {nodefs.APIPort, nodefs.ManagementPort}, "udp": {spec.TunnelPort}})
+	// A load balancer's endpoint may be a host-network pod on this machine.
+	return append(open, rule{state: published})
+}
+
+// etcdPeerPort is where etcd's members call each other.
+const etcdPeerPort = 2380
+
+// amongNodes are the ports of a control plane that only other nodes need.
+func amongNodes() Ports {
+	return Ports{"tcp": {etcdPeerPort, nodefs.JoinPort, nodefs.RegistryPort, nodefs.AgentPort}}
 }
 
 // cluster matches what other nodes and all pods send. They get the same rights, since a pod can pass for its node.
@@ -76,6 +100,12 @@ func (n Node) inbound(senders []rule) (rules []rule) {
 		replies.state, pings.protocol = reply, "icmp"
 		rules = slices.Concat(rules, []rule{replies, pings},
 			sender.toPorts(Ports{"tcp": {nodefs.KubeletPort, nodefs.ProxyHealthPort, nodefs.AgentPort}}), sender.toPorts(n.Declared))
+		if n.ControlPlane {
+			rules = append(rules, sender.toPorts(Ports{"tcp": {nodefs.APIPort}})...)
+		}
+	}
+	if n.ControlPlane {
+		rules = append(rules, rule{in: tunnel.Interface, from: n.Network.Nodes}.toPorts(amongNodes())...)
 	}
 	if n.Network.CustomCNI {
 		// What the common plugins send between nodes: IP in IP, BGP, health checks, Typha, VXLAN, Geneve and WireGuard.

@@ -80,10 +80,15 @@ func (n Node) EnsureTable(ctx context.Context) error {
 // keepNeighboursOut stops one that takes the machine for its router. kube-proxy
 // would pass it on to any Service, and so to the API, as the node itself.
 func (n Node) keepNeighboursOut(ranges string) []string {
-	if n.Network.CustomCNI {
-		return nil // There is no telling its interfaces from the machine's.
+	stranger := fmt.Sprintf(`iifname != { "lo", %q }`, tunnel.Interface)
+	if !n.Network.CustomCNI {
+		return []string{fmt.Sprintf("%s iifname != %q ip daddr %s drop", stranger, podInterfaces, ranges)}
 	}
-	return []string{fmt.Sprintf(`iifname != { "lo", %q } iifname != %q ip daddr %s drop`, tunnel.Interface, podInterfaces, ranges)}
+	// There is no telling another plugin's interfaces from the machine's, so only what no pod needs is closed.
+	if n.ControlPlane {
+		return []string{knftables.Concat(stranger, nftRules(rule{to: n.Network.Nodes}.toPorts(amongNodes()), "drop"))}
+	}
+	return nil
 }
 
 // closeLinkLocal keeps pods from where clouds serve a machine's credentials. Some serve DNS there too.
