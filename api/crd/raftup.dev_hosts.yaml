@@ -147,6 +147,12 @@ spec:
               revoked:
                 description: Revoked shuts the machine out.
                 type: boolean
+              role:
+                description: Role is control-plane for a machine that is one. Only
+                  raftup enroll sets it, since that takes the cluster's keys.
+                enum:
+                - control-plane
+                type: string
               site:
                 description: Site groups the enrolled machines that talk to each other
                   without the hub.
@@ -193,7 +199,8 @@ spec:
             - publicKey
             type: object
           status:
-            description: HostStatus is what the cluster's keeper last saw of the node.
+            description: HostStatus is what the leader among the control planes last
+              saw of the node.
             properties:
               problem:
                 description: Problem says why the machine does not match its Host.

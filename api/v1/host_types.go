@@ -43,6 +43,11 @@ type HostSpec struct {
 	// +optional
 	PodRange string `json:"podRange,omitempty"`
 
+	// Role is control-plane for a machine that is one. Only raftup enroll sets it, since that takes the cluster's keys.
+	// +kubebuilder:validation:Enum=control-plane
+	// +optional
+	Role string `json:"role,omitempty"`
+
 	// Pool is the group of nodes that this one belongs to.
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
@@ -126,7 +131,7 @@ type HostSSH struct {
 	Identity string `json:"identity,omitempty"`
 }
 
-// TunnelState says whether the hub reaches an enrolled machine.
+// TunnelState says whether the control planes reach an enrolled machine.
 type TunnelState string
 
 // The states of a tunnel.
@@ -135,7 +140,7 @@ const (
 	TunnelDisconnected TunnelState = "Disconnected"
 )
 
-// HostStatus is what the cluster's keeper last saw of the node.
+// HostStatus is what the leader among the control planes last saw of the node.
 type HostStatus struct {
 	// Tunnel is Connected or Disconnected. A sandbox has no tunnel.
 	// +optional

@@ -20,12 +20,19 @@ With --from, it is a copy of a snapshot's cluster, and create also waits for its
   raftup create --name ci --cpus 2 --memory 2Gi --port 8080:30080
   raftup create --kubernetes-version 1.34
   raftup create --config kind.yaml
-  raftup create --name test --from seeded`,
+  raftup create --name test --from seeded
+  raftup create --inventory machines.txt --api-address 192.0.2.100`,
 		Args: noArgs,
 	}
 	flags, trace, format := addCreateFlags(cmd), addTraceFlag(cmd), addOutputFlag(cmd)
+	addInventoryFlags(cmd)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("from", app.completeSnapshots(cobra.ShellCompDirectiveDefault)))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := checkInventoryFlags(cmd); err != nil {
+			return err
+		} else if createsOnMachines(cmd) {
+			return createOnMachines(cmd, app.name)
+		}
 		began := time.Now()
 		request, err := flags.request(cmd, app.name)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"raftup.dev/raftup/internal/linux/caller"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/internal/workflow/config"
 	"raftup.dev/raftup/internal/workflow/enroll"
@@ -23,7 +24,7 @@ func newEnrollCommand(app *app) *cobra.Command {
 			"The machines need no internet access. Running it again changes nothing, or finishes an interrupted run; settings that it does not name stay. " +
 			"A HOST may hold ranges, such as gpu[01-04,07] or gpu[01:16].",
 		Example: "  raftup enroll admin@gpu-01 --pool gpu --taint gpu=true:NoSchedule\n  raftup enroll 'root@gpu[01-16]' --volume-dir /data1 --volume-dir /data2\n" +
-			"  raftup enroll --inventory hosts.ini --limit gpus --dry-run",
+			"  raftup enroll --inventory hosts.ini --limit gpus --dry-run\n  raftup enroll --control-plane m1 m2 m3 --api-address 192.0.2.100",
 	}
 	var (
 		defaults  enroll.Request
@@ -36,6 +37,10 @@ func newEnrollCommand(app *app) *cobra.Command {
 	flags.StringVar(&inventory.Path, "inventory", "", "enroll the machines in this `FILE`: one on each line, or Ansible's INI or YAML")
 	flags.StringArrayVar(&inventory.Limit, "limit", nil, "take only this `GROUP-OR-HOST`[,...] of an Ansible inventory; one after ! is left out")
 	flags.StringVar(&defaults.NodeName, "node-name", "", "the node's `NAME` (default: the machine's hostname)")
+	controlPlane := flags.Bool("control-plane", false, "make the machines control planes, which run etcd and an API server, and have the cluster's keys")
+	firstControlPlanes := flags.Int(firstControlPlanesFlag, 0, "what create got as --control-planes")
+	_ = flags.MarkHidden(firstControlPlanesFlag)
+	lan := addLANFlags(cmd)
 	flags.StringVar(&defaults.Pool, "pool", "", "put the node in this `POOL`")
 	flags.StringSliceVar(&marks.Labels, "label", nil, "label the node, as `KEY=VALUE` (repeatable)")
 	flags.StringSliceVar(&marks.Taints, "taint", nil, "taint the node, as `KEY[=VALUE]:EFFECT` (repeatable)")
@@ -65,6 +70,11 @@ func newEnrollCommand(app *app) *cobra.Command {
 		if options.SSH, defaults.SSH, err = ssh.resolve(cmd); err != nil {
 			return err
 		}
+		if options.LAN, err = lan(); err != nil {
+			return err
+		} else if *controlPlane {
+			defaults.Role = spec.ControlPlane
+		}
 		var requests []enroll.Request
 		if cmd.Flags().Changed("inventory") {
 			if requests, err = inventory.Read(caller.Current(), defaults, reporter(cmd).Warnf); err != nil {
@@ -79,6 +89,11 @@ func newEnrollCommand(app *app) *cobra.Command {
 				return err
 			}
 			requests = append(requests, more...)
+		}
+		if flags.Changed(firstControlPlanesFlag) {
+			if err := enroll.ChooseControlPlanes(requests, *firstControlPlanes); err != nil {
+				return err
+			}
 		}
 		results, err := enroll.Run(cmd.Context(), c, requests, options, reporter(cmd))
 		if len(results) == 0 {

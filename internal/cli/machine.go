@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -50,6 +51,19 @@ func newMachineCommand() *cobra.Command {
 		},
 	}
 	remove.Flags().BoolVar(&removal.DeleteVolumes, "delete-volumes", false, "delete the data of the volumes that raftup made here")
+	introduce := &cobra.Command{
+		Use:    machineapi.IntroduceCommand,
+		Short:  "Print what connect needs in order to manage this control plane's cluster",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			introduction, err := target.Introduce()
+			if err != nil {
+				return err
+			}
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(introduction)
+		},
+	}
 	serve := &cobra.Command{
 		Use:    "serve",
 		Short:  "Answer enroll and unenroll on standard input and output",
@@ -66,7 +80,7 @@ func newMachineCommand() *cobra.Command {
 		Args:   cobra.NoArgs,
 		RunE:   func(cmd *cobra.Command, _ []string) error { return target.Supervise(cmd.Context()) },
 	}
-	return newGroup("machine", "Commands to run on an enrolled machine itself", start, stop, remove, serve, shutdown, supervise)
+	return newGroup("machine", "Commands to run on an enrolled machine itself", start, stop, remove, introduce, serve, shutdown, supervise)
 }
 
 // watchOwnPods names the pods of this machine that are being waited for.

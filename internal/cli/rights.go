@@ -12,11 +12,11 @@ import (
 
 var (
 	// changesHome lists the commands that change the state folder, but no cluster that is in it.
-	changesHome = []string{"create", "snapshot delete", "image prune"}
+	changesHome = []string{"create", "connect", "snapshot delete", "image prune"}
 	// touchesNodes lists the commands that make namespaces or use the files of pods' users. The others stay
 	// outside an ordinary user's namespace, where ssh, Docker and Podman would take that user for root.
 	touchesNodes = []string{
-		"create", "start", "stop", "delete", "doctor", "support-bundle", "exec",
+		"create", "start", "stop", "delete", "detach", "doctor", "support-bundle", "exec",
 		"node add", "node remove", "node shell", "snapshot save", "snapshot restore", "snapshot delete", "backup restore",
 	}
 )
@@ -44,7 +44,7 @@ func (a *app) checkOwner(cmd *cobra.Command) error {
 
 // enterNamespace starts an ordinary user's command again as root of their namespace, if it needs that.
 func (a *app) enterNamespace(cmd *cobra.Command) error {
-	if !userns.Unprivileged() || userns.Inside() || !isAmong(cmd, touchesNodes) || cmd.Name() == "shell" && a.machine(cmd.Flags().Arg(0)) != nil {
+	if !userns.Unprivileged() || userns.Inside() || !isAmong(cmd, touchesNodes) || createsOnMachines(cmd) || cmd.Name() == "shell" && a.machine(cmd.Flags().Arg(0)) != nil {
 		return nil
 	}
 	if isOwnWork(cmd) || a.recovers(cmd) {
@@ -53,8 +53,8 @@ func (a *app) enterNamespace(cmd *cobra.Command) error {
 		}
 		return nil // The findings say what is in the way.
 	}
-	if !exists(a.folder().Dir) {
-		return nil // The command knows what to say about that.
+	if !exists(a.folder().Dir) || a.folder().Detached() && cmd.Name() != "detach" {
+		return nil // The command knows what to say about that, or has no sandboxes to touch.
 	}
 	return cluster.EnterNamespace(a.folder())
 }

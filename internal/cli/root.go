@@ -49,7 +49,7 @@ func NewCommand() *cobra.Command {
 				return err
 			}
 			cmd.SetContext(disk.WithWaiting(cmd.Context(), lockWaiting(cmd)))
-			for _, step := range []func(*cobra.Command) error{app.nameFromBackup, app.checkOwner, app.handOver, app.enterNamespace} {
+			for _, step := range []func(*cobra.Command) error{app.nameFromBackup, app.checkOwner, app.followCluster, app.handOver, app.enterNamespace} {
 				if err := step(cmd); err != nil {
 					return err
 				}
@@ -67,7 +67,7 @@ func NewCommand() *cobra.Command {
 		newStopCommand(app), newStartCommand(app), newDeleteCommand(app),
 		newWriteConfigCommand(app), newKubectlCommand(app), newKindCommand(), newNodeCommand(app), newPortCommand(app),
 		newMountCommand(app), newExecCommand(app),
-		newEnrollCommand(app), newUnenrollCommand(app), newMachineCommand(),
+		newEnrollCommand(app), newUnenrollCommand(app), newConnectCommand(app), newMachineCommand(),
 		newLoadImageCommand(app), newImageCommand(app), newSnapshotCommand(app),
 		newConfigureCommand(app), newUpgradeCommand(app), newBackupCommand(app), newUserCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),

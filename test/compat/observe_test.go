@@ -79,7 +79,6 @@ func (o *observed) enrollMachines(t *testing.T) {
 func (o *observed) readFiles(t *testing.T) {
 	for name, path := range map[string]string{
 		"cluster.json":    o.Folder.SpecFile(),
-		"addons.json":     o.Folder.AddonsFile(),
 		"cgroup.json":     o.Folder.CgroupFile(),
 		"tunnel-key.json": o.Folder.TunnelKey(),
 		"catalog.json":    filepath.Join(o.Folder.ImagesDir(), "catalog.json"),

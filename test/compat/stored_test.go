@@ -108,10 +108,6 @@ func TestClusterFolderIsRead(t *testing.T) {
 	if !strings.Contains(string(recorded(t, "machine-node.json")), key.Public()) {
 		t.Errorf("the hub's key is read as %s, which its machines do not know", key.Public())
 	}
-
-	place(t, "addons.json", folder.AddonsFile())
-	release, err := folder.AddonsRelease()
-	expectAllRead(t, "addons.json", object{"release": release}, err)
 }
 
 func TestNodeFolderIsRead(t *testing.T) {

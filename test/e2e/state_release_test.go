@@ -10,6 +10,7 @@ import (
 
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/test/harness"
 )
 
@@ -52,11 +53,11 @@ func TestLongAddonsFollowTheRelease(t *testing.T) {
 	} {
 		origin.Kubectl(strings.Fields(edit)...).OK(t)
 	}
+	origin.Kubectl("-n", "kube-system", "patch", "configmap", spec.AddonsMark, "-p", `{"data": {"`+spec.AddonsMark+`": "earlier"}}`).OK(t)
 	origin.Raftup("stop").OK(t)
 
 	own, earlier := origin.Spec(t).Release, strings.Repeat("e1", 12)
 	rewrite(t, origin.Folder.SpecFile(), own, earlier)
-	rewrite(t, origin.Folder.AddonsFile(), own, earlier)
 	// While the earlier release is still stored, a clone must not take it. This one could not run.
 	harness.Must(t, os.Mkdir(harness.Home().ReleaseDir(earlier), 0o755))
 	origin.Raftup("snapshot", "save", "--file", file).OK(t)

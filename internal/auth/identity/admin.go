@@ -3,6 +3,7 @@ package identity
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -14,34 +15,50 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
+// Grant describes a person's credential.
+type Grant struct {
+	Subject  pki.Subject   `json:"subject"`
+	Lifetime time.Duration `json:"lifetime"`
+}
+
+// AdminGrant is the administrator's.
+func (u Users) AdminGrant() Grant {
+	subject := pki.Subject{User: Admin, Groups: []string{AdminGroup}}
+	if u.AdminGroup != "" {
+		subject.Groups = append(subject.Groups, u.AdminGroup)
+	}
+	return Grant{subject, AdminLifetime}
+}
+
+// IsAdmin reports whether a verified certificate is the administrator's, and has not been replaced.
+func (u Users) IsAdmin(certificate *x509.Certificate) bool {
+	wanted := u.AdminGrant().Subject
+	return certificate.Subject.CommonName == wanted.User &&
+		!slices.ContainsFunc(wanted.Groups, func(group string) bool { return !slices.Contains(certificate.Subject.Organization, group) })
+}
+
+// Grant is a user's.
+func (u User) Grant(now time.Time) Grant {
+	return Grant{pki.Subject{User: u.Name, Groups: []string{u.Group}}, u.Expires.Sub(now)}
+}
+
 // AdminEntry issues an administrator's credentials, for use from the host.
 func (d AuthorityDir) AdminEntry(cluster *spec.Cluster, now time.Time) (kubeconfig.Entry, error) {
 	users, err := d.Users()
 	if err != nil {
 		return kubeconfig.Entry{}, err
 	}
-	subject := pki.Subject{User: Admin, Groups: []string{AdminGroup}}
-	if users.AdminGroup != "" {
-		subject.Groups = append(subject.Groups, users.AdminGroup)
-	}
-	return d.entry(cluster, subject, now, AdminLifetime)
+	return d.Entry(cluster, users.AdminGrant(), now)
 }
 
-// UserEntry issues a user's credentials.
-func (d AuthorityDir) UserEntry(cluster *spec.Cluster, user User, now time.Time) (kubeconfig.Entry, error) {
-	entry, err := d.entry(cluster, pki.Subject{User: user.Name, Groups: []string{user.Group}}, now, user.Expires.Sub(now))
-	// Under the administrator's name, raftup would take it for its own when it renews kubeconfigs.
-	entry.Name, entry.Namespace = user.Name+"@"+entry.Name, user.Namespace
-	return entry, err
-}
-
-func (d AuthorityDir) entry(cluster *spec.Cluster, subject pki.Subject, now time.Time, lifetime time.Duration) (kubeconfig.Entry, error) {
+// Entry issues a credential.
+func (d AuthorityDir) Entry(cluster *spec.Cluster, grant Grant, now time.Time) (kubeconfig.Entry, error) {
 	authority, err := d.Cluster()
 	if err != nil {
 		return kubeconfig.Entry{}, err
 	}
-	pair, err := authority.Issue(subject, now, lifetime)
-	return kubeconfig.Entry{Name: cluster.Context(), Server: cluster.API.URL(), CA: authority.PEM(), Cert: pair.Certificate, Key: pair.Key}, err
+	pair, err := authority.Issue(grant.Subject, now, grant.Lifetime)
+	return kubeconfig.Entry{Name: cluster.Context(), Server: cluster.Server(), CA: authority.PEM(), Cert: pair.Certificate, Key: pair.Key}, err
 }
 
 // AdminCertificate returns the certificate in the cluster's own kubeconfig, or nil if it cannot be read.
@@ -65,8 +82,17 @@ func RenewKubeconfigs(folder home.Cluster, cluster *spec.Cluster, warn func(erro
 	if err != nil {
 		return err
 	}
+	return StoreAdmin(folder, cluster, entry, warn)
+}
+
+// StoreAdmin is RenewKubeconfigs with credentials that were issued elsewhere.
+func StoreAdmin(folder home.Cluster, cluster *spec.Cluster, entry kubeconfig.Entry, warn func(error)) error {
+	write := kubeconfig.Refresh
+	if cluster.Detached {
+		write = kubeconfig.Move
+	}
 	for _, file := range cluster.Kubeconfigs {
-		if err := kubeconfig.Refresh(file, entry); err != nil {
+		if err := write(file, entry); err != nil {
 			warn(err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 const (
@@ -57,6 +58,12 @@ func ValidateUserName(name string) error {
 // Index returns a user's place in the list, or -1.
 func (u Users) Index(name string) int {
 	return slices.IndexFunc(u.List, func(user User) bool { return user.Name == name })
+}
+
+// Alike reports whether two lists let in the same people.
+func (u Users) Alike(other Users) bool {
+	u.FormatVersion = other.FormatVersion
+	return spec.Alike(u, other)
 }
 
 // UsersFile holds the Users.

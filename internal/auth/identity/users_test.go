@@ -19,7 +19,7 @@ func TestCertificatesNameTheCredentialThatTheyAre(t *testing.T) {
 		t.Fatal(err)
 	}
 	admin, adminErr := keys.AdminEntry(cluster, now)
-	entry, err := keys.UserEntry(cluster, ann, now)
+	entry, err := keys.Entry(cluster, ann.Grant(now), now)
 	adminPair, adminPairErr := tls.X509KeyPair(admin.Cert, admin.Key)
 	pair, pairErr := tls.X509KeyPair(entry.Cert, entry.Key)
 	if err := errors.Join(adminErr, err, adminPairErr, pairErr); err != nil {

@@ -51,6 +51,9 @@ func Refresh(file spec.KubeconfigFile, entry Entry) error {
 	})
 }
 
+// Move is Refresh, and stores the server's address too.
+func Move(file spec.KubeconfigFile, entry Entry) error { return editOwn(file, entry, entry.addTo) }
+
 // Remove takes this cluster's entries out of the file. It leaves those of
 // another cluster with the same name, which has another CA.
 func Remove(file spec.KubeconfigFile, entry Entry) error {

@@ -76,6 +76,14 @@ func RotateLogs[Program interface{ RotateLog() error }](programs ...Program) Ser
 	})
 }
 
+// Wake has a service that sleeps on a channel with room for one look again, unless it is about to.
+func Wake(sleeper chan<- struct{}) {
+	select {
+	case sleeper <- struct{}{}:
+	default:
+	}
+}
+
 // Condition is something that can be waited for.
 type Condition func(context.Context) bool
 

@@ -28,6 +28,7 @@ import (
 	"raftup.dev/raftup/internal/linux/sandbox"
 	"raftup.dev/raftup/internal/linux/systemd"
 	"raftup.dev/raftup/internal/network/firewall"
+	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -39,6 +40,8 @@ type agent struct {
 	// latest differs from node only in what changes without a restart.
 	latest atomic.Pointer[nodeconfig.Config]
 	host   machine.Facts
+	// record is read only on a control plane.
+	record record.Copy
 	// uplink is nil in a sandbox.
 	uplink           *uplink
 	imagesChecked    atomic.Bool
@@ -76,7 +79,7 @@ func Run(ctx context.Context) error {
 	if err := raiseFileLimit(); err != nil {
 		return fmt.Errorf("raise the limit on open files: %w", err)
 	}
-	a := &agent{node: node, host: host, asked: asked, containerdStarts: make(chan struct{}, 1)}
+	a := &agent{node: node, host: host, asked: asked, record: record.Copy{Dir: component.Authority}, containerdStarts: make(chan struct{}, 1)}
 	a.latest.Store(&node.Config)
 	if node.Kind == nodeconfig.Machine {
 		if a.uplink, err = connect(ctx, node); err != nil {
@@ -134,6 +137,12 @@ func (a *agent) services() []service.Service {
 	}
 	if a.node.Role == spec.ControlPlane {
 		services = append(services, service.Service{Name: "join endpoint", Run: a.serveJoin}, service.Service{Name: "database", Run: database.Maintain})
+	}
+	if a.node.Role == spec.ControlPlane {
+		services = append(services, service.Service{Name: "leader", Run: a.lead})
+	}
+	if a.node.Role == spec.ControlPlane && a.uplink != nil {
+		services = append(services, a.stewardServices()...)
 	}
 	if a.node.Role == spec.ControlPlane && !a.node.NoProxy {
 		services = append(services, service.Service{Name: "unserved Services", Run: func(ctx context.Context) error {

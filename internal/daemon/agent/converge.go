@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"sync"
 
 	"raftup.dev/raftup/internal/daemon/changeover"
@@ -36,15 +37,18 @@ func (a *agent) converge(lifetime context.Context, order agentapi.Order) (agenta
 	c := &a.convergence
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var err error
+	retry, err := isNewAttempt(order.Attempt)
 	switch {
+	case err != nil:
 	case c.busy || changeover.UnderWay():
+	case wanted.Role != a.node.Role:
+		progress.Failure = "it is to be a " + string(wanted.Role) + ", and that enrolment has not ended: enroll it again"
 	case unreadable != nil:
 		progress.Failure = unreadable.Error()
 	case wanted.Stamp() == a.node.Config.Stamp():
 		a.latest.Store(&wanted)
 		progress.Done, err = true, store(wanted)
-	case !order.Retry && changeover.LastFailure().Stamp == wanted.Stamp():
+	case !retry && changeover.LastFailure().Stamp == wanted.Stamp():
 		progress.Failure = changeover.LastFailure().Cause
 	default:
 		c.busy = true
@@ -52,6 +56,15 @@ func (a *agent) converge(lifetime context.Context, order agentapi.Order) (agenta
 	}
 	c.failure = progress.Failure
 	return progress, err
+}
+
+// isNewAttempt remembers in a file, since the agent restarts in the course of one.
+func isNewAttempt(attempt string) (bool, error) {
+	const file = nodefs.RunDir + "/last-attempt"
+	if last, _ := os.ReadFile(file); attempt == "" || attempt == string(last) {
+		return false, nil
+	}
+	return true, os.WriteFile(file, []byte(attempt), 0o600)
 }
 
 // store keeps the parts that need no restart up to date, and mends a file that was edited.

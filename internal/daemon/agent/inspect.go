@@ -18,16 +18,18 @@ import (
 	"raftup.dev/raftup/internal/network/firewall"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 func (a *agent) inspect(ctx context.Context, _ rpc.Nothing) (agentapi.Report, error) {
-	report := agentapi.Report{Software: a.node.Software, Failure: a.convergence.lastFailure()}
+	report := agentapi.Report{Software: a.node.Software, Failure: a.convergence.lastFailure(), HasKeeper: a.node.Tunnel.Hub.Key != ""}
 	// Asking for its own lock would cost the agent that lock.
 	report.Programs = []process.Status{{Name: nodefs.Agent, PID: os.Getpid()}}
 	for _, p := range a.programs() {
 		report.Programs = append(report.Programs, process.StatusOf(nodefs.Self.Program(p.name))...)
 	}
 	_, report.CertificatesExpire = component.Credentials.Check(identity.NodePurposes, time.Now())
+	report.ServesAPI = a.node.Role == spec.ControlPlane && a.servesAPI(ctx)
 	if err := a.checkTraffic(ctx); err != nil {
 		report.Obstacle = err.Error()
 	}

@@ -20,11 +20,12 @@ import (
 	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// serveAPI answers the keeper, and nobody else.
+// serveAPI answers the keeper and the control planes, which can sign themselves the keeper's certificate.
 func (a *agent) serveAPI(ctx context.Context) error {
 	trusted, err := pki.LoadPool(component.Credentials.Authority())
 	if err != nil {
@@ -37,7 +38,9 @@ func (a *agent) serveAPI(ctx context.Context) error {
 		return a.converge(ctx, order)
 	})
 	agentapi.ListContainers.Handle(mux, listContainers)
+	agentapi.Echo.Handle(mux, func(_ context.Context, data []byte) ([]byte, error) { return data, nil })
 	if a.node.Role == spec.ControlPlane {
+		record.Publish.HandleOrder(mux, publishRecord)
 		agentapi.InspectDatabase.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (agentapi.Database, error) { return database.Inspect(ctx) })
 	}
 	if a.uplink != nil {
@@ -51,7 +54,7 @@ func (a *agent) serveAPI(ctx context.Context) error {
 		ClientCAs:  trusted,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if state.PeerCertificates[0].Subject.CommonName != identity.Keeper {
-				return errors.New("only the keeper may call an agent")
+				return errors.New("only the keeper and the control planes may call an agent")
 			}
 			return nil
 		},
@@ -91,8 +94,8 @@ func (a *agent) serveTLS(ctx context.Context, port uint16, handler http.Handler,
 }
 
 func readLog(_ context.Context, request agentapi.LogRequest) (process.Piece, error) {
-	if !slices.Contains(nodefs.WorkerPrograms, request.Program) {
-		return process.Piece{}, fmt.Errorf("there is no log of %q, but of %s", request.Program, strings.Join(nodefs.WorkerPrograms, ", "))
+	if !slices.Contains(nodefs.Programs, request.Program) {
+		return process.Piece{}, fmt.Errorf("there is no log of %q, but of %s", request.Program, strings.Join(nodefs.Programs, ", "))
 	}
 	return nodefs.Self.Program(request.Program).ReadLog(request.Offset, agentapi.MaxLogPiece)
 }

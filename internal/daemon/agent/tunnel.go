@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net/http"
 	"os"
 	"slices"
@@ -11,25 +10,16 @@ import (
 
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/daemon/component"
-	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/network/resolver"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-const (
-	siteFormat     = 1
-	forwardingFile = "/proc/sys/net/ipv4/ip_forward"
-)
-
-// storedSite lets a site's machines find each other while the hub is away.
-type storedSite struct {
-	FormatVersion int         `json:"formatVersion"`
-	Peers         []spec.Peer `json:"peers"`
-}
+const forwardingFile = "/proc/sys/net/ipv4/ip_forward"
 
 // uplink is an enrolled machine's way into the cluster. A sandbox has the keeper's bridge instead.
 type uplink struct {
@@ -50,9 +40,7 @@ func connect(ctx context.Context, node component.Node) (*uplink, error) {
 		return nil, err
 	}
 	u := &uplink{node: node, rulesChanged: make(chan struct{}, 1)}
-	if stored, err := disk.ReadJSON[storedSite](nodefs.SiteFile, siteFormat); err == nil {
-		u.site = stored.Peers
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	if u.site, err = nodeconfig.LoadPeers(nodefs.SiteFile); err != nil {
 		return nil, err
 	}
 	if u.namespace, err = netns.Open("/proc/thread-self/ns/net"); err != nil {
@@ -83,13 +71,21 @@ func routePods(ctx context.Context, node component.Node) error {
 
 func (u *uplink) handle(mux *http.ServeMux) {
 	agentapi.SyncSite.Handle(mux, func(_ context.Context, site []spec.Peer) (rpc.Nothing, error) {
+		if u.node.Role == spec.ControlPlane {
+			return rpc.Nothing{}, u.mendRoutes() // It goes by its own record.
+		}
 		return rpc.Nothing{}, u.syncSite(site)
 	})
 	agentapi.ReadLog.Handle(mux, readLog)
-	agentapi.Echo.Handle(mux, func(_ context.Context, data []byte) ([]byte, error) { return data, nil })
 	agentapi.CheckDNS.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (rpc.Nothing, error) {
 		return rpc.Nothing{}, resolver.CheckClusterDNS(ctx, u.namespace, u.node.Network)
 	})
+}
+
+func (u *uplink) mendRoutes() error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.setPeers(u.site)
 }
 
 // syncSite sets the routes each time, which brings back any that something else removed.
@@ -99,7 +95,7 @@ func (u *uplink) syncSite(site []spec.Peer) error {
 	if err := u.setPeers(site); err != nil || slices.EqualFunc(site, u.site, spec.Peer.Equal) {
 		return err
 	}
-	if err := disk.WriteJSON(nodefs.SiteFile, storedSite{siteFormat, site}); err != nil {
+	if err := nodeconfig.SavePeers(nodefs.SiteFile, site); err != nil {
 		return err
 	}
 	u.site = site

@@ -12,8 +12,8 @@ import (
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/apistate"
-	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/daemon/reach"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
@@ -28,21 +28,12 @@ func poll(ctx context.Context, look func() ([]keeperapi.Obstacle, error)) (progr
 	return progress, cmp.Or(waitErr, err)
 }
 
-func (k *keeper) awaitAddons(ctx context.Context, _ rpc.Nothing) (keeperapi.Progress, error) {
-	return poll(ctx, func() ([]keeperapi.Obstacle, error) {
-		if k.addonsInstalled(ctx) {
-			return nil, nil
-		}
-		return []keeperapi.Obstacle{{Problem: "they are not installed", Suspect: k.folder.Keeper()}}, nil
-	})
-}
-
 func (k *keeper) awaitNodes(ctx context.Context, goal keeperapi.NodeGoal) (keeperapi.Progress, error) {
 	api, err := k.nodesClient()
 	if err != nil {
 		return keeperapi.Progress{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*apiPatience)
+	ctx, cancel := context.WithTimeout(ctx, 3*reach.APIPatience)
 	defer cancel()
 	return poll(ctx, func() ([]keeperapi.Obstacle, error) {
 		registered, err := api.Nodes().List(ctx, metav1.ListOptions{})
@@ -68,7 +59,7 @@ func (k *keeper) lateNodes(goal keeperapi.NodeGoal, registered []corev1.Node) (l
 }
 
 func (k *keeper) newNodesClient() (*corev1client.CoreV1Client, error) {
-	api, err := k.restConfig(identity.Keeper)
+	api, err := k.reach.REST(identity.Keeper)
 	if err != nil {
 		return nil, err
 	}

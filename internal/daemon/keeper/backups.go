@@ -9,7 +9,9 @@ import (
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/daemon/reach"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/backup"
 )
 
@@ -24,12 +26,12 @@ func (k *keeper) keepBackups(ctx context.Context) error {
 			return nil
 		}
 	}
-	if _, err := k.awaitAPI(ctx, identity.Keeper); err != nil {
+	if _, err := k.reach.AwaitAPI(ctx, identity.Keeper); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
-	database, err := k.inspectDatabase(ctx, rpc.Nothing{})
+	database, err := reach.CallAny(ctx, k.reach, time.Minute, k.cluster().ControlPlanes(), agentapi.InspectDatabase, rpc.Nothing{})
 	if room, _ := disk.Room(k.folder.Dir); err == nil && room < database.SizeBytes+disk.GuardedRoom {
 		err = fmt.Errorf("%w on the disk", disk.ErrNoRoom)
 	} else if err == nil {

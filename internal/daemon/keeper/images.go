@@ -14,14 +14,11 @@ import (
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/cache"
 	"raftup.dev/raftup/internal/image/login"
 	"raftup.dev/raftup/internal/image/pushed"
 	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/network/forward"
-	"raftup.dev/raftup/internal/protocol/agentapi"
-	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -42,7 +39,7 @@ func (k *keeper) serveRegistry(ctx context.Context) error {
 	handler.Handle("/", images)
 	k.handlePrograms(handler)
 	address := cluster.Network.Gateway()
-	certificate, err := k.certificate(pki.Subject{User: "raftup registry", Names: []string{address.String()}})
+	certificate, err := k.reach.Certificate(pki.Subject{User: "raftup registry", Names: []string{address.String()}})
 	if err != nil {
 		return err
 	}
@@ -97,25 +94,11 @@ func (k *keeper) servePushRegistry(ctx context.Context) error {
 // refuseRevoked looks at each request, since a connection can be older than a revocation.
 func (k *keeper) refuseRevoked(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if k.revoked().Refuses(r.TLS.PeerCertificates[0]) {
+		if k.Record().Revoked.Refuses(r.TLS.PeerCertificates[0]) {
 			w.Header().Set("Connection", "close")
 			http.Error(w, revocation.Reason, http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)
-	})
-}
-
-func (k *keeper) syncImages(ctx context.Context, request keeperapi.NodeImageSync) ([]image.Outcome, error) {
-	node, err := k.cluster().Member(request.Node)
-	if err != nil {
-		return nil, err
-	}
-	agent, err := k.agent(node)
-	if err != nil {
-		return nil, err
-	}
-	return rpc.Persist(ctx, "its agent", func() bool { return !k.stopping.Load() }, func() ([]image.Outcome, error) {
-		return agentapi.SyncImages.Call(ctx, agent, request.ImageSync)
 	})
 }

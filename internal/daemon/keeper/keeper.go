@@ -5,16 +5,19 @@ package keeper
 import (
 	"context"
 	"errors"
+	"net"
+	"net/netip"
 	"os/signal"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/daemon/reach"
+	"raftup.dev/raftup/internal/daemon/steward"
 	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/linux/netns"
@@ -22,7 +25,9 @@ import (
 	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/network/gateway"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -35,10 +40,17 @@ type keeper struct {
 	ports     *forward.Set
 	hostPorts gateway.HostPorts
 
-	current     atomic.Pointer[spec.Cluster]
-	revocations revocations
-	registry    atomic.Pointer[registry.Registry]
-	deviceKinds deviceKinds
+	reach   reach.Cluster
+	steward *steward.Steward
+
+	current  atomic.Pointer[spec.Cluster]
+	registry atomic.Pointer[registry.Registry]
+	// storing is held while the record changes, and unpublished then wakes its publication.
+	storing     sync.Mutex
+	record      atomic.Pointer[record.Record]
+	unpublished chan struct{}
+	// addons is closed once they are installed.
+	addons chan struct{}
 	// adopted names the sandboxes that ran when this keeper started.
 	adopted []string
 	// changed wakes the registration of Hosts.
@@ -46,18 +58,13 @@ type keeper struct {
 	// machinesChanged wakes the refusal of what needs root.
 	machinesChanged chan struct{}
 
-	// visit wakes the visits to enrolled machines.
-	visit       chan struct{}
-	hostsClient func() (client.WithWatch, error)
 	nodesClient func() (*corev1client.CoreV1Client, error)
 
 	// stopping is set once the whole cluster shuts down.
 	stopping atomic.Bool
-	// ordering is held while nodes run what is not yet stored.
-	ordering sync.RWMutex
-	// applying guards the rest. tunnel is nil without machines, and viewAhead is as in home.Hosts.
+
+	// applying guards the rest. tunnel is nil without machines.
 	applying  sync.Mutex
-	viewAhead bool
 	sandboxes map[string]*supervision
 	tunnel    *tunnel.Tunnel
 }
@@ -70,7 +77,7 @@ func Run(ctx context.Context, folder home.Cluster) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	k, err := open(folder)
+	k, err := open(ctx, folder)
 	if err != nil {
 		return err
 	}
@@ -90,20 +97,14 @@ func Run(ctx context.Context, folder home.Cluster) error {
 	return nil
 }
 
-func open(folder home.Cluster) (*keeper, error) {
+func open(ctx context.Context, folder home.Cluster) (*keeper, error) {
 	cluster, err := folder.Load()
 	if err != nil {
 		return nil, err
 	}
 	k := &keeper{folder: folder, changed: make(chan struct{}, 1), machinesChanged: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
-	k.visit, k.hostsClient, k.nodesClient = make(chan struct{}, 1), sync.OnceValues(k.newHostsClient), sync.OnceValues(k.newNodesClient)
+	k.unpublished, k.addons, k.nodesClient = make(chan struct{}, 1), make(chan struct{}), sync.OnceValues(k.newNodesClient)
 	k.current.Store(cluster)
-	k.deviceKinds.found = make(chan struct{}, 1)
-	view, err := folder.LoadHosts()
-	if err != nil {
-		return nil, err
-	}
-	k.viewAhead = view.Ahead
 	for _, node := range cluster.Started() {
 		if folder.Sandbox(node.Name).Running() {
 			k.adopted = append(k.adopted, node.Name)
@@ -119,36 +120,36 @@ func open(folder home.Cluster) (*keeper, error) {
 		return nil, err
 	}
 	k.ports, k.hostPorts = forward.NewSet(k.hub.Dial), gateway.NewHostPorts(k.hub, cluster.Network)
-	return k, k.openRevocations()
+	k.reach = reach.Cluster{Authority: k.authority, Dial: k.hub.Dial, DialAPI: func(ctx context.Context) (net.Conn, error) {
+		return k.hub.Dial(ctx, "tcp", netip.AddrPortFrom(k.cluster().ControlPlane().Address, nodefs.APIPort))
+	}}
+	k.steward = steward.New(k, k.reach, k.keys(), folder.Home.ReleasesDir())
+	return k, k.openRecord(ctx)
 }
 
 // cluster is the description as last applied. It must not be changed.
 func (k *keeper) cluster() *spec.Cluster { return k.current.Load() }
 
 func (k *keeper) services() []service.Service {
-	return []service.Service{
+	return append(k.steward.Services(), []service.Service{
 		{Name: "ports", Run: func(context.Context) error { return k.openPorts() }},
 		{Name: "control socket", Run: k.serveControl},
 		{Name: "gateway", Run: k.runGateway},
 		{Name: "tunnel", Run: k.openTunnel},
-		{Name: "machines", Run: k.visitMachines},
+		{Name: "record", Run: k.publishRecord},
 		{Name: "disk reserve", Run: k.keepReserve},
 		{Name: "registry", Run: k.serveRegistry},
 		{Name: "push registry", Run: k.servePushRegistry},
-		{Name: "add-ons", Run: k.installAddons},
+		{Name: "add-ons", Run: k.awaitAddons},
 		{Name: "adopted sandboxes", Run: k.convergeAdopted},
 		{Name: "sandboxes' Hosts", Run: k.afterAddons(k.registerHosts)},
-		{Name: "machines' Hosts", Run: k.afterAddons(k.followHosts)},
-		{Name: "device classes", Run: k.afterAddons(k.classifyDevices)},
 		service.Every(time.Minute, "backups", k.keepBackups),
 		{Name: "volumes that need root", Run: k.afterAddons(k.refuseRootOnly)},
-		{Name: "nodes", Run: k.afterAddons(k.completeNodes)},
 		{Name: "load balancers", Run: k.afterAddons(k.runLoadBalancers)},
 		{Name: "monitor", Run: k.afterAddons(k.runMonitor)},
-		service.Every(time.Minute, "revocations", func(context.Context) error { return k.updateRevocations() }),
 		service.Every(time.Minute, "kubeconfigs", k.renewKubeconfigs),
 		service.RotateLogs(k.folder.Keeper()),
-	}
+	}...)
 }
 
 // openPorts opens what it can, and is run again for the rest: while the keeper
@@ -161,10 +162,22 @@ func (k *keeper) openPorts() error {
 	return errors.Join(missing, err, k.openHostPorts(k.cluster()))
 }
 
-// wake has a service look again, unless it is about to.
-func wake(service chan<- struct{}) {
-	select {
-	case service <- struct{}{}:
-	default:
+func (k *keeper) awaitAddons(ctx context.Context) error {
+	if err := k.reach.AwaitAddons(ctx, k.cluster); err != nil {
+		return err
+	}
+	close(k.addons)
+	return nil
+}
+
+// afterAddons delays a service until the roles and kinds that it needs exist.
+func (k *keeper) afterAddons(run func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-k.addons:
+			return run(ctx)
+		}
 	}
 }

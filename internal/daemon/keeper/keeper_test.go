@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/daemon/steward"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -39,13 +40,14 @@ func newKeeper(t *testing.T) *keeper {
 	must(t, cluster.AssignAddresses())
 	k := &keeper{folder: home.Home(t.TempDir()).Cluster(cluster.Name)}
 	k.current.Store(cluster)
+	k.steward = steward.New(k, k.reach, k.keys(), "")
 	must(t, k.folder.Save(cluster))
 	must(t, k.keys().Ensure(time.Now()))
 	must(t, identity.NewTokenKey()(k.keys()))
 	var err error
 	k.authority, err = k.keys().Cluster()
 	must(t, err)
-	must(t, k.openRevocations())
+	must(t, k.openRecord(t.Context()))
 	return k
 }
 

@@ -13,7 +13,7 @@ func (k *keeper) runLoadBalancers(ctx context.Context) error {
 	if !k.cluster().Enabled(spec.LoadBalancer) {
 		return nil
 	}
-	api, err := k.awaitAPI(ctx, loadbalancer.User)
+	api, err := k.reach.AwaitAPI(ctx, loadbalancer.User)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (k *keeper) runMonitor(ctx context.Context) error {
 	if err := createHistory(config.History); err != nil {
 		return err
 	}
-	api, err := k.awaitAPI(ctx, addon.MonitorUser)
+	api, err := k.reach.AwaitAPI(ctx, addon.MonitorUser)
 	if err != nil {
 		return err
 	}

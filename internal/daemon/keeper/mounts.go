@@ -28,7 +28,7 @@ func sortBinds(binds []sandbox.Bind) {
 
 // remount makes the running sandboxes match the description at the given paths, and below them.
 func (k *keeper) remount(ctx context.Context, change spec.MountChange) error {
-	unlock, err := k.lock(ctx)
+	unlock, err := k.Lock(ctx)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 	if err != nil {
 		return err
 	}
-	if err := k.admitSandbox(config.Node); err != nil {
+	if err := k.admitSandbox(ctx, config.Node); err != nil {
 		return err
 	}
 	return config.IssueCredentials(ctx, credentials, k.keys(), time.Now())

@@ -24,7 +24,10 @@ func (k *keeper) prepare(t *testing.T, node spec.Node) *x509.Certificate {
 }
 
 func TestWhatRevokesASandbox(t *testing.T) {
-	leave := func(_ *testing.T, k *keeper) { k.cluster().Nodes = k.cluster().Nodes[:1] }
+	leave := func(_ *testing.T, k *keeper) {
+		k.cluster().Nodes = k.cluster().Nodes[:1]
+		k.record.Store(new(k.Record().With(k.cluster())))
+	}
 	loseList := func(t *testing.T, k *keeper) { must(t, os.Remove(revocation.File(k.keys()))) }
 	for name, c := range map[string]struct {
 		change  func(*testing.T, *keeper)
@@ -40,7 +43,7 @@ func TestWhatRevokesASandbox(t *testing.T) {
 		}, true},
 		"its removal, and then a lost list": {func(t *testing.T, k *keeper) {
 			leave(t, k)
-			must(t, k.updateRevocations())
+			must(t, k.steward.UpdateRevocations(t.Context()))
 			loseList(t, k)
 		}, true},
 	} {
@@ -48,7 +51,7 @@ func TestWhatRevokesASandbox(t *testing.T) {
 			k := newKeeper(t)
 			controlPlane, worker := k.prepare(t, k.cluster().ControlPlane()), k.prepare(t, *k.worker())
 			c.change(t, k)
-			must(t, k.openRevocations())
+			must(t, k.openRecord(t.Context()))
 			stored, err := revocation.Load(k.keys())
 			must(t, err)
 			if stored.Refuses(worker) != c.revoked || stored.Refuses(controlPlane) {

@@ -145,7 +145,6 @@ func (k *keeper) boot(ctx context.Context, node spec.Node) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, fmt.Errorf("pass devices into the node: %w", err)
 	}
-	k.deviceKinds.note(kindsOf(config.Node))
 	network, err := netns.New()
 	if err != nil {
 		return nil, err

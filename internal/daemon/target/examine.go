@@ -18,6 +18,7 @@ import (
 	"raftup.dev/raftup/internal/network/ranges"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/machineapi"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -140,7 +141,11 @@ func makeKeys() (machineapi.Keys, error) {
 // diagnose blames the first program, in the order in which they depend on each other.
 func diagnose(ctx context.Context) machineapi.Diagnosis {
 	const crashLimit, logLines = 3, 8
-	for _, name := range nodefs.WorkerPrograms {
+	programs := nodefs.WorkerPrograms
+	if node, err := nodeconfig.LoadUnchecked(nodefs.ConfigFile); err == nil && node.Role == spec.ControlPlane {
+		programs = nodefs.Programs
+	}
+	for _, name := range programs {
 		program := nodefs.Self.Program(name)
 		if program.Running() {
 			continue

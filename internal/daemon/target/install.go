@@ -113,11 +113,16 @@ func plan(ctx context.Context, wanted machineapi.Installation) (changes []change
 	unless(bytes.Equal(authority, wanted.Authority), "trust the cluster's authority, in "+component.Credentials.Authority(), func(context.Context) error {
 		return disk.WriteFile(component.Credentials.Authority(), wanted.Authority, 0o644)
 	})
+	lacking := component.Authority.Lacks(wanted.ClusterKeys)
+	unless(len(lacking) == 0, "put the cluster's keys in "+nodefs.AuthorityDir, func(context.Context) error { return component.Authority.Add(lacking) })
+	peers, _ := nodeconfig.LoadPeers(nodefs.SiteFile) // It is written anew.
+	unless(knowsControlPlanes(peers, wanted), "note its peers in "+nodefs.SiteFile, func(context.Context) error { return nodeconfig.SavePeers(nodefs.SiteFile, wanted.Peers) })
 	stored, err := nodeconfig.Load(nodefs.ConfigFile)
 	// The agent takes up drop-ins that have changed, and so one that is broken cannot fail an enrolment.
 	config.DropIns = stored.DropIns
-	configured := err == nil && stored.Stamp() == config.Stamp() && nodefs.Self.LinkedRelease() == id
-	if nodefs.Self.Program(nodefs.Kubelet).Running() {
+	configured := err == nil && stored.Stamp() == config.Stamp() && slices.Equal(stored.ControlPlanes, config.ControlPlanes) && nodefs.Self.LinkedRelease() == id
+	// A changeover could take a node back to being a worker after etcd has begun to count on it.
+	if nodefs.Self.Program(nodefs.Kubelet).Running() && (err != nil || stored.Role == config.Role) {
 		unless(configured && len(changes) == 0, "write the node's configuration to "+nodefs.ConfigFile+", and restart the programs that it changes, but no pod",
 			func(ctx context.Context) error {
 				if err := adoptPrograms(); err != nil {
@@ -159,6 +164,14 @@ func plan(ctx context.Context, wanted machineapi.Installation) (changes []change
 		}
 	}
 	return changes
+}
+
+// knowsControlPlanes is enough, since they tell a machine of the rest.
+func knowsControlPlanes(peers []spec.Peer, wanted machineapi.Installation) bool {
+	return !slices.ContainsFunc(wanted.Peers, func(peer spec.Peer) bool {
+		return slices.Contains(wanted.Node.ControlPlanes, peer.Ranges[0].Addr()) &&
+			!slices.ContainsFunc(peers, func(known spec.Peer) bool { return known.Key == peer.Key && known.Endpoint == peer.Endpoint })
+	})
 }
 
 func saveRecord(wanted machineapi.Installation) error {

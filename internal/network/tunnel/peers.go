@@ -27,13 +27,20 @@ func MachinePeers(cluster *spec.Cluster) []spec.Peer {
 	return peers
 }
 
-// SitePeers lists the machines that one talks to directly.
-func SitePeers(cluster *spec.Cluster, own spec.Machine) []spec.Peer {
+// PeersOf lists the machines that one talks to directly: its site's, and every control plane.
+// Without a keeper, a worker reaches the rest through the relay, since WireGuard gives a range to one peer only.
+func PeersOf(cluster *spec.Cluster, own spec.Machine, relay string) []spec.Peer {
 	var peers []spec.Peer
 	for _, other := range cluster.Enrolled() {
-		if own.Site != "" && other.Site == own.Site && other.Name != own.Name {
-			peers = append(peers, peerOf(other, min(own.MTU, other.MTU)))
+		direct := own.Site != "" && other.Site == own.Site || own.Role == spec.ControlPlane || other.Role == spec.ControlPlane
+		if !direct || other.Name == own.Name {
+			continue
 		}
+		peer := peerOf(other, min(own.MTU, other.MTU))
+		if cluster.Detached && other.Name == relay && own.Role != spec.ControlPlane {
+			peer.Ranges = append(peer.Ranges, cluster.Network.Nodes, cluster.Network.Pods)
+		}
+		peers = append(peers, peer)
 	}
 	return peers
 }

@@ -75,17 +75,19 @@ func Open(config Config) (*Tunnel, error) {
 func (t *Tunnel) Close() { t.device.close() }
 
 // SetPeers replaces the peers and their routes. Unchanged peers keep their sessions and learnt endpoints.
+// One without a key gets only its routes, which keep its ranges off the default route.
 func (t *Tunnel) SetPeers(peers []spec.Peer) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	changes, err := changesBetween(t.peers, peers)
+	keyed := slices.DeleteFunc(slices.Clone(peers), func(peer spec.Peer) bool { return peer.Key == "" })
+	changes, err := changesBetween(t.peers, keyed)
 	if err != nil {
 		return err
 	}
 	if err := t.device.configure(changes); err != nil {
 		return fmt.Errorf("set WireGuard's peers: %w", err)
 	}
-	t.peers = slices.Clone(peers)
+	t.peers = keyed
 	return t.config.Namespace.Do(func() error { return setRoutes(peers, t.config.Source) })
 }
 

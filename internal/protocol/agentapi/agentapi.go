@@ -1,4 +1,4 @@
-// Package agentapi holds the calls that the keeper makes to an agent, over TLS.
+// Package agentapi holds the calls that the keeper and the control planes make to an agent, over TLS.
 package agentapi
 
 import (
@@ -31,8 +31,8 @@ var Converge = rpc.Method[Order, Progress]{Path: "/v1/converge"}
 type Order struct {
 	// Config leaves the node on its release if it names none.
 	Config nodeconfig.Config `json:"config"`
-	// Retry tries again what has failed before.
-	Retry bool `json:"retry,omitempty"`
+	// Attempt, unless the node has seen it, has it try again what has failed before.
+	Attempt string `json:"attempt,omitempty"`
 }
 
 // Progress is the reply of Converge.
@@ -45,6 +45,9 @@ type Progress struct {
 	// DeviceKinds are those of the node's CDI devices.
 	DeviceKinds []string `json:"deviceKinds,omitempty"`
 }
+
+// Echo returns what it is sent.
+var Echo = rpc.Method[[]byte, []byte]{Path: "/v1/tunnel/echo"}
 
 // ProgramsPath is where the keeper's registry offers what nodefs.ProgramsDir holds on a node.
 const ProgramsPath = "/raftup/v1/programs"
@@ -85,8 +88,6 @@ func (d Database) Crowded() bool { return d.Full || d.SizeBytes > d.QuotaBytes/1
 var (
 	// SyncSite replaces the machine's peers other than the hub.
 	SyncSite = rpc.Method[[]spec.Peer, rpc.Nothing]{Path: "/v1/tunnel/site"}
-	// Echo returns what it is sent.
-	Echo = rpc.Method[[]byte, []byte]{Path: "/v1/tunnel/echo"}
 	// CheckDNS fails unless the kube-dns Service answers on the machine.
 	CheckDNS = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/v1/check-dns"}
 	// ReadLog returns up to MaxLogPiece bytes of a program's log.
@@ -104,6 +105,10 @@ type Report struct {
 	Software           spec.Software    `json:"software"`
 	Programs           []process.Status `json:"programs"`
 	CertificatesExpire time.Time        `json:"certificatesExpire"`
+	// ServesAPI is set on a control plane whose API server is ready.
+	ServesAPI bool `json:"servesAPI,omitempty"`
+	// HasKeeper is set while a keeper is among its peers.
+	HasKeeper bool `json:"hasKeeper,omitempty"`
 	// Obstacle says why traffic does not flow.
 	Obstacle string `json:"obstacle,omitempty"`
 	// Failure says why the node does not match its Host.

@@ -1,36 +1,55 @@
-// Package keeperapi holds the calls that commands make to a cluster's keeper, over its Unix socket.
+// Package keeperapi holds the calls that commands make to a cluster: to its keeper, over a Unix socket,
+// or to a control plane, over TLS, once there is no keeper.
 package keeperapi
 
 import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/monitor/slurm"
+	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// The calls. Both sides are the same executable, so they can change freely.
+// The calls. A keeper has its callers' executable. A control plane is also called by the `upgrade`
+// of a later release, and by `connect`, so what those use may only be added to.
 var (
 	// Apply makes a description true and stores it, or else leaves the one before. It returns once
 	// the nodes that it stops have stopped, and those that it changes and can reach run with the change.
 	Apply = rpc.Method[Change, rpc.Nothing]{Path: "/apply"}
-	// EnforceUsers returns once the API server goes by the stored list of users. If asked, it then cuts the API's connections.
-	EnforceUsers = rpc.Method[bool, rpc.Nothing]{Path: "/enforce-users"}
+	// SetUsers returns once the API servers go by a list of users.
+	SetUsers = rpc.Method[UsersChange, rpc.Nothing]{Path: "/set-users"}
+	// Describe returns what is stored.
+	Describe = rpc.Method[rpc.Nothing, record.Record]{Path: "/describe"}
+	// Issue makes a person's credential.
+	Issue = rpc.Method[identity.Grant, kubeconfig.Entry]{Path: "/issue"}
+	// Keys returns what a new control plane needs.
+	Keys = rpc.Method[rpc.Nothing, identity.Files]{Path: "/keys"}
+	// ListMembers is passed on to a control plane's agent.
+	ListMembers = rpc.Method[rpc.Nothing, []agentapi.Member]{Path: "/list-members"}
+	// CheckMachineDNS is CheckDNS for a machine.
+	CheckMachineDNS = rpc.Method[string, rpc.Nothing]{Path: "/check-machine-dns"}
 	// InspectMachine is passed on to the named machine's agent.
 	InspectMachine = rpc.Method[string, agentapi.Report]{Path: "/inspect-machine"}
 	// Slurm is passed on to a machine's agent.
 	Slurm = rpc.Method[MachineSlurm, slurm.Standing]{Path: "/slurm"}
 	// RevokeSandbox returns once nothing accepts the certificates of the named sandbox, which has stopped for good.
 	RevokeSandbox = rpc.Method[string, rpc.Nothing]{Path: "/revoke-sandbox"}
-	// AwaitAddons waits until the add-ons of the cluster's release are installed.
-	AwaitAddons = rpc.Method[rpc.Nothing, Progress]{Path: "/await-addons"}
 	// AwaitNodes waits until sandboxes have reported to the API server since they started.
 	AwaitNodes = rpc.Method[NodeGoal, Progress]{Path: "/await-nodes"}
-	// CheckDNS fails unless the kube-dns Service answers on the named node.
+	// CheckDNS fails unless the kube-dns Service answers on the named sandbox.
 	CheckDNS = rpc.Method[string, rpc.Nothing]{Path: "/check-dns"}
 	// CheckMachine fails unless full-sized packets reach the named machine's agent and come back.
 	CheckMachine = rpc.Method[string, rpc.Nothing]{Path: "/check-machine"}
@@ -48,16 +67,47 @@ var (
 	ReadLog = rpc.Method[agentapi.LogRequest, process.Piece]{Path: "/read-log"}
 )
 
+// Only a control plane answers these.
+var (
+	// TakeOver ends the keeper's say, provided that the record has reached the given serial.
+	TakeOver = rpc.Method[int64, rpc.Nothing]{Path: "/take-over"}
+	// AnswerProbes has the tunnel's port answer a new machine's probes, until its caller hangs up.
+	AnswerProbes = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/answer-probes"}
+	// Probe measures the path to a new machine.
+	Probe = rpc.Method[netip.Addr, tunnel.Path]{Path: "/probe"}
+)
+
+// UsersChange is the request of SetUsers.
+type UsersChange struct {
+	Before identity.Users `json:"before"`
+	After  identity.Users `json:"after"`
+	// Cut ends the API's connections afterwards.
+	Cut bool `json:"cut,omitempty"`
+}
+
 // Change is the request of Apply. It names only the machines that differ, since the others' Hosts may have been edited meanwhile.
 type Change struct {
 	Cluster *spec.Cluster  `json:"cluster"`
 	Put     []spec.Machine `json:"put,omitempty"`
 	Forget  []string       `json:"forget,omitempty"`
+	// Base is SettingsOf the description that the command began with.
+	Base string `json:"base,omitempty"`
+	// Attempt stays the same when the call is repeated, and By for all the commands of one computer.
+	Attempt string `json:"attempt,omitempty"`
+	By      string `json:"by,omitempty"`
+}
+
+// SettingsOf differs between two descriptions unless they are the same but for their machines.
+func SettingsOf(cluster *spec.Cluster) string {
+	description := record.Record{}.With(cluster).Description
+	description.Name = ""                   // Each computer has its own.
+	encoded, _ := json.Marshal(description) // It holds nothing that could fail.
+	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }
 
 // ChangeBetween returns what turns one description into another.
 func ChangeBetween(before, after *spec.Cluster) Change {
-	change := Change{Cluster: after}
+	change := Change{Cluster: after, Base: SettingsOf(before), Attempt: rand.Text()}
 	for _, machine := range after.Machines {
 		if !spec.Alike(before.Machine(machine.Name), &machine) {
 			machine.HostProblem = ""

@@ -22,8 +22,11 @@ func prefix() string {
 	return "/" + id
 }
 
-// Connect returns the keeper of a cluster. It dials at each call.
+// Connect returns the keeper of a cluster, or its control planes if it has none. It dials at each call.
 func Connect(folder home.Cluster) rpc.Peer {
+	if cluster, err := folder.Load(); err == nil && cluster.Detached {
+		return ConnectTo(folder, cluster.ControlPlaneMachines()...)
+	}
 	dial := func(ctx context.Context, _, _ string) (conn net.Conn, err error) {
 		err = withShortPath(folder.Socket(), func(path string) error {
 			conn, err = new(net.Dialer).DialContext(ctx, "unix", path)

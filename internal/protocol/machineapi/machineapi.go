@@ -5,10 +5,13 @@ import (
 	"net/netip"
 	"time"
 
+	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/base/checkup"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/podwatch"
+	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -66,13 +69,26 @@ type Keys struct {
 	Tunnel string `json:"tunnel"`
 }
 
-// Installation is all that a machine needs to be a node. It holds no secret key.
+// Installation is all that a machine needs to be a node. Only a control plane's holds secrets.
 type Installation struct {
 	ClusterID   string            `json:"clusterID"`
 	ClusterName string            `json:"clusterName"`
 	Node        nodeconfig.Config `json:"node"`
 	Authority   []byte            `json:"authority"`
-	DryRun      bool              `json:"dryRun"`
+	// Peers let it reach the control planes, which keep the list from then on.
+	Peers       []spec.Peer    `json:"peers,omitempty"`
+	ClusterKeys identity.Files `json:"clusterKeys,omitempty"`
+	DryRun      bool           `json:"dryRun"`
+}
+
+// IntroduceCommand is the hidden subcommand of `raftup machine` that prints an Introduction.
+const IntroduceCommand = "introduce"
+
+// Introduction lets a computer manage the cluster of a control plane. Any release may read it, so it may only be added to.
+type Introduction struct {
+	Node   string           `json:"node"`
+	Record record.Record    `json:"record"`
+	Admin  kubeconfig.Entry `json:"admin"`
 }
 
 // Diagnosis is empty while every program runs.

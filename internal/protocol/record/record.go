@@ -2,12 +2,14 @@
 package record
 
 import (
+	"os"
 	"path/filepath"
 	"time"
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -16,8 +18,10 @@ const Format = 1
 
 // Record is written by the keeper while the cluster has one, and otherwise by the control plane that a command calls.
 type Record struct {
-	FormatVersion int          `json:"formatVersion"`
-	Description   spec.Cluster `json:"cluster"`
+	FormatVersion int `json:"formatVersion"`
+	// Serial rises with each change, so that no copy gives way to an older one, such as a backup's.
+	Serial      int64        `json:"serial"`
+	Description spec.Cluster `json:"cluster"`
 	// Machines are not stored as a part of the description.
 	Machines []spec.Machine `json:"machines,omitempty"`
 	// HubKey is the public half of the keeper's WireGuard key.
@@ -34,7 +38,9 @@ type Record struct {
 
 // Trial keeps the leader from undoing a change that is being tried, and other commands from making theirs.
 type Trial struct {
+	// Attempt and By are as in the change.
 	Attempt string    `json:"attempt"`
+	By      string    `json:"by,omitempty"`
 	Until   time.Time `json:"until"`
 }
 
@@ -47,10 +53,39 @@ func (r Record) Cluster() *spec.Cluster {
 	return &r.Description
 }
 
-// With returns the record with another description.
+// With returns the record with another description, less what concerns only the computer that it comes from.
 func (r Record) With(cluster *spec.Cluster) Record {
 	r.FormatVersion, r.Description, r.Machines = Format, *cluster, cluster.Machines
+	r.Description.Complete, r.Description.Kubeconfigs = true, nil
 	return r
+}
+
+// After returns the record as the successor of another, and whether they differ. The serial goes by the clock, since a file can be lost.
+func (r Record) After(before Record) (next Record, differs bool) {
+	if r.Serial = before.Serial; spec.Alike(r, before) {
+		return r, false
+	}
+	r.Serial = max(before.Serial+1, time.Now().UnixMilli())
+	return r, true
+}
+
+// ConfigOf returns what a node should run. The caller's releases are in the folder.
+func (r Record) ConfigOf(name, releasesDir string) (nodeconfig.Config, error) {
+	cluster := r.Cluster()
+	machine := cluster.Machine(name)
+	if machine == nil {
+		node, err := cluster.Node(name)
+		if err != nil {
+			return nodeconfig.Config{}, err
+		}
+		return nodeconfig.OfSandbox(cluster, *node), nil
+	}
+	config := nodeconfig.OfMachine(cluster, *machine, r.HubKey)
+	// A machine of another architecture gets its release over SSH.
+	if _, err := os.Stat(filepath.Join(releasesDir, config.Software.Release)); err != nil {
+		config.Software.Release = ""
+	}
+	return config, nil
 }
 
 // Refusal is what the API servers must refuse.

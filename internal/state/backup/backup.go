@@ -35,13 +35,11 @@ const (
 	authorityDir = "authority"
 	// AuthorityFile tells one cluster from another.
 	AuthorityFile = authorityDir + "/ca.crt"
-	// AddonsFile goes with the objects.
-	AddonsFile = "addons.json"
 	// CatalogFile lists the loaded images.
 	CatalogFile = "images/catalog.json"
 )
 
-var otherFiles = []string{"tunnel-key.json", AddonsFile, CatalogFile}
+var otherFiles = []string{"tunnel-key.json", CatalogFile}
 
 // Manifest is all of a backup but its database.
 type Manifest struct {

@@ -55,7 +55,7 @@ func TestABackupReadsBack(t *testing.T) {
 	if backup.Cluster.Name != "rack" || backup.Cluster.Machine("gpu-01") == nil {
 		t.Errorf("its cluster is %+v", backup.Cluster)
 	}
-	if got, want := slices.Sorted(maps.Keys(backup.Files)), []string{AddonsFile, AuthorityFile, "tunnel-key.json"}; !slices.Equal(got, want) {
+	if got, want := slices.Sorted(maps.Keys(backup.Files)), []string{AuthorityFile, "tunnel-key.json"}; !slices.Equal(got, want) {
 		t.Errorf("it has the files %q, want %q", got, want)
 	}
 	var copied bytes.Buffer

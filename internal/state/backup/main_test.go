@@ -70,7 +70,7 @@ func newCluster(t *testing.T, snapshot []byte) home.Cluster {
 	folder := home.Home(t.TempDir()).Cluster("rack")
 	must(t, folder.Save(&spec.Cluster{Name: "rack", ID: "id", Nodes: []spec.Node{{Name: "control-plane", Role: spec.ControlPlane}}}))
 	must(t, folder.SaveHosts(home.Hosts{Machines: []spec.Machine{{Node: spec.Node{Name: "gpu-01"}, LANAddress: netip.MustParseAddr("192.0.2.1")}}}))
-	for _, path := range []string{filepath.Join(folder.AuthorityDir(), "ca.crt"), folder.TunnelKey(), folder.AddonsFile(), folder.Kubeconfig()} {
+	for _, path := range []string{filepath.Join(folder.AuthorityDir(), "ca.crt"), folder.TunnelKey(), folder.Kubeconfig()} {
 		must(t, disk.WriteFile(path, []byte("content"), 0o600))
 	}
 

@@ -53,9 +53,6 @@ func (c Cluster) Unproven() bool { return exists(c.UnprovenFile()) }
 // VolumeHoldsDir is every sandbox's nodefs.VolumeHoldsDir.
 func (c Cluster) VolumeHoldsDir() string { return filepath.Join(c.Dir, "volume-holds") }
 
-// AddonsFile records that the add-ons were installed.
-func (c Cluster) AddonsFile() string { return filepath.Join(c.Dir, "addons.json") }
-
 // ReadableDir holds what the cluster's creator may read without root. It lies
 // outside the cluster's folder, which nobody else can enter.
 func (c Cluster) ReadableDir() string { return filepath.Join(string(c.Home), "readable", c.Name) }
@@ -116,9 +113,15 @@ func (e *NotFoundError) Error() string {
 	return fmt.Sprintf("there is no cluster named %q: see `raftup list`, or make it with `raftup create --name %s`", e.Name, e.Name)
 }
 
-// RequireRunning fails unless the cluster's init runs.
+// Detached reports whether the cluster runs on machines alone, and the folder only leads there.
+func (c Cluster) Detached() bool {
+	cluster, err := c.Load()
+	return err == nil && cluster.Detached
+}
+
+// RequireRunning fails unless the cluster's init runs, or it needs none.
 func (c Cluster) RequireRunning() error {
-	if !c.Init().Running() {
+	if !c.Init().Running() && !c.Detached() {
 		return fmt.Errorf("cluster %[1]q is stopped: start it with `raftup start --name %[1]s`", c.Name)
 	}
 	return nil

@@ -27,6 +27,9 @@ func (m Machine) Host() *raftupv1.Host {
 			SSH: raftupv1.HostSSH{Destination: m.SSH.Destination, User: m.SSH.User, Port: int32(m.SSH.Port), ConfigFile: m.SSH.ConfigFile, Identity: m.SSH.Identity},
 		},
 	}
+	if m.Role == ControlPlane {
+		host.Spec.Role = string(ControlPlane)
+	}
 	if m.HubEndpoint.IsValid() {
 		host.Spec.HubEndpoint = m.HubEndpoint.String()
 	}
@@ -41,7 +44,7 @@ func (c *Cluster) MachineOf(host *raftupv1.Host) (Machine, error) {
 	from := host.Spec
 	m := Machine{
 		Node: Node{
-			Name: host.Name, Role: Worker, Stopped: from.Revoked, Software: Software{Release: from.Release, Build: from.KubernetesBuild},
+			Name: host.Name, Role: cmp.Or(Role(from.Role), Worker), Stopped: from.Revoked, Software: Software{Release: from.Release, Build: from.KubernetesBuild},
 			NodeSettings: NodeSettings{CPUs: from.CPUs, Memory: from.Memory, Labels: from.Labels, KubeletArgs: from.KubeletArgs},
 		},
 		Pool: from.Pool, Site: from.Site, MTU: int(cmp.Or(from.MTU, PodMTU)), PublicKey: from.PublicKey, TunnelKey: from.TunnelKey,

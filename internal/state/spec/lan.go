@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"cmp"
+	"net"
 	"net/netip"
 	"slices"
 )
@@ -26,4 +28,20 @@ func (c *Cluster) FloatingAPIAddress() netip.Addr {
 		return netip.Addr{}
 	}
 	return address
+}
+
+// LANPort is where the control planes that are machines serve the API on the LAN.
+const LANPort = "6443"
+
+// Server is the API's address for a kubeconfig: the keeper's port while there is one.
+func (c *Cluster) Server() string {
+	if !c.Detached {
+		return c.API.URL()
+	}
+	return "https://" + net.JoinHostPort(cmp.Or(c.LAN.APIAddress, c.ControlPlaneMachines()[0].LANAddress.String()), LANPort)
+}
+
+// Over returns earlier addresses with those that are set here in their place.
+func (l LAN) Over(earlier LAN) LAN {
+	return LAN{APIAddress: cmp.Or(l.APIAddress, earlier.APIAddress), LoadBalancers: cmp.Or(l.LoadBalancers, earlier.LoadBalancers)}
 }

@@ -111,7 +111,7 @@ func (c *Cluster) Member(name string) (Node, error) {
 // The cluster's defaults describe sandboxes, and do not apply.
 func (m Machine) Effective() Node {
 	node := m.Node
-	node.Labels = map[string]string{RoleLabel(Worker): ""}
+	node.Labels = map[string]string{RoleLabel(m.Role): ""}
 	if m.Pool != "" {
 		node.Labels[PoolLabel] = m.Pool
 	}

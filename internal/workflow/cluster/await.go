@@ -73,7 +73,9 @@ func (c *Cluster) noteStarts(ctx context.Context) {
 
 // crashLoop reports the first program, in the order in which they depend on each other, that keeps crashing.
 func (c *Cluster) crashLoop() error {
-	if !c.Running() {
+	if c.Spec.Detached {
+		return nil
+	} else if !c.Running() {
 		return withLog(errors.New("the cluster's init has ended"), c.Folder.Init())
 	}
 	if err := keepsCrashing("the keeper", c.Folder.Keeper()); err != nil {

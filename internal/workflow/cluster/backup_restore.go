@@ -119,8 +119,8 @@ func (c *Cluster) swapDatabase(unpacked, replaced string) error {
 	if err := root.RefuseLinks(nodefs.EtcdDir); err != nil {
 		return err
 	}
-	// The keeper then brings the restored Hosts and add-ons up to date.
-	if err := errors.Join(c.Folder.SaveHosts(home.Hosts{Ahead: true, Machines: c.Spec.Machines}), c.Folder.Save(c.Spec), c.Folder.SaveAddonsRelease(""),
+	// The keeper then brings the restored Hosts up to date.
+	if err := errors.Join(c.Folder.SaveHosts(home.Hosts{Ahead: true, Machines: c.Spec.Machines}), c.Folder.Save(c.Spec),
 		disk.MakeFolder(root.Path(nodefs.EtcdDir), 0o700)); err != nil {
 		return err
 	}

@@ -174,12 +174,6 @@ func (c *cloning) copySnapshot(ctx context.Context, makeKeys func() (snapshot.Cl
 	if err := c.Folder.SaveHosts(home.Hosts{Ahead: len(c.origin.Machines) > 0}); err != nil {
 		return err
 	}
-	// With no release on record, the keeper adds the add-ons that are missing.
-	if c.Spec.Monitor && !c.origin.Cluster.Monitor {
-		if err := c.Folder.SaveAddonsRelease(""); err != nil {
-			return err
-		}
-	}
 	dir := c.Folder.Dir
 	c.syncing.Go(func() error { return disk.SyncTree(ctx, dir) })
 	c.booted = time.Now()

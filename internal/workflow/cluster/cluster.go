@@ -37,6 +37,9 @@ func Open(ctx context.Context, folder home.Cluster, report *progress.Reporter) (
 	if c.Spec, err = folder.Load(); err == nil && !c.Spec.Complete {
 		err = fmt.Errorf("cluster %[1]q was not created or deleted completely: remove it with `raftup delete --name %[1]s`", folder.Name)
 	}
+	if err == nil && c.Spec.Detached {
+		err = c.refresh(ctx)
+	}
 	if err != nil {
 		c.Close()
 		return nil, err
@@ -55,8 +58,10 @@ func lock(ctx context.Context, folder home.Cluster, report *progress.Reporter) (
 // Close lets other commands change the cluster.
 func (c *Cluster) Close() { c.unlock() }
 
-// Running reports whether the cluster's init runs.
-func (c *Cluster) Running() bool { return c.Folder.Init().Running() }
+// Running reports whether the cluster's init runs, or it needs none.
+func (c *Cluster) Running() bool {
+	return c.Spec != nil && c.Spec.Detached || c.Folder.Init().Running()
+}
 
 // update has the keeper make a changed description true, or stores it if the
 // cluster is stopped. If that fails, the earlier description holds again.
@@ -85,13 +90,25 @@ func (c *Cluster) apply(ctx context.Context, before, wanted *spec.Cluster) error
 	if !c.Running() {
 		return c.Folder.Save(wanted)
 	}
-	return order(ctx, c, keeperapi.Apply, keeperapi.ChangeBetween(before, wanted))
+	change := keeperapi.ChangeBetween(before, wanted)
+	if !before.Detached {
+		return order(ctx, c, keeperapi.Apply, change)
+	}
+	return c.applyRemotely(ctx, before, change)
 }
 
 // order rides out a restart of the keeper, but not a refusal.
 func order[Request any](ctx context.Context, c *Cluster, method rpc.Method[Request, rpc.Nothing], request Request) error {
-	return c.await(ctx, "the keeper", c.Folder.Keeper(), func(ctx context.Context) error {
-		_, err := method.Call(ctx, keeperapi.Connect(c.Folder), request)
+	return orderFrom(ctx, c, keeperapi.Connect(c.Folder), method, request)
+}
+
+func orderFrom[Request any](ctx context.Context, c *Cluster, peer rpc.Peer, method rpc.Method[Request, rpc.Nothing], request Request) error {
+	who := "the keeper"
+	if c.Spec.Detached {
+		who = "a control plane"
+	}
+	return c.await(ctx, who, c.Folder.Keeper(), func(ctx context.Context) error {
+		_, err := method.Call(ctx, peer, request)
 		if _, refused := errors.AsType[*rpc.Error](err); refused {
 			return final{err}
 		}

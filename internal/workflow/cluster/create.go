@@ -80,7 +80,7 @@ func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks
 		defer cancel()
 		return Created{}, c.abandon(ctx, err)
 	}
-	return Created{Cluster: c.Spec, Server: c.Spec.API.URL(), Context: c.Spec.Context(), Kubeconfig: c.kubeconfig}, nil
+	return Created{Cluster: c.Spec, Server: c.Spec.Server(), Context: c.Spec.Context(), Kubeconfig: c.kubeconfig}, nil
 }
 
 func (c *creation) steps() []progress.Step {

@@ -21,7 +21,6 @@ import (
 // executable's keeper and agents. They would find out only one by one, and in their logs.
 func checkFormats(ctx context.Context, folder home.Cluster, cluster *spec.Cluster) error {
 	outcomes := []error{
-		errorOf(folder.AddonsRelease()),
 		errorOf(folder.LoadHosts()),
 		errorOf(identity.AuthorityDir(folder.AuthorityDir()).Users()),
 		errorOf(imagestore.Store(folder.ImagesDir()).Catalog()),

@@ -2,21 +2,38 @@ package cluster
 
 import (
 	"context"
+	"os"
 	"slices"
 	"time"
 
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/kubeconfig"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-func (c *Cluster) adminEntry() (kubeconfig.Entry, error) {
-	return c.keys().AdminEntry(c.Spec, time.Now())
+// issue asks a control plane if this computer has no keys. With them, it works on a stopped cluster too.
+func (c *Cluster) issue(ctx context.Context, grant identity.Grant) (kubeconfig.Entry, error) {
+	if c.Spec.Detached {
+		entry, err := keeperapi.Issue.Call(ctx, keeperapi.Connect(c.Folder), grant)
+		entry.Name, entry.Server = c.Spec.Context(), c.Spec.Server()
+		return entry, err
+	}
+	return c.keys().Entry(c.Spec, grant, time.Now())
+}
+
+func (c *Cluster) adminEntry(ctx context.Context) (kubeconfig.Entry, error) {
+	users, err := c.keys().Users()
+	if err != nil {
+		return kubeconfig.Entry{}, err
+	}
+	return c.issue(ctx, users.AdminGrant())
 }
 
 // entryFor opens the API to pods first, if it is for them.
 func (c *Cluster) entryFor(ctx context.Context, internal bool) (kubeconfig.Entry, error) {
-	entry, err := c.adminEntry()
-	if err != nil || !internal {
+	entry, err := c.adminEntry(ctx)
+	if err != nil || !internal || c.Spec.Detached {
 		return entry, err
 	}
 	entry.Server = c.Spec.API.InternalURL()
@@ -69,12 +86,12 @@ func (c *Cluster) mergeKubeconfig(file spec.KubeconfigFile, entry kubeconfig.Ent
 
 // removeFromKubeconfigs only warns, since a user's file must not block a deletion.
 func (c *Cluster) removeFromKubeconfigs() {
-	entry, err := c.adminEntry()
+	authority, err := os.ReadFile(c.keys().ClusterCertificate())
 	if err != nil {
 		return // The keys are made before the entries, and removed after them.
 	}
 	for _, file := range c.Spec.Kubeconfigs {
-		if err := kubeconfig.Remove(file, entry); err != nil {
+		if err := kubeconfig.Remove(file, kubeconfig.Entry{Name: c.Spec.Context(), CA: authority}); err != nil {
 			c.report.Warnf("the context %s stays: %v", c.Spec.Context(), err)
 		}
 	}

@@ -60,6 +60,11 @@ func (c *Cluster) AwaitMachine(ctx context.Context, machine spec.Machine, giveUp
 			}
 		}
 	}()
+	if machine.Role == spec.ControlPlane {
+		if err := c.awaitVote(ctx, machine); err != nil {
+			return err
+		}
+	}
 	noLog := c.Folder.Node(machine.Name).Program(nodefs.Agent)
 	hasNetwork := !c.Spec.Network.CustomCNI
 	if err := c.awaitAPI(ctx, "the node "+machine.Name, noLog, func(ctx context.Context, api kubernetes.Interface) error {
@@ -95,7 +100,7 @@ func (c *Cluster) RevokeMachine(ctx context.Context, name string) error {
 		return err
 	}
 	c.warnOfLivingCertificates(name)
-	return c.unregister(ctx, name)
+	return c.unregisterPatiently(ctx, name)
 }
 
 // ForgetMachine frees a revoked machine's name and addresses.
@@ -108,6 +113,10 @@ func (c *Cluster) ForgetMachine(ctx context.Context, name string) error {
 
 // warnOfMachines says what deleting the cluster leaves behind.
 func (c *Cluster) warnOfMachines() {
+	if c.Spec.Detached {
+		c.report.Printf("The cluster runs on, and only this computer forgets it. To end it, run `sudo %s machine remove` on each machine.", nodefs.Executable)
+		return
+	}
 	for _, machine := range c.Spec.Machines {
 		c.report.Warnf("%s is still enrolled: on it, run `sudo %s machine remove`, unless you are going to restore a backup", machine.Name, nodefs.Executable)
 	}

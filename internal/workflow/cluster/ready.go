@@ -13,7 +13,6 @@ import (
 
 	"raftup.dev/raftup/internal/base/apistate"
 	"raftup.dev/raftup/internal/base/patience"
-	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -43,8 +42,16 @@ func (c *Cluster) awaitControlPlane(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	return c.await(ctx, "the add-ons", c.Folder.Keeper(), func(ctx context.Context) error {
-		return obstacleOf(keeperapi.AwaitAddons.Call(ctx, keeperapi.Connect(c.Folder), rpc.Nothing{}))
+	return c.awaitAddons(ctx)
+}
+
+func (c *Cluster) awaitAddons(ctx context.Context) error {
+	return c.awaitAPI(ctx, "the add-ons", c.controlPlaneProgram(nodefs.Agent), func(ctx context.Context, api kubernetes.Interface) error {
+		mark, err := api.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, spec.AddonsMark, metav1.GetOptions{})
+		if err == nil && !c.Spec.HasAddons(mark.Data[spec.AddonsMark]) {
+			return errors.New("they are not installed")
+		}
+		return err
 	})
 }
 
@@ -98,7 +105,11 @@ func (c *Cluster) awaitDNS(ctx context.Context, nodes []spec.Node) error {
 				if answered[i] {
 					return nil
 				}
-				if _, err := keeperapi.CheckDNS.Call(ctx, keeperapi.Connect(c.Folder), node.Name); err != nil {
+				check := keeperapi.CheckDNS
+				if c.Spec.Machine(node.Name) != nil {
+					check = keeperapi.CheckMachineDNS
+				}
+				if _, err := check.Call(ctx, keeperapi.Connect(c.Folder), node.Name); err != nil {
 					return blamed{fmt.Errorf("from %s: %w", node.Name, err), c.Folder.Node(node.Name).Program(nodefs.Proxy)}
 				}
 				answered[i] = true

@@ -117,11 +117,11 @@ func List(state home.Home) ([]Summary, error) {
 }
 
 func summarize(folder home.Cluster, cluster *spec.Cluster) Summary {
-	summary := Summary{Name: folder.Name, State: Stopped, NodeCount: len(cluster.Nodes) + len(cluster.Machines), Server: cluster.API.URL(), Created: cluster.Created}
+	summary := Summary{Name: folder.Name, State: Stopped, NodeCount: len(cluster.Nodes) + len(cluster.Machines), Server: cluster.Server(), Created: cluster.Created}
 	summary.Kubernetes = cluster.KubernetesVersion
 	if !cluster.Complete {
 		summary.State = Incomplete
-	} else if folder.Init().Running() {
+	} else if cluster.Detached || folder.Init().Running() {
 		summary.State = Running
 	}
 	return summary
@@ -141,7 +141,7 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 		status.KubeconfigExpires = admin.NotAfter
 	}
 	var registered []corev1.Node
-	if folder.Init().Running() {
+	if cluster.Detached || folder.Init().Running() {
 		status.Processes = process.StatusOf(folder.Init(), folder.Keeper())
 		if registered, err = listNodes(ctx, folder); err != nil {
 			status.Problem = "the API server does not answer: " + err.Error()

@@ -15,6 +15,7 @@ import (
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
+	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // revokeSandbox deletes a stopped sandbox's Host and Node last, so that no copy of its certificates brings them back.
@@ -76,4 +77,13 @@ func deletePodsOn(ctx context.Context, api kubernetes.Interface, node string) er
 		}
 	}
 	return err
+}
+
+// unregisterPatiently waits for the API, whose address the node may have held.
+func (c *Cluster) unregisterPatiently(ctx context.Context, name string) error {
+	return c.await(ctx, "the API server", c.controlPlaneProgram(nodefs.APIServer), func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+		defer cancel()
+		return c.unregister(ctx, name)
+	})
 }

@@ -28,7 +28,8 @@ const releaseAnnotation = "raftup.dev/release"
 // moveNode leaves the node uncordoned, whether it fails or not.
 func (u *Upgrade) moveNode(ctx context.Context, next move) error {
 	c, name := u.cluster, next.node.Name
-	var steps []progress.Step
+	// Once the control planes have the release, its kinds must come before the next machine's Host.
+	steps := []progress.Step{{Run: c.awaitAddons}}
 	if next.drain {
 		steps = append(steps, progress.Step{Title: "Draining " + name, Run: func(ctx context.Context) error {
 			if err := c.cordon(ctx, name, forUpgrade, true); err != nil {
@@ -126,6 +127,9 @@ func (u *Upgrade) callOff(ctx context.Context) error {
 // rollAddons replaces the pods that run the node's own executable.
 func (u *Upgrade) rollAddons(ctx context.Context) error {
 	c := u.cluster
+	if err := c.awaitAddons(ctx); err != nil {
+		return err
+	}
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, releaseAnnotation, u.target.Release)
 	return c.awaitAPI(ctx, "the add-ons", c.controlPlaneProgram(nodefs.Kubelet), func(ctx context.Context, api kubernetes.Interface) error {
 		deployments, err := api.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})

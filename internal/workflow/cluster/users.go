@@ -46,16 +46,18 @@ func (c *Cluster) AddUser(ctx context.Context, user identity.User, server string
 		return nil, err
 	}
 	user.Group = identity.NewGroup()
-	entry, err := c.keys().UserEntry(c.Spec, user, time.Now())
+	entry, err := c.issue(ctx, user.Grant(time.Now()))
 	if err != nil {
 		return nil, err
 	}
+	// Under the administrator's name, raftup would take it for its own when it renews kubeconfigs.
+	entry.Name, entry.Namespace = user.Name+"@"+entry.Name, user.Namespace
 	if server != "" {
 		entry.Server = server
-	} else if c.Spec.API.OnHost().Addr().IsLoopback() {
+	} else if !c.Spec.Detached && c.Spec.API.OnHost().Addr().IsLoopback() {
 		c.report.Warnf("the kubeconfig names %s, which works on this computer or through `ssh -L`: --server names another address", entry.Server)
 	}
-	if !users.Shared {
+	if !users.Shared && !c.Spec.Detached {
 		c.report.Printf("From now on, pods get your registry logins only for the registries that you name with `raftup configure --lend-login`.")
 	}
 	users.Shared, users.List = true, append(slices.DeleteFunc(users.List, func(other identity.User) bool { return other.Name == user.Name }), user)
@@ -89,13 +91,15 @@ func (c *Cluster) ReplaceAdmin(ctx context.Context) error {
 		return err
 	}
 	users.AdminGroup = identity.NewGroup()
-	if err := c.keys().SaveUsers(users); err != nil {
+	// The old credential can ask for nothing afterwards.
+	entry, err := c.issue(ctx, users.AdminGrant())
+	if err != nil {
 		return err
 	}
-	if err := identity.RenewKubeconfigs(c.Folder, c.Spec, func(err error) { c.report.Warnf("%v", err) }); err != nil {
+	if err := c.setUsers(ctx, users, true); err != nil {
 		return err
 	}
-	return order(ctx, c, keeperapi.EnforceUsers, true)
+	return identity.StoreAdmin(c.Folder, c.Spec, entry, func(err error) { c.report.Warnf("%v", err) })
 }
 
 // RemoveUser returns once the credential is refused, and its open connections are cut.
@@ -116,11 +120,19 @@ func (c *Cluster) RemoveUser(ctx context.Context, name string) error {
 }
 
 func (c *Cluster) changeUsers(ctx context.Context, users identity.Users, cut bool) error {
-	if err := c.keys().SaveUsers(users); err != nil {
-		return err
-	}
-	if err := order(ctx, c, keeperapi.EnforceUsers, cut); err != nil {
+	if err := c.setUsers(ctx, users, cut); err != nil {
 		return err
 	}
 	return c.bindUsers(ctx)
+}
+
+func (c *Cluster) setUsers(ctx context.Context, users identity.Users, cut bool) error {
+	before, err := c.keys().Users()
+	if err != nil {
+		return err
+	}
+	if err := order(ctx, c, keeperapi.SetUsers, keeperapi.UsersChange{Before: before, After: users, Cut: cut}); err != nil || !c.Spec.Detached {
+		return err
+	}
+	return c.keys().SaveUsers(users)
 }

@@ -31,6 +31,8 @@ type Options struct {
 	Binary string
 	// HubAddress is where machines reach this one, if that is not to be found out.
 	HubAddress netip.Addr
+	// LAN replaces, where it is set, the cluster's addresses on the control planes' network.
+	LAN spec.LAN
 	// DryRun changes nothing. PrintHost makes only the machines' keys.
 	DryRun, PrintHost bool
 	Timeout           time.Duration
@@ -109,7 +111,7 @@ func Run(ctx context.Context, c *cluster.Cluster, requests []Request, options Op
 	if r.ownAddresses, err = tunnel.LocalAddresses(); err != nil {
 		return nil, err
 	}
-	stopAnswering, err := r.answerProbes()
+	stopAnswering, err := r.answerProbes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +139,7 @@ func Run(ctx context.Context, c *cluster.Cluster, requests []Request, options Op
 	if err := r.admit(limited); err != nil {
 		return nil, err
 	}
-	r.each(limited, r.install)
+	r.installAll(limited)
 	for _, j := range r.jobs {
 		results = append(results, j.Result)
 	}
@@ -145,13 +147,20 @@ func Run(ctx context.Context, c *cluster.Cluster, requests []Request, options Op
 }
 
 func ownExecutable(c *cluster.Cluster) string {
+	// A connected computer has stored none, unless it differs from its own.
+	if own, err := release.ID(); err == nil && own == c.Spec.Release && c.Spec.Detached {
+		return "/proc/self/exe"
+	}
 	return filepath.Join(c.Folder.Home.ReleaseDir(c.Spec.Release), release.Executable)
 }
 
 // answerProbes picks the hub's port unless it has one. The keeper listens only once there are machines.
-func (r *run) answerProbes() (stop func(), err error) {
+func (r *run) answerProbes(ctx context.Context) (stop func(), err error) {
 	before := r.cluster.Spec
-	if len(before.Machines) > 0 {
+	if before.Detached {
+		r.hubPort = spec.TunnelPort
+		return r.haveControlPlanesAnswer(ctx), nil
+	} else if len(before.Machines) > 0 {
 		r.hubPort = before.TunnelPort
 		if userns.Unprivileged() {
 			return func() {}, nil // The keeper runs wireguard-go, which answers.

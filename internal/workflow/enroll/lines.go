@@ -73,7 +73,7 @@ func parseLine(words []string, request Request) ([]Request, error) {
 	return requests, requests[len(requests)-1].Validate()
 }
 
-var errBadWord = errors.New("write KEY=VALUE without spaces or quotes, with one of node-name, pool, site, address, mtu, firewall, " +
+var errBadWord = errors.New("write KEY=VALUE without spaces or quotes, with one of node-name, role, pool, site, address, mtu, firewall, " +
 	"label, taint, cpus, memory, kubelet-arg, volume-dir, ssh-user and ssh-port")
 
 // set takes the name of a flag of enroll.
@@ -81,6 +81,8 @@ func (r *Request) set(key, value string) (err error) {
 	switch key {
 	case "node-name":
 		r.NodeName = value
+	case "role":
+		r.Role = spec.Role(value)
 	case "pool":
 		r.Pool = value
 	case "site":

@@ -41,7 +41,9 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 	nameProblem := r.identify(ctx, j)
 	pathProblem := r.findPath(ctx, j)
 	j.machine.Software = spec.Software{Release: r.executableFor(j).release, Build: before.KubernetesBuild}
-	j.machine.HubEndpoint = j.facts.ToHub.To
+	if !before.Detached {
+		j.machine.HubEndpoint = j.facts.ToHub.To
+	}
 	folders, err := j.checkVolumeDirs(ctx)
 	if err != nil {
 		return err
@@ -159,7 +161,7 @@ func (r *run) findPath(ctx context.Context, j *job) (err error) {
 	}
 	path := j.facts.ToHub
 	if path.MTU == 0 {
-		if path, err = tunnel.Probe(ctx, []netip.AddrPort{netip.AddrPortFrom(address, spec.TunnelPort)}, tunnel.MachineToken(r.cluster.Spec)); err != nil {
+		if path, err = r.probe(ctx, address); err != nil {
 			return err
 		} else if path.MTU == 0 {
 			return fmt.Errorf("no packet of %d bytes passes between this machine and %s, in either direction", tunnel.SmallestPath, address)
@@ -204,6 +206,12 @@ func (r *run) hubEndpoints(sshClient netip.Addr) []netip.AddrPort {
 		return []netip.AddrPort{netip.AddrPortFrom(r.HubAddress, r.hubPort)}
 	}
 	var endpoints []netip.AddrPort
+	if r.cluster.Spec.Detached {
+		for _, machine := range r.cluster.Spec.ControlPlaneMachines() {
+			endpoints = append(endpoints, netip.AddrPortFrom(machine.LANAddress, r.hubPort))
+		}
+		return endpoints
+	}
 	if sshClient = sshClient.Unmap(); sshClient.Is4() && sshClient.IsGlobalUnicast() {
 		endpoints = append(endpoints, netip.AddrPortFrom(sshClient, r.hubPort))
 	}

@@ -24,9 +24,11 @@ import (
 type Request struct {
 	SSH      spec.SSH
 	NodeName string
-	Pool     string
-	Site     string
-	Address  netip.Addr
+	// Role is empty to leave an enrolled machine its own, and to make a new one a worker.
+	Role    spec.Role
+	Pool    string
+	Site    string
+	Address netip.Addr
 	// MTU is that of the path to the hub, in place of the measured one.
 	MTU          int
 	Firewall     spec.FirewallMode
@@ -44,6 +46,9 @@ func (r Request) Validate() error {
 	errs := []error{openssh.ValidateDestination(r.SSH.Destination), r.settings().ValidateSettings()}
 	if r.NodeName != "" {
 		errs = append(errs, spec.ValidateMachineName(r.NodeName))
+	}
+	if r.Role != "" && r.Role != spec.ControlPlane && r.Role != spec.Worker {
+		errs = append(errs, fmt.Errorf("role %q: use %s or %s", r.Role, spec.ControlPlane, spec.Worker))
 	}
 	if len(r.Site) > 63 || strings.ContainsFunc(r.Site, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		errs = append(errs, fmt.Errorf("site %q: use up to 63 bytes of plain text", r.Site))
@@ -97,7 +102,7 @@ func validateAll(requests []Request) error {
 
 // over returns the machine that the request makes of an earlier one, which may be empty.
 func (r Request) over(machine spec.Machine) spec.Machine {
-	machine.Role, machine.Stopped, machine.HostProblem, machine.SSH = spec.Worker, false, "", r.SSH
+	machine.Role, machine.Stopped, machine.HostProblem, machine.SSH = cmp.Or(r.Role, machine.Role, spec.Worker), false, "", r.SSH
 	machine.Pool, machine.Firewall = cmp.Or(r.Pool, machine.Pool), cmp.Or(r.Firewall, machine.Firewall)
 	machine.Labels, machine.Taints = mergeLabels(machine.Labels, r.Labels), mergeTaints(machine.Taints, r.Taints)
 	machine.CPUs, machine.Memory = cmp.Or(r.CPUs, machine.CPUs), cmp.Or(r.Memory, machine.Memory)

@@ -14,6 +14,7 @@ import (
 	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -68,8 +69,19 @@ func (r *run) admit(ctx context.Context) (err error) {
 			admitted = append(admitted, j)
 		}
 	}
-	if r.DryRun || r.PrintHost || spec.Alike(r.draft.Machines, r.cluster.Spec.Machines) {
+	if len(admitted) == 0 {
 		return nil
+	}
+	r.draft.LAN = r.LAN.Over(r.draft.LAN)
+	if r.DryRun || r.PrintHost || spec.Alike(r.draft.Machines, r.cluster.Spec.Machines) && r.draft.LAN == r.cluster.Spec.LAN {
+		return nil
+	}
+	if len(r.draft.ControlPlaneMachines()) > 0 && !r.draft.Replicated {
+		r.report.Printf("Preparing the cluster for more control planes ...")
+		if err := r.cluster.Replicate(ctx); err != nil {
+			return err
+		}
+		r.draft.Replicated = true
 	}
 	for _, j := range admitted {
 		// Its old Node would pass for Ready, and lists pods that are gone.
@@ -79,7 +91,9 @@ func (r *run) admit(ctx context.Context) (err error) {
 			}
 		}
 	}
-	r.draft.TunnelPort = r.hubPort
+	if !r.draft.Detached {
+		r.draft.TunnelPort = r.hubPort
+	}
 	return r.cluster.SaveDraft(ctx, r.draft)
 }
 
@@ -90,6 +104,9 @@ func (r *run) place(j *job, admitted []*job) (err error) {
 		} else if key := j.machine.TunnelKey; key != "" && key == other.machine.TunnelKey {
 			return fmt.Errorf("it has the same keys as %s, and so is the same machine or a copy of it", other.Machine)
 		}
+	}
+	if err := r.checkRole(j); err != nil {
+		return err
 	}
 	var before spec.Machine
 	if known := r.draft.Machine(j.machine.Name); known != nil {
@@ -110,7 +127,7 @@ func (r *run) install(ctx context.Context, j *job) error {
 		j.Outcome, j.Host = Planned, j.machine.Host()
 		return nil
 	}
-	installation, err := r.installation(j)
+	installation, err := r.installation(ctx, j)
 	if err != nil {
 		return err
 	}
@@ -142,20 +159,29 @@ func resumable(j *job, err error) error {
 	return fmt.Errorf("%w\n  Run the command again to go on, or `raftup unenroll %s` to undo it", err, j.Node)
 }
 
-func (r *run) installation(j *job) (machineapi.Installation, error) {
-	folder := r.cluster.Folder
-	var hubKey string
-	// Before the first machine there is none, and a dry run makes none.
-	if key, err := tunnel.LoadKey(folder.TunnelKey()); err == nil {
-		hubKey = key.Public()
-	} else if !r.DryRun {
-		return machineapi.Installation{}, fmt.Errorf("read the key of the cluster's tunnel: %w", err)
+func (r *run) installation(ctx context.Context, j *job) (machineapi.Installation, error) {
+	steward := keeperapi.Connect(r.cluster.Folder)
+	stored, err := keeperapi.Describe.Call(ctx, steward, rpc.Nothing{})
+	if err != nil {
+		return machineapi.Installation{}, err
 	}
-	authority, err := os.ReadFile(identity.AuthorityDir(folder.AuthorityDir()).ClusterCertificate())
-	return machineapi.Installation{
-		ClusterID: r.draft.ID, ClusterName: r.draft.Name, Authority: authority, DryRun: r.DryRun,
-		Node: nodeconfig.OfMachine(r.draft, j.machine, hubKey),
-	}, err
+	installation := machineapi.Installation{
+		ClusterID: r.draft.ID, ClusterName: r.draft.Name, DryRun: r.DryRun,
+		Node: nodeconfig.OfMachine(r.draft, j.machine, stored.HubKey), Peers: tunnel.PeersOf(r.draft, j.machine, ""),
+	}
+	if j.machine.Role == spec.ControlPlane {
+		if installation.ClusterKeys, err = keeperapi.Keys.Call(ctx, steward, rpc.Nothing{}); err != nil {
+			return installation, err
+		}
+	}
+	// A dry run needs only their names.
+	for name := range installation.ClusterKeys {
+		if r.DryRun {
+			installation.ClusterKeys[name] = nil
+		}
+	}
+	installation.Authority, err = os.ReadFile(identity.AuthorityDir(r.cluster.Folder.AuthorityDir()).ClusterCertificate())
+	return installation, err
 }
 
 func (r *run) await(ctx context.Context, j *job) error {

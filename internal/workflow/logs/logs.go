@@ -13,6 +13,7 @@ import (
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Log reads the log of one of a node's programs, each time from where it left off.
@@ -40,7 +41,9 @@ func Find(folder home.Cluster, node string, names []string) ([]*Log, error) {
 		return nil, err
 	}
 	present, open := nodefs.WorkerPrograms, OnMachine
-	if cluster.Machine(node) == nil {
+	if machine := cluster.Machine(node); machine != nil && machine.Role == spec.ControlPlane {
+		present = nodefs.Programs
+	} else if machine == nil {
 		present, open = sandboxPrograms(folder.Node(node)), inSandbox
 	}
 	if len(names) == 0 {

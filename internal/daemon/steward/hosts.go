@@ -1,4 +1,4 @@
-package keeper
+package steward
 
 import (
 	"cmp"
@@ -19,31 +19,32 @@ import (
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/network/tunnel"
-	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/volume"
 )
 
-// A machine's Host says what it is. The keeper follows the Hosts, and keeps its last view of them on disk.
+// A machine's Host says what it is. The steward follows the Hosts, and keeps its last view of them in the record.
 
 // maxHosts is far more than a cluster has nodes.
 const maxHosts = 10000
 
-func (k *keeper) newHostsClient() (client.WithWatch, error) {
-	api, err := k.restConfig(identity.Keeper)
+func (s *Steward) newHostsClient() (client.WithWatch, error) {
+	api, err := s.reach.REST(identity.Keeper)
 	if err != nil {
 		return nil, err
 	}
 	return volume.NewClient(api)
 }
 
-// writeHosts has a time limit, since its caller holds the keeper's lock.
-func (k *keeper) writeHosts(ctx context.Context, put []spec.Machine, forget []string) error {
+// writeHosts has a time limit, since its caller holds the seat's lock.
+func (s *Steward) writeHosts(ctx context.Context, put []spec.Machine, forget []string) error {
 	if len(put)+len(forget) == 0 {
 		return nil
 	}
-	api, err := k.hostsClient()
+	api, err := s.hostsClient()
 	if err != nil {
 		return err
 	}
@@ -74,24 +75,17 @@ func putHost(ctx context.Context, api client.Client, wanted *raftupv1.Host) erro
 	return api.Update(ctx, live, client.FieldValidation(metav1.FieldValidationStrict))
 }
 
-func (k *keeper) saveView(before, wanted *spec.Cluster) error {
-	if spec.Alike(before.Machines, wanted.Machines) {
-		return nil
-	}
-	return k.folder.SaveHosts(home.Hosts{Ahead: k.viewAhead, Machines: wanted.Machines})
-}
-
 // followHosts looks at them all whenever one comes, goes or gets another spec.
-func (k *keeper) followHosts(ctx context.Context) error {
+func (s *Steward) followHosts(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if _, err := k.awaitAPI(ctx, identity.Keeper); err != nil {
+		if err := s.reach.AwaitAddons(ctx, s.cluster); err != nil {
 			return err
 		}
-		api, err := k.hostsClient()
+		api, err := s.hostsClient()
 		if err != nil {
 			return err
 		}
-		if err := k.watchHosts(ctx, api); err != nil {
+		if err := s.watchHosts(ctx, api); err != nil {
 			return err
 		}
 	}
@@ -99,8 +93,8 @@ func (k *keeper) followHosts(ctx context.Context) error {
 }
 
 // watchHosts returns when the server ends the watch.
-func (k *keeper) watchHosts(ctx context.Context, api client.WithWatch) error {
-	seen, err := k.readHosts(ctx, api)
+func (s *Steward) watchHosts(ctx context.Context, api client.WithWatch) error {
+	seen, err := s.readHosts(ctx, api)
 	if err != nil {
 		return err
 	}
@@ -115,45 +109,63 @@ func (k *keeper) watchHosts(ctx context.Context, api client.WithWatch) error {
 		case !isHost:
 			return nil
 		case event.Type == watch.Deleted:
-			wake(k.changed) // A sandbox's is made again.
-		case host.Spec.TunnelKey == "" && k.cluster().Machine(host.Name) == nil,
+			s.seat.HostGone()
+		case host.Spec.TunnelKey == "" && s.cluster().Machine(host.Name) == nil,
 			slices.ContainsFunc(seen.Items, func(other raftupv1.Host) bool { return other.UID == host.UID && other.Generation >= host.Generation }):
 			continue
 		}
-		if seen, err = k.readHosts(ctx, api); err != nil {
+		if seen, err = s.readHosts(ctx, api); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// readHosts lists them under the lock, so that what it takes up is never older than a command's change.
-func (k *keeper) readHosts(ctx context.Context, api client.Client) (*raftupv1.HostList, error) {
-	unlock, err := k.lock(ctx)
+// readHosts waits for a change that another control plane is making, whose Hosts are ahead of the record.
+func (s *Steward) readHosts(ctx context.Context, api client.Client) (hosts *raftupv1.HostList, err error) {
+	waitErr := service.Await(ctx, func(ctx context.Context) bool {
+		hosts, err = s.takeHosts(ctx, api)
+		return !errors.Is(err, errOvertaken)
+	})
+	return hosts, cmp.Or(waitErr, err)
+}
+
+// takeHosts lists them under the lock, so that what it takes up is never older than a command's change.
+func (s *Steward) takeHosts(ctx context.Context, api client.Client) (*raftupv1.HostList, error) {
+	unlock, err := s.seat.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	hosts, before := new(raftupv1.HostList), k.cluster()
+	hosts, before := new(raftupv1.HostList), s.seat.Record()
+	if before.Trial.UnderWay() {
+		return nil, errOvertaken
+	}
 	// Without a limit, a server that has only just started has the caller wait for its cache, with the lock held.
 	if err := api.List(ctx, hosts, client.Limit(maxHosts)); err != nil {
 		return nil, err
-	} else if k.viewAhead {
-		return hosts, k.publishView(ctx, api, hosts.Items)
+	} else if before.Ahead {
+		return hosts, s.publishView(ctx, api, hosts.Items)
 	}
-	wanted := withHosts(before, hosts.Items)
+	wanted := withHosts(before.Cluster(), hosts.Items)
 	if spec.Alike(before.Machines, wanted.Machines) {
 		return hosts, nil
 	}
-	if err := k.markNodes(ctx, before, wanted); err != nil {
+	if err := s.markNodes(ctx, before.Cluster(), wanted); err != nil {
 		return nil, err
 	}
-	if err := k.saveView(before, wanted); err != nil {
+	if err := s.change(ctx, func(stored *record.Record) error {
+		if stored.Serial != before.Serial {
+			return errOvertaken
+		}
+		stored.Machines = wanted.Machines
+		return nil
+	}); err != nil {
 		return nil, err
 	}
-	return hosts, errors.Join(k.takeUp(ctx, before, wanted), k.applyTunnel(wanted))
+	return hosts, errors.Join(s.seat.Prepare(wanted, wanted), s.seat.TakeUp(ctx, before.Cluster(), wanted))
 }
 
 // withHosts keeps a machine whose Host is missing or invalid as it was. Only unenroll removes one.
@@ -170,7 +182,7 @@ func withHosts(before *spec.Cluster, hosts []raftupv1.Host) *spec.Cluster {
 		}
 		machine, err := wanted.MachineOf(&host)
 		_, keyErr := pki.ParsePublicKey(machine.PublicKey)
-		switch err = cmp.Or(err, keyErr, tunnel.ValidateKey(machine.TunnelKey)); {
+		switch err = cmp.Or(err, keyErr, tunnel.ValidateKey(machine.TunnelKey), checkStanding(known, machine)); {
 		case err != nil && known != nil:
 			known.HostProblem = "is invalid: " + err.Error()
 		case err != nil:
@@ -184,9 +196,21 @@ func withHosts(before *spec.Cluster, hosts []raftupv1.Host) *spec.Cluster {
 	return &wanted
 }
 
+// checkStanding keeps an edit from making a control plane, and from cutting one off from the others.
+func checkStanding(known *spec.Machine, edited spec.Machine) error {
+	was := *cmp.Or(known, &spec.Machine{Node: spec.Node{Role: spec.Worker}})
+	if was.Role != edited.Role {
+		return errors.New("only `raftup enroll` and `raftup unenroll` change a role")
+	} else if was.Role == spec.ControlPlane && (was.Stopped != edited.Stopped || was.LANAddress != edited.LANAddress || was.MTU != edited.MTU ||
+		was.TunnelKey != edited.TunnelKey || was.PublicKey != edited.PublicKey) {
+		return errors.New("only `raftup enroll` and `raftup unenroll` revoke a control plane, or change its keys or its path")
+	}
+	return nil
+}
+
 // publishView also deletes the Hosts and Nodes that older objects have brought back.
-func (k *keeper) publishView(ctx context.Context, api client.Client, hosts []raftupv1.Host) error {
-	cluster := k.cluster()
+func (s *Steward) publishView(ctx context.Context, api client.Client, hosts []raftupv1.Host) error {
+	cluster := s.cluster()
 	var strangers []string
 	for _, host := range hosts {
 		if _, unknown := cluster.Member(host.Name); unknown != nil {
@@ -196,51 +220,11 @@ func (k *keeper) publishView(ctx context.Context, api client.Client, hosts []raf
 			strangers = append(strangers, host.Name)
 		}
 	}
-	if err := k.writeHosts(ctx, cluster.Machines, strangers); err != nil {
+	if err := s.writeHosts(ctx, cluster.Machines, strangers); err != nil {
 		return err
 	}
-	if err := k.folder.SaveHosts(home.Hosts{Machines: cluster.Machines}); err != nil {
-		return err
-	}
-	k.viewAhead = false
-	return nil
-}
-
-// markNodes brings a change of labels and taints to the Nodes that exist. Those that others have set stay.
-func (k *keeper) markNodes(ctx context.Context, before, wanted *spec.Cluster) error {
-	for _, node := range wanted.Members() {
-		was, unknown := before.Member(node.Name)
-		if unknown != nil || spec.Alike(was.Labels, node.Labels) && spec.Alike(was.Taints, node.Taints) {
-			continue
-		}
-		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return k.markNode(ctx, was, node) }); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("label and taint %s: %w", node.Name, err)
-		}
-	}
-	return nil
-}
-
-func (k *keeper) markNode(ctx context.Context, was, wanted spec.Node) error {
-	api, err := k.hostsClient()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	node := new(corev1.Node)
-	if err := api.Get(ctx, client.ObjectKey{Name: wanted.Name}, node); err != nil {
-		return err
-	}
-	patch := client.MergeFromWithOptions(node.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	for key := range was.Labels {
-		delete(node.Labels, key)
-	}
-	for key, value := range wanted.Labels {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
-	}
-	own := slices.Concat(was.Taints, wanted.Taints)
-	node.Spec.Taints = append(slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return slices.ContainsFunc(own, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
-	}), wanted.Taints...)
-	return api.Patch(ctx, node, patch)
+	return s.change(ctx, func(stored *record.Record) error {
+		stored.Ahead = false
+		return nil
+	})
 }
