@@ -18,6 +18,8 @@ func addConfigureFlags(cmd *cobra.Command) func() configure.Flags {
 	flags.StringSliceVar(&f.RuntimeConfig, "runtime-config", nil, "turn an API on or off, as `API=true|false` (repeatable)")
 	flags.StringSliceVar(&f.APINames, "api-name", nil, "add a DNS `NAME` or address to the API server's certificate (repeatable)")
 
+	flags.StringVar(&f.APIAddress, "api-address", "", "reach the API at this unused `ADDRESS` of the control planes' subnet, or by a name that leads to them")
+	flags.StringVar(&f.LoadBalancers, "load-balancer-range", "", "give LoadBalancer Services this `RANGE` of the control planes' subnet, as FIRST-LAST or a CIDR block, or - for none")
 	flags.StringArrayVar(&f.Mirrors, "registry-mirror", nil, "replace a registry's mirrors, as `REGISTRY=URL` (repeatable, in the order to try)")
 	flags.StringArrayVar(&f.CAFiles, "registry-ca", nil, "trust a CA for a registry and its mirrors, as `REGISTRY=FILE` (repeatable)")
 	flags.StringSliceVar(&f.PlainHTTP, "registry-plain-http", nil, "talk to this `REGISTRY` without TLS (repeatable)")

@@ -19,12 +19,12 @@ its address. Whoever has that address, with its token, can read the page.`,
 	source := addHistoryFlags(cmd)
 	port := cmd.Flags().Uint16("port", 0, "the port to listen on (default: a free one)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		reader, err := source.open(cmd, app)
+		historian, err := source.consult(cmd, app)
 		if err != nil {
 			return err
 		}
-		defer reader.Close()
-		return dashboard.Serve(cmd.Context(), reader, *port, func(address string) {
+		defer historian.close()
+		return dashboard.Serve(cmd.Context(), historian.pages, *port, func(address string) {
 			fmt.Fprintln(cmd.OutOrStdout(), address)
 			fmt.Fprintln(cmd.ErrOrStderr(), "Open that address in a browser. Ctrl-C stops the dashboard.")
 		})

@@ -23,7 +23,7 @@ func newImageListCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the images that were loaded into the cluster", Args: noArgs}
 	format := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		loaded, err := images.List(app.folder())
+		loaded, err := images.List(cmd.Context(), app.folder())
 		if err != nil {
 			return err
 		}

@@ -2,20 +2,14 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"raftup.dev/raftup/internal/base/printable"
-	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/why"
-	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/protocol/historyapi"
 )
 
 func newWhyCommand(app *app) *cobra.Command {
@@ -37,18 +31,14 @@ Kubernetes or in Slurm.`,
 	cmd.AddCommand(newWhyReachCommand(app))
 	source, format := addHistoryFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		reader, err := source.open(cmd, app)
+		historian, err := source.consult(cmd, app)
 		if err != nil {
 			return err
 		}
-		defer reader.Close()
-		var answer *why.Answer
-		var unanswered error
-		if err := reader.Read(cmd.Context(), func(view *history.View) { answer, unanswered = why.Explain(view, state.Kind(args[0]), args[1]) }); err != nil {
+		defer historian.close()
+		answer, err := historian.explain(cmd.Context(), historyapi.Question{Kind: state.Kind(args[0]), ID: args[1]})
+		if err != nil {
 			return err
-		}
-		if unanswered != nil {
-			return unanswered
 		}
 		return printResult(cmd, format, answer, func(t *table) { printAnswer(t, answer) })
 	}
@@ -77,56 +67,4 @@ func shortened(text string) string {
 		return string(chars[:longest]) + "…"
 	}
 	return text
-}
-
-// historySource chooses the history that a command reads.
-type historySource struct{ path, cluster string }
-
-func addHistoryFlags(cmd *cobra.Command) *historySource {
-	source := new(historySource)
-	cmd.Flags().StringVar(&source.path, "history", "", "the history `FILE` (default $"+history.Variable+", or the cluster's)")
-	cmd.Flags().StringVar(&source.cluster, "cluster", "", "read your own monitor's history of this cluster")
-	cmd.MarkFlagsMutuallyExclusive("history", "cluster")
-	return source
-}
-
-func (s *historySource) open(cmd *cobra.Command, app *app) (*history.Reader, error) {
-	candidates, err := s.candidates(cmd, app)
-	for _, path := range candidates {
-		if reader, err := history.OpenReader(cmd.Context(), path); !errors.Is(err, fs.ErrNotExist) {
-			return reader, err
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	next := "record one with `raftup monitor` or `raftup create --monitor`"
-	if clusters := history.UserClusters(); len(clusters) > 0 {
-		next = "give --cluster one of " + printable.Line(state.List(clusters))
-	}
-	return nil, fmt.Errorf("found no history at %s: %s", strings.Join(candidates, " or "), next)
-}
-
-// candidates lists the places to look, in order. An error only says why the list is short.
-func (s *historySource) candidates(cmd *cobra.Command, app *app) (paths []string, err error) {
-	name := s.cluster
-	switch variable := os.Getenv(history.Variable); {
-	case s.path != "":
-		return []string{s.path}, nil
-	case name == "" && variable != "":
-		return []string{variable}, nil
-	case name == "":
-		if err := spec.ValidateName(app.name); err != nil {
-			return nil, err
-		}
-		name, paths = app.name, []string{history.InCluster(app.folder().ReadableDir())}
-		if clusters := history.UserClusters(); len(clusters) == 1 && !namesCluster(cmd) {
-			name = clusters[0]
-		}
-	}
-	own, err := history.OfUser(name)
-	if err != nil {
-		return paths, err
-	}
-	return append(paths, own), nil
 }

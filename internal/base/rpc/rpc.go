@@ -100,6 +100,24 @@ func (m Method[Request, Reply]) Call(ctx context.Context, peer Peer, request Req
 	return reply, nil
 }
 
+// Send posts a body of any size, which may be a stream. What the server refuses comes back as an *Error.
+func Send(ctx context.Context, peer Peer, path string, body io.Reader) error {
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, peer.URL+path, body)
+	if err != nil {
+		return err
+	}
+	response, err := peer.Client.Do(post)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		message, _ := io.ReadAll(io.LimitReader(response.Body, MaxMessageSize))
+		return &Error{response.StatusCode, strings.TrimSpace(string(message))}
+	}
+	return nil
+}
+
 // ServeTLS is Serve for a port that pods can reach, and so could use up the server's open files.
 func ServeTLS(ctx context.Context, listener net.Listener, config *tls.Config, handler http.Handler) error {
 	config.MinVersion = tls.VersionTLS13

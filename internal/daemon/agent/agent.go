@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"raftup.dev/raftup/internal/daemon/changeover"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/database"
+	"raftup.dev/raftup/internal/daemon/depot"
 	"raftup.dev/raftup/internal/daemon/diskguard"
 	"raftup.dev/raftup/internal/daemon/dra"
 	"raftup.dev/raftup/internal/daemon/podstop"
@@ -43,7 +45,9 @@ type agent struct {
 	// record is read only on a control plane.
 	record record.Copy
 	// uplink is nil in a sandbox.
-	uplink           *uplink
+	uplink *uplink
+	// replica is nil but on a control plane that is a machine.
+	replica          *depot.Replica
 	imagesChecked    atomic.Bool
 	volumes          atomic.Pointer[local.Volumes]
 	containerdStarts chan struct{}
@@ -84,6 +88,9 @@ func Run(ctx context.Context) error {
 	if node.Kind == nodeconfig.Machine {
 		if a.uplink, err = connect(ctx, node); err != nil {
 			return fmt.Errorf("connect to the cluster: %w", err)
+		}
+		if node.Role == spec.ControlPlane {
+			a.replica = a.newReplica()
 		}
 	}
 
@@ -142,7 +149,8 @@ func (a *agent) services() []service.Service {
 		services = append(services, service.Service{Name: "leader", Run: a.lead})
 	}
 	if a.node.Role == spec.ControlPlane && a.uplink != nil {
-		services = append(services, a.stewardServices()...)
+		services = slices.Concat(services, a.stewardServices(), a.depotServices())
+		services = append(services, service.Service{Name: "floating addresses", Run: a.float}, service.Service{Name: "monitor", Run: a.recordHistory})
 	}
 	if a.node.Role == spec.ControlPlane && !a.node.NoProxy {
 		services = append(services, service.Service{Name: "unserved Services", Run: func(ctx context.Context) error {

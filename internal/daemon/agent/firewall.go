@@ -16,9 +16,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/network/firewall"
+	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -53,7 +55,11 @@ func (u *uplink) keepFirewall(ctx context.Context) error {
 	defer cancel()
 	go firewall.OnChange(ctx, func() { wake(u.rulesChanged) })
 	for {
-		if err := errors.Join(routePods(ctx, u.node), firewallOf(u.node).Open(ctx), firewall.KeepHostPorts(ctx, hostPortsFile), keepServices(ctx)); err != nil {
+		wanted := firewallOf(u.node)
+		if relayed := u.relayed.Load(); relayed != nil {
+			wanted.Relayed = *relayed
+		}
+		if err := errors.Join(routePods(ctx, u.node), wanted.Open(ctx), firewall.KeepHostPorts(ctx, hostPortsFile), keepServices(ctx)); err != nil {
 			return err
 		}
 		select {
@@ -62,6 +68,13 @@ func (u *uplink) keepFirewall(ctx context.Context) error {
 		case <-u.rulesChanged:
 		case <-time.After(firewallInterval):
 		}
+	}
+}
+
+// letIn opens the ports of the load balancers that this machine relays.
+func (u *uplink) letIn(relayed []forward.Rule) {
+	if before := u.relayed.Swap(&relayed); before == nil || !slices.Equal(*before, relayed) {
+		service.Wake(u.rulesChanged)
 	}
 }
 

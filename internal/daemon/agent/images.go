@@ -2,15 +2,19 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/netip"
+	"runtime"
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/image"
 	imagenode "raftup.dev/raftup/internal/image/node"
+	"raftup.dev/raftup/internal/image/registry"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/release"
 )
 
 func (a *agent) imageConfig() imagenode.Config {
@@ -44,7 +48,27 @@ func (a *agent) sealImages(ctx context.Context) error {
 }
 
 func (a *agent) handleImages(mux *http.ServeMux) {
+	agentapi.ImagePrograms.Handle(mux, func(_ context.Context, architecture string) (programs map[string][]byte, err error) {
+		if architecture == runtime.GOARCH {
+			return nil, nil
+		}
+		programs = map[string][]byte{}
+		for _, name := range registry.Programs() {
+			if programs[name], err = release.PackedHelper(name); err != nil {
+				return nil, err
+			}
+		}
+		return programs, nil
+	})
 	agentapi.SyncImages.Handle(mux, func(ctx context.Context, request agentapi.ImageSync) ([]image.Outcome, error) {
+		if request.Copy && a.replica == nil {
+			return nil, errors.New("it is not yet a control plane")
+		} else if request.Copy {
+			if err := a.replica.FollowKeeper(ctx); err != nil {
+				return nil, err
+			}
+			return nil, a.replica.CatchUp(ctx)
+		}
 		return imagenode.Reconcile(ctx, a.imageConfig(), request.Check)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/base/service"
+	"raftup.dev/raftup/internal/daemon/chronicle"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/steward"
 	"raftup.dev/raftup/internal/network/tunnel"
@@ -83,6 +84,8 @@ func (a *agent) serveManagement(ctx context.Context, place *seat, own *steward.S
 
 // handleManagement adds the calls that are not the steward's.
 func (a *agent) handleManagement(mux *http.ServeMux) {
+	a.replica.Handle(mux)
+	chronicle.Handle(mux, nodefs.HistoryFile)
 	keeperapi.AnswerProbes.HandleOrder(mux, func(ctx context.Context, _ rpc.Nothing) error {
 		stop, err := tunnel.AnswerBeside(spec.TunnelPort, tunnel.HubToken(a.record.Last().Cluster()))
 		if err == nil {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,9 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"raftup.dev/raftup/internal/auth/identity"
-	"raftup.dev/raftup/internal/auth/pki"
-	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/download"
@@ -40,13 +36,11 @@ func (a *agent) fetch(ctx context.Context, software spec.Software) error {
 	if a.node.Kind == nodeconfig.Sandbox {
 		return nil
 	}
-	trusted, err := pki.LoadPool(component.Credentials.Authority())
+	credentials, err := agentTLS()
 	if err != nil {
 		return err
 	}
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		return pki.LoadPair(component.Credentials.Pair(identity.ForAgent))
-	}}}
+	transport := &http.Transport{TLSClientConfig: credentials}
 	defer transport.CloseIdleConnections()
 	get := func(path, into string) error {
 		url := a.imageConfig().RegistryURL + agentapi.ProgramsPath + strings.TrimPrefix(path, nodefs.ProgramsDir)

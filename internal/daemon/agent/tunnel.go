@@ -7,10 +7,12 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/linux/netns"
+	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/network/resolver"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/agentapi"
@@ -28,6 +30,7 @@ type uplink struct {
 	tunnel    *tunnel.Tunnel
 	// rulesChanged wakes keepFirewall.
 	rulesChanged chan struct{}
+	relayed      atomic.Pointer[[]forward.Rule]
 
 	mu   sync.Mutex
 	site []spec.Peer

@@ -2,23 +2,21 @@ package keeper
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 
-	"raftup.dev/raftup/internal/auth/identity"
-	"raftup.dev/raftup/internal/auth/pki"
-	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/daemon/depot"
 	"raftup.dev/raftup/internal/image/cache"
 	"raftup.dev/raftup/internal/image/login"
 	"raftup.dev/raftup/internal/image/pushed"
 	"raftup.dev/raftup/internal/image/registry"
+	"raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/network/forward"
+	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -35,29 +33,21 @@ func (k *keeper) serveRegistry(ctx context.Context) error {
 		return err
 	}
 	k.registry.Store(images)
-	handler := http.NewServeMux()
-	handler.Handle("/", images)
-	k.handlePrograms(handler)
-	address := cluster.Network.Gateway()
-	certificate, err := k.reach.Certificate(pki.Subject{User: "raftup registry", Names: []string{address.String()}})
+	listener, err := k.hub.Listen(netip.AddrPortFrom(cluster.Network.Gateway(), nodefs.RegistryPort))
 	if err != nil {
 		return err
 	}
-	listener, err := k.hub.Listen(netip.AddrPortFrom(address, nodefs.RegistryPort))
-	if err != nil {
-		return err
-	}
-	return rpc.ServeTLS(ctx, listener, &tls.Config{
-		Certificates: []tls.Certificate{certificate},
-		ClientAuth:   tls.RequireAndVerifyClientCert,
-		ClientCAs:    k.authority.Pool(),
-		VerifyConnection: func(state tls.ConnectionState) error {
-			if !strings.HasPrefix(state.PeerCertificates[0].Subject.CommonName, identity.AgentPrefix) {
-				return errors.New("only nodes may pull images")
+	loaded := store.Store(k.folder.ImagesDir())
+	return depot.Depot{
+		Authority: k.authority, Address: cluster.Network.Gateway(), Record: k.Record, Images: images, Blobs: loaded.Blobs(),
+		Catalog: func(context.Context) (store.Catalog, error) {
+			if k.cluster().Detached {
+				return nil, errors.New("the control planes keep the catalog now")
 			}
-			return nil
+			return loaded.Catalog()
 		},
-	}, k.refuseRevoked(handler))
+		ReleasesDir: k.folder.Home.ReleasesDir(), Builds: kubebuild.Store(k.folder.Home.BuildsDir()),
+	}.Serve(ctx, listener)
 }
 
 // lendLogin gives every pod the creator's logins only for as long as all pods are the creator's.
@@ -89,16 +79,4 @@ func (k *keeper) servePushRegistry(ctx context.Context) error {
 		return err
 	}
 	return rpc.Serve(ctx, listener, registry)
-}
-
-// refuseRevoked looks at each request, since a connection can be older than a revocation.
-func (k *keeper) refuseRevoked(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if k.Record().Revoked.Refuses(r.TLS.PeerCertificates[0]) {
-			w.Header().Set("Connection", "close")
-			http.Error(w, revocation.Reason, http.StatusForbidden)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }

@@ -57,6 +57,8 @@ type keeper struct {
 	changed chan struct{}
 	// machinesChanged wakes the refusal of what needs root.
 	machinesChanged chan struct{}
+	// balancingChanged wakes the load balancers.
+	balancingChanged chan struct{}
 
 	nodesClient func() (*corev1client.CoreV1Client, error)
 
@@ -104,6 +106,7 @@ func open(ctx context.Context, folder home.Cluster) (*keeper, error) {
 	}
 	k := &keeper{folder: folder, changed: make(chan struct{}, 1), machinesChanged: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
 	k.unpublished, k.addons, k.nodesClient = make(chan struct{}, 1), make(chan struct{}), sync.OnceValues(k.newNodesClient)
+	k.balancingChanged = make(chan struct{}, 1)
 	k.current.Store(cluster)
 	for _, node := range cluster.Started() {
 		if folder.Sandbox(node.Name).Running() {

@@ -3,37 +3,25 @@ package keeper
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
 
-	"raftup.dev/raftup/internal/daemon/addon"
+	"raftup.dev/raftup/internal/daemon/chronicle"
 	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/disk"
-	"raftup.dev/raftup/internal/monitor"
 	"raftup.dev/raftup/internal/monitor/history"
-	"raftup.dev/raftup/internal/monitor/kube"
 )
 
-// runMonitor records the cluster's history, if that was asked for. It runs
-// here and not in a pod, so that it sees the host's Slurm and outlives any node.
+// runMonitor records the cluster's history, if that was asked for.
 func (k *keeper) runMonitor(ctx context.Context) error {
 	if !k.cluster().Monitor {
 		return nil
 	}
-	config := monitor.Defaults()
-	config.Labels.Cluster, config.History, config.Log = k.folder.Name, history.InCluster(k.folder.ReadableDir()), slog.With("service", "monitor")
-	if err := createHistory(config.History); err != nil {
+	file := history.InCluster(k.folder.ReadableDir())
+	if err := createHistory(file); err != nil {
 		return err
 	}
-	api, err := k.reach.AwaitAPI(ctx, addon.MonitorUser)
-	if err != nil {
-		return err
-	}
-	if config.Kubernetes, err = kube.NewSource(api, kube.Scope{}, kube.DefaultMapping()); err != nil {
-		return err
-	}
-	return monitor.Run(ctx, config)
+	return chronicle.Record(ctx, k.reach, k.folder.Name, file)
 }
 
 // createHistory gives a new history to the user behind sudo, who also gets the

@@ -10,6 +10,7 @@ import (
 	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/reach"
+	"raftup.dev/raftup/internal/image/cache"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/home"
@@ -50,6 +51,7 @@ func (k *keeper) Change(_ context.Context, change func(*record.Record) error) (e
 	if err := change(&next); err != nil {
 		return err
 	}
+	next.Description.Registries = cache.CarryCAs(next.Description.Registries)
 	last, _ := record.Load(k.keys()) // One that cannot be read differs.
 	last.Serial = max(last.Serial, next.Serial)
 	next, differs := next.After(last)

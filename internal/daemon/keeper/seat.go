@@ -51,6 +51,7 @@ func (k *keeper) TakeUp(ctx context.Context, before, wanted *spec.Cluster) error
 		registry.SetRegistries(wanted.Registries)
 	}
 	service.Wake(k.changed)
+	service.Wake(k.balancingChanged)
 	if len(wanted.Machines) != len(before.Machines) {
 		service.Wake(k.machinesChanged)
 	}

@@ -18,6 +18,7 @@ import (
 	"raftup.dev/raftup/internal/daemon/changeover"
 	"raftup.dev/raftup/internal/daemon/podstop"
 	"raftup.dev/raftup/internal/linux/cgroup"
+	"raftup.dev/raftup/internal/network/floating"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume/local"
 	"raftup.dev/raftup/internal/volume/loop"
@@ -51,7 +52,7 @@ func stopPrograms(ctx context.Context) error {
 	killAll(append(shims(), members(pods)...))
 	defer loop.FreeOrphans()
 	local.ReleaseAllDevices()
-	return errors.Join(pods.Remove(ctx), unmountBelow(nodefs.KubeletDir, nodefs.RunDir, nodefs.ContainerdDir))
+	return errors.Join(floating.RemoveAll(), pods.Remove(ctx), unmountBelow(nodefs.KubeletDir, nodefs.RunDir, nodefs.ContainerdDir))
 }
 
 // podCgroup is the kubelet's. The preflight saw to it that the machine has no other kubelet.

@@ -33,8 +33,9 @@ const (
 // endpoint is a registry or one of its mirrors.
 type endpoint struct {
 	// url ends in /v2.
-	url        string
-	caFile     string
+	url string
+	// ca counts where there is no caFile.
+	caFile, ca string
 	skipVerify bool
 	// mayBePlain allows HTTP if the server turns out to speak it.
 	mayBePlain bool
@@ -51,10 +52,10 @@ func endpointsOf(host string, registries []spec.Registry) []endpoint {
 		}
 		from := endpoint{url: mirror}
 		trust := settingsOf(registries, from.host(), settings.Host)
-		from.caFile, from.skipVerify = trust.CAFile, trust.SkipVerify
+		from.caFile, from.ca, from.skipVerify = trust.CAFile, trust.CA, trust.SkipVerify
 		endpoints = append(endpoints, from)
 	}
-	own := endpoint{caFile: settings.CAFile, skipVerify: settings.SkipVerify}
+	own := endpoint{caFile: settings.CAFile, ca: settings.CA, skipVerify: settings.SkipVerify}
 	scheme := "https://"
 	if host == "docker.io" {
 		host = "registry-1.docker.io"
@@ -65,7 +66,7 @@ func endpointsOf(host string, registries []spec.Registry) []endpoint {
 		scheme = "http://"
 	} else if isLoopback(host) {
 		// As in Docker and containerd: nobody can sit between two ends of the loopback.
-		own.mayBePlain, own.skipVerify = true, own.skipVerify || own.caFile == ""
+		own.mayBePlain, own.skipVerify = true, own.skipVerify || own.caFile+own.ca == ""
 	}
 	own.url = scheme + host + "/v2"
 	return append(endpoints, own)
@@ -154,12 +155,15 @@ func (e endpoint) roots() (*x509.CertPool, error) {
 	if e.caFile != "" {
 		files = append(files, e.caFile)
 	}
-	if len(files) == 0 {
+	if len(files) == 0 && e.ca == "" {
 		return nil, nil
 	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
+	}
+	if e.caFile == "" {
+		roots.AppendCertsFromPEM([]byte(e.ca))
 	}
 	for _, file := range files {
 		data, err := textfile.Read(file, textfile.MiB)

@@ -11,11 +11,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/blob"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/release"
 )
 
@@ -41,6 +43,30 @@ func Programs() []string { return []string{"pause", "hello"} }
 // ProgramsDir holds the Programs of a node that does not run the cluster's own
 // release, such as one of another architecture. The argument is Config.ClusterDir.
 func ProgramsDir(clusterDir, node string) string { return filepath.Join(clusterDir, "programs", node) }
+
+// KeepPrograms replaces those of a node, which has sent them packed with zstd. With none, it gets the release's.
+func KeepPrograms(clusterDir, node string, packed map[string][]byte) error {
+	dir := ProgramsDir(clusterDir, node)
+	if len(packed) == 0 {
+		return disk.RemoveTree(dir)
+	}
+	const largestProgram = 64 << 20
+	unpacker, err := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(largestProgram))
+	if err != nil {
+		return err
+	}
+	defer unpacker.Close()
+	for _, name := range Programs() {
+		program, err := unpacker.DecodeAll(packed[name], nil)
+		if err == nil {
+			err = disk.WriteFile(filepath.Join(dir, name), program, 0o600)
+		}
+		if err != nil {
+			return fmt.Errorf("keep its program %s: %w", name, err)
+		}
+	}
+	return nil
+}
 
 func (b *builtIns) find(program, node string) source {
 	own := filepath.Join(ProgramsDir(b.clusterDir, node), program)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -38,6 +39,10 @@ type Config struct {
 	// ReleaseDir holds the programs of the built-in images.
 	ReleaseDir string
 	Registries []spec.Registry
+	// Loaded is by default the store in ClusterDir.
+	Loaded Loaded
+	// Programs, if set, brings a node's ProgramsDir up to date before that is used.
+	Programs func(ctx context.Context, node string) error
 	// Login returns the user's credentials for a host. The default asks their Docker configuration.
 	Login func(ctx context.Context, host string) (cache.Credentials, error)
 }
@@ -45,7 +50,6 @@ type Config struct {
 // Registry is an http.Handler. Its server must verify client certificates.
 type Registry struct {
 	builtIns *builtIns
-	loaded   store.Store
 	config   Config
 	cache    atomic.Pointer[cache.Cache]
 }
@@ -63,10 +67,15 @@ func New(config Config) (*Registry, error) {
 	if config.Login == nil {
 		config.Login = new(login.Keychain).Lookup
 	}
+	if config.Programs == nil {
+		config.Programs = func(context.Context, string) error { return nil }
+	}
+	if config.Loaded == nil {
+		config.Loaded = ownStore{store.Store(config.ClusterDir)}
+	}
 	r := &Registry{
 		config:   config,
 		builtIns: &builtIns{releaseDir: config.ReleaseDir, clusterDir: config.ClusterDir, blobs: blob.Dir(builtInDir), made: map[source]image.Pin{}},
-		loaded:   store.Store(config.ClusterDir),
 	}
 	r.SetRegistries(config.Registries)
 	return r, nil
@@ -96,11 +105,14 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 }
 
 func (r *Registry) servePins(w http.ResponseWriter, request *http.Request) error {
+	if err := r.config.Programs(request.Context(), nodeOf(request)); err != nil {
+		return err
+	}
 	pause, err := r.builtIns.pin(image.Pause, nodeOf(request))
 	if err != nil {
 		return err
 	}
-	catalog, err := r.loaded.Catalog()
+	catalog, err := r.config.Loaded.Catalog(request.Context())
 	if err != nil {
 		return err
 	}
@@ -113,33 +125,41 @@ func (r *Registry) servePull(w http.ResponseWriter, request *http.Request) error
 		return err
 	}
 	if wanted.digest == "" {
-		if wanted.digest, err = r.resolve(wanted.name.String(), nodeOf(request)); err != nil {
+		if wanted.digest, err = r.resolve(request.Context(), wanted.name.String(), nodeOf(request)); err != nil {
 			return err
 		}
 	}
-	for _, dir := range []blob.Dir{r.builtIns.blobs, r.loaded.Blobs()} {
-		if file, err := dir.Open(wanted.digest); err == nil {
-			defer file.Close()
-			if wanted.manifest {
-				return serveManifest(w, request, wanted.digest, file)
-			}
-			serveContent(w, request, wanted.digest, blobType, file)
-			return nil
+	file, err := r.builtIns.blobs.Open(wanted.digest)
+	if err != nil && wanted.digest != "" {
+		if file, err = r.config.Loaded.Open(request.Context(), wanted.digest); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
 		}
 	}
-	return r.serveUpstream(w, request, wanted)
+	if err != nil {
+		return r.serveUpstream(w, request, wanted)
+	}
+	defer file.Close()
+	if wanted.manifest {
+		return serveManifest(w, request, wanted.digest, file)
+	}
+	serveContent(w, request, wanted.digest, blobType, file)
+	return nil
 }
 
 // resolve returns the digest of a loaded or built-in tag, or nothing.
-func (r *Registry) resolve(name, node string) (digest.Digest, error) {
-	catalog, err := r.loaded.Catalog()
-	if err != nil {
+func (r *Registry) resolve(ctx context.Context, name, node string) (digest.Digest, error) {
+	catalog, err := r.config.Loaded.Catalog(ctx)
+	// Without a quorum, pods must still be able to restart.
+	if err != nil && !errors.Is(err, ErrBehind) {
 		return "", err
 	}
 	for _, pin := range catalog.Pins(node) {
 		if pin.Name == name {
 			return pin.Digest, nil
 		}
+	}
+	if strings.HasPrefix(name, image.BuiltInHost+"/") {
+		_ = r.config.Programs(ctx, node) // A node whose agent is away still gets what it had.
 	}
 	pin, err := r.builtIns.pin(name, node)
 	if errors.Is(err, errUnknown) {

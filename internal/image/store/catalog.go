@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -56,6 +57,32 @@ func (c Catalog) with(added Image) Catalog {
 // Without returns the catalog after removing a name.
 func (c Catalog) Without(name string) Catalog {
 	return slices.DeleteFunc(slices.Clone(c), func(loaded Image) bool { return loaded.Name == name })
+}
+
+// Unload returns the catalog after removing names, each of which it must have.
+func (c Catalog) Unload(names []string) (Catalog, error) {
+	after := c
+	for _, name := range names {
+		if len(c.Named(name)) == 0 {
+			return nil, fmt.Errorf("no image named %s is loaded: see `raftup image list`", name)
+		}
+		after = after.Without(name)
+	}
+	return after, nil
+}
+
+// Named returns the images of one name.
+func (c Catalog) Named(name string) Catalog {
+	return slices.DeleteFunc(slices.Clone(c), func(loaded Image) bool { return loaded.Name != name })
+}
+
+// Blobs returns those of all the images, each once.
+func (c Catalog) Blobs() (blobs []digest.Digest) {
+	for _, loaded := range c {
+		blobs = append(blobs, loaded.Blobs...)
+	}
+	slices.Sort(blobs)
+	return slices.Compact(blobs)
 }
 
 // Pins returns what a node must hold, each name once.

@@ -36,7 +36,7 @@ func (s Store) Catalog() (Catalog, error) {
 	return file.Images, nil
 }
 
-// Save replaces the catalog. Its blobs must be in Blobs already.
+// Save replaces the catalog. The keeper's must have its blobs in Blobs already.
 func (s Store) Save(catalog Catalog) error {
 	return errors.Join(disk.WriteJSON(s.path("catalog.json"), catalogFile{FormatVersion: formatVersion, Images: catalog}), disk.Sync(filepath.Dir(string(s))))
 }
@@ -87,14 +87,14 @@ func (s Store) Import(staging blob.Dir, images []Image) error {
 	return nil
 }
 
-// Collect removes the blobs that no image uses, and what killed loads left. The caller holds Lock.
-func (s Store) Collect() error {
+// Collect removes the blobs that no image uses, and what killed loads left. It also keeps those of the given images. The caller holds Lock.
+func (s Store) Collect(kept ...Image) error {
 	catalog, err := s.Catalog()
 	if err != nil {
 		return err
 	}
 	used := map[string]bool{}
-	for _, loaded := range catalog {
+	for _, loaded := range append(catalog, kept...) {
 		for _, id := range loaded.Blobs {
 			used[id.Encoded()] = true
 		}

@@ -14,10 +14,7 @@ import (
 
 func request(t *testing.T, story *fixture.Story, method, target string) *httptest.ResponseRecorder {
 	t.Helper()
-	handler, err := newHandler(story.Reader(), "TOKEN")
-	if err != nil {
-		t.Fatal(err)
-	}
+	handler := newHandler(From(story.Reader()), "TOKEN")
 	response := httptest.NewRecorder()
 	handler.ServeHTTP(response, httptest.NewRequest(method, target, nil))
 	return response

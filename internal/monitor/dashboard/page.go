@@ -87,7 +87,7 @@ func newPage(view *history.View, query url.Values, now time.Time) page {
 	span := history.Span{Since: now.Add(-chosen.span), Until: now}
 	if len(coverage) > 0 {
 		if last := coverage[len(coverage)-1].Until; now.Sub(last) > time.Minute {
-			p.AsOf, p.Stale = last, state.Duration(now.Sub(last))
+			p.AsOf, p.Stale = last.In(now.Location()), state.Duration(now.Sub(last))
 		}
 		span = history.Span{Since: p.AsOf.Add(-min(chosen.span, max(time.Minute, p.AsOf.Sub(coverage[0].Since)))), Until: p.AsOf}
 	}

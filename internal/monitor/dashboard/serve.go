@@ -12,6 +12,7 @@ import (
 	"html/template"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -25,18 +26,49 @@ var assets embed.FS
 // policy allows no script at all, and nothing from elsewhere.
 const policy = "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-// Serve listens on loopback until the context ends. It tells ready the page's address.
-func Serve(ctx context.Context, reader *history.Reader, port uint16, ready func(address string)) error {
-	token := rand.Text()
-	handler, err := newHandler(reader, token)
-	if err != nil {
-		return err
+// Request asks for the page.
+type Request struct {
+	Query url.Values `json:"query"`
+	// Zone and Offset, in seconds east of UTC, are those of the reader's clock.
+	Zone   string `json:"zone"`
+	Offset int    `json:"offset"`
+}
+
+// Pages draws the page.
+type Pages func(context.Context, Request) (html []byte, err error)
+
+// From draws it from a history on this computer.
+func From(reader *history.Reader) Pages {
+	return func(ctx context.Context, request Request) ([]byte, error) {
+		zone := time.Local
+		if name, offset := time.Now().Zone(); name != request.Zone || offset != request.Offset {
+			zone = time.FixedZone(request.Zone, request.Offset)
+		}
+		layout, err := template.New("page.html").Funcs(template.FuncMap{
+			"text":  printable.Line,
+			"clock": func(t time.Time) string { return t.In(zone).Format("Jan 2 15:04:05") },
+		}).ParseFS(assets, "page.html")
+		if err != nil {
+			return nil, err
+		}
+		var content page
+		if err := reader.Read(ctx, func(view *history.View) { content = newPage(view, request.Query, time.Now().In(zone)) }); err != nil {
+			return nil, err
+		}
+		var html bytes.Buffer
+		err = layout.Execute(&html, content)
+		return html.Bytes(), err
 	}
+}
+
+// Serve listens on loopback until the context ends. It tells ready the page's address.
+func Serve(ctx context.Context, pages Pages, port uint16, ready func(address string)) error {
+	token := rand.Text()
 	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
 		return fmt.Errorf("%w: choose another --port", err)
 	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
+	server := &http.Server{Handler: newHandler(pages, token), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	ready("http://" + listener.Addr().String() + "/" + token + "/")
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -46,29 +78,19 @@ func Serve(ctx context.Context, reader *history.Reader, port uint16, ready func(
 }
 
 // newHandler takes the token as the path's first part, where relative links keep it.
-func newHandler(reader *history.Reader, token string) (http.Handler, error) {
-	layout, err := template.New("page.html").Funcs(template.FuncMap{
-		"text":  printable.Line,
-		"clock": func(t time.Time) string { return t.Local().Format("Jan 2 15:04:05") },
-	}).ParseFS(assets, "page.html")
-	if err != nil {
-		return nil, err
-	}
+func newHandler(pages Pages, token string) http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /{token}/style.css", http.StripPrefix("/"+token, http.FileServerFS(assets)))
 	routes.HandleFunc("GET /{token}/{$}", func(w http.ResponseWriter, r *http.Request) {
-		var content page
-		var html bytes.Buffer
-		err := reader.Read(r.Context(), func(view *history.View) { content = newPage(view, r.URL.Query(), time.Now()) })
-		if err == nil {
-			err = layout.Execute(&html, content)
-		}
+		request := Request{Query: r.URL.Query()}
+		request.Zone, request.Offset = time.Now().Zone()
+		html, err := pages(r.Context(), request)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		_, _ = html.WriteTo(w) // The browser has left.
+		_, _ = w.Write(html) // The browser has left.
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
@@ -81,5 +103,5 @@ func newHandler(reader *history.Reader, token string) (http.Handler, error) {
 			return
 		}
 		routes.ServeHTTP(w, r)
-	}), nil
+	})
 }

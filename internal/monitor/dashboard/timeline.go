@@ -86,7 +86,7 @@ func (t *timeline) addTicks() {
 	for at := t.span.Since.Truncate(step).Add(step); at.Before(t.span.Until); at = at.Add(step) {
 		// A label at the very edge would be cut off.
 		if x := t.position(at); x > 3 && x < 97 {
-			t.Ticks = append(t.Ticks, mark{percent(x), badge{Text: at.Local().Format(layout)}})
+			t.Ticks = append(t.Ticks, mark{percent(x), badge{Text: at.In(t.span.Until.Location()).Format(layout)}})
 		}
 	}
 }

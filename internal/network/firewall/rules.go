@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -22,6 +23,8 @@ type Node struct {
 	Keep bool
 	// ControlPlane is set for a machine that serves the API, and relays between sites.
 	ControlPlane bool
+	// Relayed are the ports of load balancers on which such a machine listens.
+	Relayed []forward.Rule
 }
 
 // Ports lists port numbers under "tcp", "udp" and "sctp".
@@ -76,6 +79,9 @@ func (n Node) fromLAN() []rule {
 		return nil
 	}
 	open := rule{}.toPorts(Ports{"tcp": {nodefs.APIPort, nodefs.ManagementPort}, "udp": {spec.TunnelPort}})
+	for _, port := range n.Relayed {
+		open = append(open, rule{to: netip.PrefixFrom(port.Listen.Addr(), 32), protocol: string(port.Protocol), ports: []uint16{port.Listen.Port()}})
+	}
 	// A load balancer's endpoint may be a host-network pod on this machine.
 	return append(open, rule{state: published})
 }

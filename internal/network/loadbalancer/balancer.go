@@ -100,11 +100,7 @@ func (b *balancer) listen(service *corev1.Service) (map[int]problem, error) {
 			failures[index] = problem{reasonProtocolUnsupported, fmt.Sprintf("Port %d works only inside the cluster: the host forwards no SCTP", port.Port)}
 			continue
 		}
-		rule := forward.Rule{
-			Protocol: spec.Protocol(strings.ToLower(string(port.Protocol))),
-			Listen:   netip.AddrPortFrom(b.lease.address, uint16(port.Port)),
-			Target:   netip.AddrPortFrom(clusterIP, uint16(port.Port)),
-		}
+		rule := ruleFor(port, b.lease.address, clusterIP)
 		rules, indexes[rule] = append(rules, rule), index
 	}
 	for {
@@ -118,6 +114,14 @@ func (b *balancer) listen(service *corev1.Service) (map[int]problem, error) {
 			failures[index] = problem{reasonPortNeedsRoot, explainRootOnly(service.Spec.Ports[index], b.cluster)}
 		}
 		rules = slices.DeleteFunc(rules, func(rule forward.Rule) bool { return rule == failed.Rule })
+	}
+}
+
+func ruleFor(port corev1.ServicePort, address, clusterIP netip.Addr) forward.Rule {
+	return forward.Rule{
+		Protocol: spec.Protocol(strings.ToLower(string(port.Protocol))),
+		Listen:   netip.AddrPortFrom(address, uint16(port.Port)),
+		Target:   netip.AddrPortFrom(clusterIP, uint16(port.Port)),
 	}
 }
 

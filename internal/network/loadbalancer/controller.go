@@ -1,5 +1,5 @@
-// Package loadbalancer gives each Service of type LoadBalancer an address in the
-// host's loopback block, and forwards its ports from there into the cluster.
+// Package loadbalancer gives each Service of type LoadBalancer an address. The keeper takes it from the host's
+// loopback block, and forwards its ports into the cluster. Control planes that are machines take it from a range on their LAN.
 package loadbalancer
 
 import (
@@ -41,14 +41,13 @@ type controller struct {
 func Run(ctx context.Context, cluster string, client coreclient.CoreV1Interface, dial forward.Dialer) {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, retryPeriod))
 	defer context.AfterFunc(ctx, queue.ShutDown)()
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: client.Events(metav1.NamespaceAll)})
+	services, _ := watchServices(ctx, client, queue.Add)
 	c := &controller{
 		cluster:   cluster,
 		client:    client,
 		dial:      dial,
-		services:  watchServices(ctx, client, queue.Add),
-		events:    broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "raftup-load-balancer"}),
+		services:  services,
+		events:    newRecorder(ctx, client),
 		balancers: map[string]*balancer{},
 	}
 	for {
@@ -72,8 +71,23 @@ func Run(ctx context.Context, cluster string, client coreclient.CoreV1Interface,
 	}
 }
 
+func newRecorder(ctx context.Context, client coreclient.CoreV1Interface) record.EventRecorder {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: client.Events(metav1.NamespaceAll)})
+	return broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "raftup-load-balancer"})
+}
+
+// warn reports the problems that are new.
+func warn(events record.EventRecorder, service *corev1.Service, problems, reported []problem) {
+	for _, problem := range problems {
+		if !slices.Contains(reported, problem) {
+			events.Event(service, corev1.EventTypeWarning, problem.reason, problem.message)
+		}
+	}
+}
+
 // watchServices reports a Service that changes to another type as deleted.
-func watchServices(ctx context.Context, client coreclient.CoreV1Interface, changed func(key string)) cache.Store {
+func watchServices(ctx context.Context, client coreclient.CoreV1Interface, changed func(key string)) (cache.Store, cache.InformerSynced) {
 	notify := func(object any) {
 		if key, err := cache.DeletionHandlingMetaNamespaceKeyFunc(object); err == nil {
 			changed(key)
@@ -90,7 +104,7 @@ func watchServices(ctx context.Context, client coreclient.CoreV1Interface, chang
 		},
 	})
 	go informer.RunWithContext(ctx)
-	return store
+	return store, informer.HasSynced
 }
 
 // sync reports whether the Service needs no more attention until it changes.
@@ -116,23 +130,21 @@ func (c *controller) sync(ctx context.Context, key string) (settled bool, err er
 	if err != nil {
 		return false, err
 	}
-	for _, problem := range problems {
-		if !slices.Contains(balancer.reported, problem) {
-			c.events.Event(service, corev1.EventTypeWarning, problem.reason, problem.message)
-		}
-	}
+	warn(c.events, service, problems, balancer.reported)
 	balancer.reported = problems
-	err = c.publish(ctx, service, ingress)
+	err = publish(ctx, c.client, service, ingress)
 	return err == nil && len(problems) == 0, err
 }
 
-func (c *controller) publish(ctx context.Context, service *corev1.Service, ingress corev1.LoadBalancerIngress) error {
-	status := corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{ingress}}
+func publish(ctx context.Context, client coreclient.CoreV1Interface, service *corev1.Service, ingress ...corev1.LoadBalancerIngress) error {
+	status := corev1.LoadBalancerStatus{Ingress: ingress}
 	if equality.Semantic.DeepEqual(service.Status.LoadBalancer, status) {
 		return nil
 	}
 	service = service.DeepCopy()
 	service.Status.LoadBalancer = status
-	_, err := c.client.Services(service.Namespace).UpdateStatus(ctx, service, metav1.UpdateOptions{})
+	ctx, cancel := context.WithTimeout(ctx, retryPeriod)
+	defer cancel()
+	_, err := client.Services(service.Namespace).UpdateStatus(ctx, service, metav1.UpdateOptions{})
 	return err
 }

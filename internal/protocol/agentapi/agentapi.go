@@ -21,7 +21,12 @@ var SyncImages = rpc.Method[ImageSync, []image.Outcome]{Path: "/v1/images/sync"}
 type ImageSync struct {
 	// Check names the images whose unpacked files are checked, and unpacked again if they are damaged.
 	Check []digest.Digest `json:"check,omitempty"`
+	// Copy has a control plane that is a machine bring its registry's copy of the loaded images up to date instead.
+	Copy bool `json:"copy,omitempty"`
 }
+
+// ImagePrograms returns those of the built-in images, packed with zstd, unless the node has the named architecture.
+var ImagePrograms = rpc.Method[string, map[string][]byte]{Path: "/v1/images/programs"}
 
 // Converge has a node run a configuration, and says at once how far it has come. A keeper makes
 // this call to the agents of earlier releases too, so its fields may only be added to.

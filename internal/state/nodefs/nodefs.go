@@ -46,6 +46,11 @@ const (
 	ContainerdDir  = StateDir + "/containerd"
 	ContentDir     = ContainerdDir + "/io.containerd.content.v1.content/blobs"
 	SnapshotterDir = ContainerdDir + "/io.containerd.snapshotter.v1.overlayfs"
+	// ImagesDir and ImageCacheDir hold the loaded images, and the pulled ones, of a control plane that is a machine.
+	ImagesDir     = StateDir + "/images"
+	ImageCacheDir = StateDir + "/image-cache"
+	// HistoryFile is what its monitor records.
+	HistoryFile = StateDir + "/history/history.db"
 	// EtcdDir is on the control plane only.
 	EtcdDir = StateDir + "/etcd"
 
@@ -91,7 +96,7 @@ const (
 // ManagementPort, on the LAN address of a machine that is a control plane, serves administrators' commands.
 const ManagementPort = 10272
 
-// RegistryPort, on the gateway's address, is where nodes pull every image from.
+// RegistryPort, on the gateway's address and on that of each control plane that is a machine, is where nodes pull every image from.
 const RegistryPort = 5000
 
 // raftup's nftables tables.

@@ -158,9 +158,11 @@ type Registry struct {
 	// Host is the registry as image names spell it, such as docker.io or localhost:5001.
 	Host string `json:"host"`
 	// Mirrors are http or https URLs, tried in order before Host.
-	Mirrors   []string `json:"mirrors,omitempty"`
-	CAFile    string   `json:"caFile,omitempty"`
-	PlainHTTP bool     `json:"plainHTTP,omitempty"`
+	Mirrors []string `json:"mirrors,omitempty"`
+	CAFile  string   `json:"caFile,omitempty"`
+	// CA is the content of CAFile, for the control planes that are machines.
+	CA        string `json:"ca,omitempty"`
+	PlainHTTP bool   `json:"plainHTTP,omitempty"`
 	// SkipVerify accepts any certificate.
 	SkipVerify bool `json:"skipVerify,omitempty"`
 }

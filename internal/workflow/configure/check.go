@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"raftup.dev/raftup/internal/image/cache"
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/config"
@@ -13,7 +14,7 @@ import (
 
 // check refuses what a rollback would not catch, since the component would start.
 func (p *Plan) check() error {
-	problems := []error{p.wanted.Validate(), checkLastingArgs(p.before.Kubernetes, p.wanted.Kubernetes)}
+	problems := []error{p.wanted.Validate(), p.checkLAN(), checkLastingArgs(p.before.Kubernetes, p.wanted.Kubernetes)}
 	for _, node := range p.wanted.Nodes {
 		problems = append(problems, p.checkMaxPods(p.wanted.Effective(node)))
 	}
@@ -21,6 +22,21 @@ func (p *Plan) check() error {
 		problems = append(problems, p.checkMaxPods(machine.Node), p.checkMachine(*machine))
 	}
 	return errors.Join(problems...)
+}
+
+func (p *Plan) checkLAN() error {
+	switch lan := p.wanted.LAN; {
+	case lan == p.before.LAN:
+		return nil
+	case lan != spec.LAN{} && len(p.wanted.ControlPlaneMachines()) == 0:
+		return errors.New("only control planes that are machines can have addresses on a LAN: first run `raftup enroll --control-plane`")
+	case lan.LoadBalancers.IsValid() && !p.wanted.Enabled(spec.LoadBalancer):
+		return fmt.Errorf("the cluster was made without the add-on %s, so nothing would use that range", spec.LoadBalancer)
+	case lan.APIAddress == "" && p.before.LAN.APIAddress != "" && p.wanted.Detached:
+		return errors.New("a detached cluster's kubeconfigs need an API address: give another")
+	default:
+		return lan.Validate(p.wanted)
+	}
 }
 
 func checkLastingArgs(before, wanted spec.Kubernetes) error {
@@ -85,7 +101,7 @@ func (p *Plan) checkMachine(wanted spec.Machine) error {
 
 func hostOf(ssh spec.SSH) string { return ssh.Destination[strings.LastIndex(ssh.Destination, "@")+1:] }
 
-// CheckHost holds the changes against this computer. A sandbox that is larger than it would fail at its next start.
+// CheckHost holds the changes against this computer, and reads the files of it that a detached cluster needs. A sandbox that is larger than it would fail at its next start.
 func (p *Plan) CheckHost() error {
 	host, err := machine.Inspect()
 	if err != nil {
@@ -103,5 +119,17 @@ func (p *Plan) CheckHost() error {
 	if spec.Alike(p.before.Registries, p.wanted.Registries) {
 		return nil
 	}
-	return config.CheckCAFiles(p.wanted.Registries...)
+	changed := slices.DeleteFunc(slices.Clone(p.wanted.Registries), func(wanted spec.Registry) bool {
+		// Its file is on the computer that named it.
+		return p.wanted.Detached && wanted.CA != ""
+	})
+	if err := config.CheckCAFiles(changed...); err != nil {
+		return err
+	}
+	for _, registry := range cache.CarryCAs(changed) {
+		if p.wanted.Detached {
+			*p.registry(registry.Host) = registry
+		}
+	}
+	return nil
 }

@@ -65,7 +65,8 @@ func (p *Plan) difference() (d Difference) {
 func clusterLines(c *spec.Cluster) []string {
 	lines := slices.Concat(
 		pairLines("feature gate", c.Kubernetes.FeatureGates), pairLines("runtime config", c.Kubernetes.RuntimeConfig),
-		itemLines("API name", c.API.ExtraNames...), itemLines("lend login for", c.LendLogins...))
+		itemLines("API name", c.API.ExtraNames...), itemLines("lend login for", c.LendLogins...),
+		itemLines("API address", c.LAN.APIAddress), itemLines("load balancer range", c.LAN.LoadBalancers.String()))
 	for _, registry := range c.Registries {
 		title := "registry " + registry.Host + ":"
 		lines = slices.Concat(lines, itemLines(title+" mirrors", strings.Join(registry.Mirrors, " ")), itemLines(title+" CA", registry.CAFile))

@@ -1,6 +1,7 @@
 package configure
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,6 +21,7 @@ type Flags struct {
 	Mirrors, CAFiles            []string
 	PlainHTTP, SkipVerify       []string
 
+	APIAddress, LoadBalancers string
 	// Nodes are those that Node is for. None means all.
 	Nodes []string
 	Node  NodeFlags
@@ -47,12 +49,25 @@ func (p *Plan) takeFlags(f Flags) error {
 	problems := []error{
 		inFlag("feature-gate", editSwitches(&c.Kubernetes.FeatureGates, f.FeatureGates)),
 		inFlag("runtime-config", editSwitches(&c.Kubernetes.RuntimeConfig, f.RuntimeConfig)),
-		p.editRegistries(f), p.editNodes(f.Nodes, f.Node),
+		p.editRegistries(f), p.editLAN(f), p.editNodes(f.Nodes, f.Node),
 	}
 	for _, program := range Programs {
 		problems = append(problems, inFlag(program.Flag, editArgs(program.args(&c.Kubernetes), f.Args[program.Flag])))
 	}
 	return errors.Join(problems...)
+}
+
+func (p *Plan) editLAN(f Flags) (err error) {
+	lan := &p.wanted.LAN
+	if lan.APIAddress = cmp.Or(f.APIAddress, lan.APIAddress); f.APIAddress == "-" {
+		lan.APIAddress = ""
+	}
+	if f.LoadBalancers == "-" {
+		lan.LoadBalancers = spec.AddressRange{}
+	} else if f.LoadBalancers != "" {
+		lan.LoadBalancers, err = spec.ParseAddressRange(f.LoadBalancers)
+	}
+	return inFlag("load-balancer-range", err)
 }
 
 func editSet(items *[]string, edits []string) {
@@ -118,7 +133,7 @@ func (p *Plan) editRegistries(f Flags) error {
 		if err != nil {
 			return inFlag("registry-ca", err)
 		}
-		p.registry(host).CAFile = config.FlagPath(file)
+		p.registry(host).CAFile, p.registry(host).CA = config.FlagPath(file), ""
 	}
 	for _, edit := range f.PlainHTTP {
 		host, removes := removal(edit)

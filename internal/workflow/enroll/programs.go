@@ -3,13 +3,9 @@ package enroll
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-
-	"github.com/klauspost/compress/zstd"
 
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/image/registry"
-	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/protocol/machineapi"
 	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/workflow/cluster"
@@ -57,27 +53,15 @@ func programsDir(c *cluster.Cluster, node string) string {
 // storePrograms lets the registry make built-in images that a machine with another executable can run.
 // They are served to that machine alone, since they come from it.
 func (r *run) storePrograms(j *job) error {
-	dir := programsDir(r.cluster, j.Node)
-	if r.executableFor(j) == r.own {
-		return disk.RemoveTree(dir)
-	}
-	const largestProgram = 64 << 20
-	unpacker, err := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(largestProgram))
-	if err != nil {
-		return err
-	}
-	defer unpacker.Close()
-	for _, name := range registry.Programs() {
-		program, err := call(j.session, machineapi.Helper, name)
-		if err == nil {
-			program, err = unpacker.DecodeAll(program, nil)
-		}
-		if err == nil {
-			err = disk.WriteFile(filepath.Join(dir, name), program, 0o600)
-		}
-		if err != nil {
-			return fmt.Errorf("get %s from its executable: %w", name, err)
+	packed := map[string][]byte{}
+	if r.executableFor(j) != r.own {
+		for _, name := range registry.Programs() {
+			program, err := call(j.session, machineapi.Helper, name)
+			if err != nil {
+				return fmt.Errorf("get %s from its executable: %w", name, err)
+			}
+			packed[name] = program
 		}
 	}
-	return nil
+	return registry.KeepPrograms(r.cluster.Folder.ImagesDir(), j.Node, packed)
 }

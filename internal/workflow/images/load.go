@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/docker/go-units"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"raftup.dev/raftup/internal/base/patience"
@@ -23,6 +22,7 @@ import (
 	"raftup.dev/raftup/internal/image/login"
 	"raftup.dev/raftup/internal/image/source"
 	"raftup.dev/raftup/internal/image/store"
+	"raftup.dev/raftup/internal/protocol/imageapi"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -51,7 +51,7 @@ func Load(ctx context.Context, folder home.Cluster, options LoadOptions, report 
 	ctx, cancel := patience.Limit(ctx, options.Timeout, silenceLimit)
 	defer cancel()
 	// The cluster is not locked, so that a long download holds up no other command.
-	cluster, err := folder.Load()
+	cluster, err := describe(ctx, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -59,11 +59,11 @@ func Load(ctx context.Context, folder home.Cluster, options LoadOptions, report 
 	if err := options.check(cluster); err != nil {
 		return nil, err
 	}
-	if err := folder.RequireRunning(); err != nil {
+	if err := folder.RequireRunning(); err != nil && !cluster.Detached {
 		return nil, err
 	}
-	l := &load{folder: folder, cluster: cluster, options: options, report: report, store: store.Store(folder.ImagesDir())}
-	staging, discard, err := l.store.Stage(ctx)
+	l := &load{folder: folder, cluster: cluster, options: options, report: report}
+	staging, discard, err := store.Store(folder.ImagesDir()).Stage(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -103,29 +103,26 @@ type load struct {
 	cluster *spec.Cluster
 	options LoadOptions
 	report  *progress.Reporter
-	store   store.Store
 	staging blob.Dir
 	staged  store.Catalog
 }
 
 func (l *load) readSteps(ctx context.Context) []progress.Step {
 	var read atomic.Int64
+	registries := l.cluster.Registries
+	if l.cluster.Detached {
+		registries = cache.AwayFromFiles(registries)
+	}
 	reader := source.Reader{
 		Staging: l.staging,
-		Cache:   cache.New(cache.Config{Dir: l.folder.Home.CacheDir(), Registries: l.cluster.Registries, Login: new(login.Keychain).Lookup}),
+		Cache:   cache.New(cache.Config{Dir: l.folder.Home.CacheDir(), Registries: registries, Login: new(login.Keychain).Lookup}),
 		Stdin:   l.options.Stdin, From: l.options.From, Platform: l.options.Platform, Tag: l.options.Tag,
 		Found: func(origin source.Origin) { l.report.Printf("  found in: %s", origin) },
 		Renamed: func(renamed store.Image) {
 			l.report.Printf("  the archive lacks the manifest of %q, so in pods use its tag, or the digest %s and not one that its builder printed",
 				cmp.Or(l.options.Tag, renamed.Name), renamed.Digest)
 		},
-		Progress: func(bytes int) {
-			// Once for each MiB, since a terminal is slower than a disk.
-			if total := read.Add(int64(bytes)); total>>20 != (total-int64(bytes))>>20 {
-				patience.Advanced(ctx)
-				l.report.Detail("%s", units.BytesSize(float64(total)))
-			}
-		},
+		Progress: countBytes(ctx, &read, l.report),
 	}
 	var steps []progress.Step
 	for _, argument := range l.options.Sources {
@@ -156,33 +153,24 @@ func (l *load) add(images []store.Image) error {
 	return nil
 }
 
-func (l *load) install(ctx context.Context) (err error) {
-	unlock, err := l.store.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	defer func() { err = errors.Join(err, l.store.Collect()) }()
-	before, err := l.store.Catalog()
-	if err != nil {
-		return err
-	}
-	if err := l.store.Import(l.staging, l.staged); err != nil {
-		return err
-	}
-	if err := l.store.Save(before.With(l.staged...)); err != nil {
+func (l *load) install(ctx context.Context) error {
+	shelf := shelfOf(l.folder, l.cluster, l.report)
+	if err := shelf.add(ctx, l.staging, l.staged); err != nil {
 		return err
 	}
 	results, err := syncNodes(ctx, l.folder, l.options.Nodes, l.staged, l.report)
 	if err != nil {
+		// A control plane that is not told keeps the replaced images until the next load of their names.
+		_ = shelf.settle(ctx, imageapi.Verdict{Taken: l.staged})
 		return err
 	}
-	taken, failures := l.judge(results)
-	if len(taken) < len(l.staged) {
-		// It would fail on every later node too, and has pushed out an image that worked.
-		if err := l.store.Save(before.With(taken...)); err != nil {
-			return err
-		}
+	verdict, failures := l.judge(results)
+	if err := shelf.settle(ctx, verdict); err != nil {
+		return err
+	}
+	if len(verdict.Withdrawn) > 0 {
+		// Those that miss this learn it by themselves.
+		copyToControlPlanes(ctx, l.folder, l.cluster)
 		failures = append(failures, "an image that no node took was withdrawn")
 	}
 	if len(failures) > 0 {
@@ -191,8 +179,8 @@ func (l *load) install(ctx context.Context) (err error) {
 	return nil
 }
 
-// judge returns the images that at least one node took, and a line for each failure.
-func (l *load) judge(results []nodeImages) (taken store.Catalog, failures []string) {
+// judge withdraws an image that no node took: it would fail on every later node too, and has pushed out one that worked. It also returns a line for each failure.
+func (l *load) judge(results []nodeImages) (verdict imageapi.Verdict, failures []string) {
 	for _, result := range results {
 		if result.err != nil {
 			failures = append(failures, fmt.Sprintf("%s: %v", result.node, result.err))
@@ -214,8 +202,10 @@ func (l *load) judge(results []nodeImages) (taken store.Catalog, failures []stri
 			}
 		}
 		if held {
-			taken = append(taken, staged)
+			verdict.Taken = append(verdict.Taken, staged)
+		} else {
+			verdict.Withdrawn = append(verdict.Withdrawn, staged)
 		}
 	}
-	return taken, failures
+	return verdict, failures
 }

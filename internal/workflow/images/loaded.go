@@ -13,11 +13,9 @@ import (
 
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/base/progress"
-	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/protocol/agentapi"
-	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/home"
 )
 
@@ -45,44 +43,30 @@ func describeImages(catalog store.Catalog) []Loaded {
 }
 
 // List returns a cluster's loaded images, oldest first.
-func List(folder home.Cluster) ([]Loaded, error) {
-	if _, err := folder.Load(); err != nil {
+func List(ctx context.Context, folder home.Cluster) ([]Loaded, error) {
+	cluster, err := folder.Load()
+	if err != nil {
 		return nil, err
 	}
-	catalog, err := store.Store(folder.ImagesDir()).Catalog()
+	catalog, err := shelfOf(folder, cluster, nil).list(ctx)
 	return describeImages(catalog), err
 }
 
 // Remove unloads all the named images or none. Stopped nodes drop them when they start.
 func Remove(ctx context.Context, folder home.Cluster, names []string, report *progress.Reporter) error {
-	if _, err := folder.Load(); err != nil {
-		return err
-	}
-	loaded := store.Store(folder.ImagesDir())
-	unlock, err := loaded.Lock(ctx)
+	cluster, err := folder.Load()
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	before, err := loaded.Catalog()
-	if err != nil {
-		return err
-	}
-	after := before
+	var fullNames []string
 	for _, name := range names {
 		parsed, err := image.ParseName(name)
 		if err != nil {
 			return err
 		}
-		if len(before.Without(parsed.String())) == len(before) {
-			return fmt.Errorf("no image named %s is loaded: see `raftup image list`", parsed)
-		}
-		after = after.Without(parsed.String())
+		fullNames = append(fullNames, parsed.String())
 	}
-	if err := loaded.Save(after); err != nil {
-		return err
-	}
-	if err := loaded.Collect(); err != nil || !folder.Init().Running() {
+	if err := shelfOf(folder, cluster, report).remove(ctx, fullNames); err != nil || !cluster.Detached && !folder.Init().Running() {
 		return err
 	}
 	ctx, cancel := patience.Ensure(ctx)
@@ -108,7 +92,11 @@ type nodeImages struct {
 // syncNodes makes the chosen nodes, or all, hold what the catalog says, and look for damage in the checked images.
 func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, checked store.Catalog, report *progress.Reporter) ([]nodeImages, error) {
 	// Read now, so that a node that was added meanwhile is not missed.
-	cluster, err := folder.Load()
+	cluster, err := describe(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	lacking, err := secureCopies(ctx, folder, cluster, report)
 	if err != nil {
 		return nil, err
 	}
@@ -135,10 +123,12 @@ func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, checke
 	group.SetLimit(parallelSyncs)
 	for i := range results {
 		group.Go(func() error {
-			results[i].outcomes, results[i].err = rpc.Persist(ctx, "the keeper", folder.Init().Running, func() ([]image.Outcome, error) {
-				return keeperapi.SyncImages.Call(ctx, keeperapi.Connect(folder), keeperapi.NodeImageSync{Node: results[i].node, ImageSync: request})
-			})
-			patience.Advanced(ctx)
+			// One that is away is not waited for twice.
+			if failed := slices.IndexFunc(lacking, func(other nodeImages) bool { return other.node == results[i].node }); failed >= 0 {
+				results[i] = lacking[failed]
+			} else {
+				results[i] = syncNode(ctx, folder, cluster, results[i].node, request)
+			}
 			report.Detail("%d of %d", done.Add(1), len(results))
 			return context.Cause(ctx)
 		})

@@ -1,8 +1,9 @@
-package keeper
+package depot
 
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,12 +17,15 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// handlePrograms lets machines fetch the releases and the builds of Kubernetes that this computer has.
-func (k *keeper) handlePrograms(mux *http.ServeMux) {
+// handlePrograms lets machines fetch the releases and the builds of Kubernetes that this computer has, or a peer.
+func (d Depot) handlePrograms(mux *http.ServeMux) {
 	var sums sync.Map
 	serve := func(w http.ResponseWriter, r *http.Request, path string) {
 		path, wantsSum := strings.CutSuffix(path, download.SumSuffix)
-		if !wantsSum {
+		if _, err := os.Stat(path); err != nil {
+			d.Peers.relay(w, r)
+			return
+		} else if !wantsSum {
 			http.ServeFile(w, r, path)
 			return
 		}
@@ -41,15 +45,15 @@ func (k *keeper) handlePrograms(mux *http.ServeMux) {
 	}
 	mux.HandleFunc(under(nodefs.ReleasesDir)+"/{id}/{name}", func(w http.ResponseWriter, r *http.Request) {
 		if id, name := r.PathValue("id"), r.PathValue("name"); release.IsID(id) && strings.TrimSuffix(name, download.SumSuffix) == release.Executable {
-			serve(w, r, filepath.Join(k.folder.Home.ReleaseDir(id), name))
+			serve(w, r, filepath.Join(d.ReleasesDir, id, name))
 		} else {
 			http.NotFound(w, r)
 		}
 	})
 	mux.HandleFunc(under(nodefs.BuildsDir)+"/{id}/{architecture}/{name}", func(w http.ResponseWriter, r *http.Request) {
 		id, architecture, name := r.PathValue("id"), r.PathValue("architecture"), r.PathValue("name")
-		if (spec.Software{Build: id}).Validate() == nil && !strings.ContainsAny(architecture, "./") && slices.Contains(kubebuild.WorkerPrograms, strings.TrimSuffix(name, download.SumSuffix)) {
-			serve(w, r, kubebuild.Store(k.folder.Home.BuildsDir()).Path(id, architecture, name))
+		if (spec.Software{Build: id}).Validate() == nil && !strings.ContainsAny(architecture, "./") && slices.Contains(kubebuild.Programs, strings.TrimSuffix(name, download.SumSuffix)) {
+			serve(w, r, d.Builds.Path(id, architecture, name))
 		} else {
 			http.NotFound(w, r)
 		}
