@@ -54,12 +54,14 @@ func All(cluster *spec.Cluster, metricsCertificate pki.Pair) ([]Set, error) {
 	return sets, nil
 }
 
+const systemNamespace = "raftup-system"
+
 // inSystemNamespace makes raftup's namespace first. Its pods mount the node's
 // executable, which PodSecurity would not allow.
 func inSystemNamespace(objects source) source {
 	return func(cluster *spec.Cluster) ([]runtime.Object, error) {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-			Name:   "raftup-system",
+			Name:   systemNamespace,
 			Labels: map[string]string{"pod-security.kubernetes.io/enforce": "privileged"},
 		}}
 		rest, err := objects(cluster)

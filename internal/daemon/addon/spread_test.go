@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"raftup.dev/raftup/internal/base/apply/applytest"
@@ -59,5 +60,26 @@ func TestSpreadingKeepsUsersEdits(t *testing.T) {
 	must(t, setsOf(t, withMachines(3))[string(spec.CoreDNS)].Update(t.Context(), server.Applier))
 	if got := applytest.Get[appsv1.Deployment](t, server, "Deployment/coredns").Spec; *got.Replicas != 3 || got.Template.Spec.PriorityClassName != "mine" || got.Template.Spec.Affinity == nil {
 		t.Errorf("it has become %v", got)
+	}
+}
+
+func TestWithdrawNeverTakesTheLastReplica(t *testing.T) {
+	for _, c := range []struct{ silent, want []string }{{[]string{"m1"}, []string{"m2"}}, {[]string{"m1", "m2"}, []string{"m1", "m2"}}} {
+		api := fake.NewSimpleClientset()
+		for _, node := range []string{"m1", "m2"} {
+			must(t, api.Tracker().Add(&corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: node, Labels: map[string]string{"k8s-app": dnsService}},
+				Spec:       corev1.PodSpec{NodeName: node},
+				Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+			}))
+		}
+		must(t, Withdraw(t.Context(), api.CoreV1(), c.silent))
+		pods, err := api.CoreV1().Pods(metav1.NamespaceSystem).List(t.Context(), metav1.ListOptions{})
+		must(t, err)
+		for _, pod := range pods.Items {
+			if isReady := readiness(&pod) != nil; isReady != slices.Contains(c.want, pod.Name) {
+				t.Errorf("with %q silent, the pod on %s is ready: %t", c.silent, pod.Name, isReady)
+			}
+		}
 	}
 }

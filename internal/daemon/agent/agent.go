@@ -148,6 +148,9 @@ func (a *agent) services() []service.Service {
 	if a.node.Role == spec.ControlPlane {
 		services = append(services, service.Service{Name: "leader", Run: a.lead})
 	}
+	if a.node.Role == spec.ControlPlane && a.node.Replicated {
+		services = append(services, service.Service{Name: "lookout", Run: a.lookOut})
+	}
 	if a.node.Role == spec.ControlPlane && a.uplink != nil {
 		services = slices.Concat(services, a.stewardServices(), a.depotServices())
 		services = append(services, service.Service{Name: "floating addresses", Run: a.float}, service.Service{Name: "monitor", Run: a.recordHistory})
