@@ -20,7 +20,7 @@ type createFlags struct {
 	wish                                     func() (kubebuild.Wish, error)
 	from                                     string
 	dryRun                                   bool
-	workers                                  int
+	workers, controlPlanes                   int
 	retain, removeOnStop, autostart, monitor bool
 	timeout                                  time.Duration
 }
@@ -31,6 +31,7 @@ func addCreateFlags(cmd *cobra.Command) *createFlags {
 	flags.StringVar(&f.Config, "config", "", "read settings from a raftup or kind `FILE`, or - for standard input; flags override it")
 	flags.StringVar(&f.from, "from", "", "copy the cluster in a `SNAPSHOT`: a stored one, a file, or - for standard input")
 	flags.IntVar(&f.workers, "workers", 0, "make `N` workers, at most 250; with none, the control plane takes pods")
+	flags.IntVar(&f.controlPlanes, "control-planes", 1, "make `N` control planes, at most 7; with 3, the cluster outlasts the loss of any one")
 	addSizeFlags(cmd, &f.Node)
 	f.wish = addKubernetesFlags(cmd)
 	flags.StringSliceVar(&f.Devices, "device", nil, "pass the CDI device `NAME`, such as nvidia.com/gpu=0 or =all, to the first worker, or else the control plane (repeatable)")
@@ -74,6 +75,7 @@ func (f *createFlags) request(cmd *cobra.Command, name string) (*config.Request,
 		flags.Name = name
 	}
 	flags.Workers = ifGiven(cmd, "workers", f.workers)
+	flags.ControlPlanes = ifGiven(cmd, "control-planes", f.controlPlanes)
 	flags.Retain = ifGiven(cmd, "retain", f.retain)
 	flags.RemoveOnStop = ifGiven(cmd, "rm", f.removeOnStop)
 	flags.Autostart = ifGiven(cmd, "autostart", f.autostart)

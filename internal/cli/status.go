@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"raftup.dev/raftup/internal/linux/process"
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
@@ -65,6 +66,9 @@ func statusTable(t *table, status cluster.Status) {
 	t.row("Disk:", units.BytesSize(float64(status.DiskFreeBytes))+" free"+machinesRoom(status.Nodes))
 	if database := status.Database; database != nil {
 		t.row("etcd:", fmt.Sprintf("%s of %s used", units.BytesSize(float64(database.SizeBytes)), units.BytesSize(float64(database.QuotaBytes))))
+		if len(database.Members) > 0 {
+			t.row("Members:", describeMembers(database.Members))
+		}
 	}
 	t.row("Programs:", health(status.Processes))
 	if status.Problem != "" {
@@ -126,4 +130,21 @@ func ageOf(moment time.Time) string {
 		return "-"
 	}
 	return duration.HumanDuration(time.Since(moment))
+}
+
+func describeMembers(members []agentapi.Member) string {
+	var described []string
+	for _, member := range members {
+		var note string
+		switch {
+		case !member.Healthy:
+			note = " (not answering)"
+		case member.Learner:
+			note = " (joining)"
+		case member.Leader:
+			note = " (leader)"
+		}
+		described = append(described, member.Name+note)
+	}
+	return strings.Join(described, ", ")
 }

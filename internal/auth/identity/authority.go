@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/util/keyutil"
 
 	"raftup.dev/raftup/internal/auth/pki"
@@ -56,6 +57,12 @@ func (d AuthorityDir) FrontProxyPair() string { return d.file("front-proxy-ca.pe
 // FrontProxyCertificate is that authority without its key.
 func (d AuthorityDir) FrontProxyCertificate() string { return d.file("front-proxy-ca.crt") }
 
+// EtcdPair is the authority of etcd's members, with its key. It signs for nobody else, so no node or user can pass for one.
+func (d AuthorityDir) EtcdPair() string { return d.file("etcd-ca.pem") }
+
+// EtcdCertificate is that authority without its key.
+func (d AuthorityDir) EtcdCertificate() string { return d.file("etcd-ca.crt") }
+
 // TokenKey signs ServiceAccount tokens.
 func (d AuthorityDir) TokenKey() string { return d.file("service-account.key") }
 
@@ -64,19 +71,25 @@ func (d AuthorityDir) Cluster() (*pki.Authority, error) { return pki.LoadAuthori
 
 // Ensure makes whichever authorities are missing.
 func (d AuthorityDir) Ensure(now time.Time) error {
+	if err := disk.MakeFolder(string(d), 0o700); err != nil {
+		return err
+	}
+	// Most of the time goes into waiting for the disk, which they can do together.
+	var group errgroup.Group
 	for _, ca := range []struct{ name, pair, certificate string }{
 		{"raftup", d.ClusterPair(), d.ClusterCertificate()},
 		{"raftup-front-proxy", d.FrontProxyPair(), d.FrontProxyCertificate()},
+		{"raftup-etcd", d.EtcdPair(), d.EtcdCertificate()},
 	} {
-		authority, err := pki.EnsureAuthority(ca.pair, ca.name, now)
-		if err != nil {
-			return err
-		}
-		if err := disk.WriteFile(ca.certificate, authority.PEM(), 0o644); err != nil {
-			return err
-		}
+		group.Go(func() error {
+			authority, err := pki.EnsureAuthority(ca.pair, ca.name, now)
+			if err != nil {
+				return err
+			}
+			return disk.WriteFile(ca.certificate, authority.PEM(), 0o644)
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
 // NewTokenKey begins to make a key, which takes a tenth of a second, and returns a function that stores it.

@@ -35,10 +35,17 @@ const (
 	ForSigner            Purpose = "signer"
 )
 
+// The certificates of a member of a replicated etcd.
+const (
+	ForEtcdServer Purpose = "etcd-server"
+	ForEtcdClient Purpose = "etcd-client"
+)
+
 // The certificates by who holds them.
 var (
 	NodePurposes         = []Purpose{ForKubelet, ForProxy, ForAgent, ForServing}
 	ControlPlanePurposes = []Purpose{ForAPIServer, ForKubeletClient, ForFrontProxy, ForControllerManager, ForScheduler, ForSigner}
+	EtcdPurposes         = []Purpose{ForEtcdServer, ForEtcdClient}
 )
 
 // AllPurposes lists every certificate of a control plane node.
@@ -170,6 +177,24 @@ func (d CredentialsDir) RenewControlPlane(keys AuthorityDir, apiNames []string, 
 			return err
 		}
 		if err := pair.Write(d.Pair(leaf.purpose)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RenewEtcd replaces the certificates of EtcdPurposes.
+func (d CredentialsDir) RenewEtcd(keys AuthorityDir, node, address string, now time.Time) error {
+	authority, err := pki.LoadAuthority(keys.EtcdPair())
+	if err != nil {
+		return err
+	}
+	for purpose, subject := range map[Purpose]pki.Subject{ForEtcdServer: {User: node, Names: []string{address}}, ForEtcdClient: {User: node}} {
+		pair, err := authority.Issue(subject, now, LeafLifetime)
+		if err != nil {
+			return err
+		}
+		if err := pair.Write(d.Pair(purpose)); err != nil {
 			return err
 		}
 	}

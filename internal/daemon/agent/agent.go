@@ -44,6 +44,7 @@ type agent struct {
 	host   machine.Facts
 	// record is read only on a control plane.
 	record record.Copy
+	member *database.Member
 	// uplink is nil in a sandbox.
 	uplink *uplink
 	// replica is nil but on a control plane that is a machine.
@@ -85,6 +86,7 @@ func Run(ctx context.Context) error {
 	}
 	a := &agent{node: node, host: host, asked: asked, record: record.Copy{Dir: component.Authority}, containerdStarts: make(chan struct{}, 1)}
 	a.latest.Store(&node.Config)
+	a.member = a.newMember()
 	if node.Kind == nodeconfig.Machine {
 		if a.uplink, err = connect(ctx, node); err != nil {
 			return fmt.Errorf("connect to the cluster: %w", err)
@@ -160,7 +162,7 @@ func (a *agent) services() []service.Service {
 			return firewall.RefuseUnservedServices(ctx, a.node.Network.Services)
 		}})
 	}
-	return services
+	return append(services, a.replicationServices()...)
 }
 
 // linkContainerd leads raftup's own programs to a sandbox's containerd, which listens where DaemonSets look for it.

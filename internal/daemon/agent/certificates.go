@@ -14,6 +14,7 @@ import (
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -25,9 +26,16 @@ func (a *agent) renewCertificates(ctx context.Context) error {
 	if a.node.Role == spec.ControlPlane {
 		purposes, renew = identity.AllPurposes(), a.renewBySigning
 	}
+	if err := a.renewEtcdCertificates(); err != nil {
+		return fmt.Errorf("renew etcd's certificates: %w", err)
+	}
 	condition, _ := component.Credentials.Check(purposes, time.Now())
 	if condition == identity.Fresh && component.Credentials.Serves(a.node.APINames) {
 		return nil
+	}
+	// A worker that has just become a control plane lacks some, but has used none that is invalid.
+	if own, _ := component.Credentials.Check(identity.NodePurposes, time.Now()); !nodefs.Self.Program(nodefs.APIServer).Running() {
+		condition = own
 	}
 	if err := renew(ctx); err != nil {
 		return fmt.Errorf("renew the node's certificates: %w", err)
@@ -37,6 +45,24 @@ func (a *agent) renewCertificates(ctx context.Context) error {
 		return restartClients(ctx)
 	}
 	return nil
+}
+
+// renewEtcdCertificates restarts nothing, since etcd reads them for each connection.
+func (a *agent) renewEtcdCertificates() error {
+	if a.node.Role != spec.ControlPlane || !a.node.Replicated {
+		return nil
+	} else if condition, _ := component.Credentials.Check(identity.EtcdPurposes, time.Now()); condition == identity.Fresh {
+		return nil
+	}
+	return component.Credentials.RenewEtcd(component.Authority, a.node.Name, a.node.Address.String(), time.Now())
+}
+
+// holds is false on a new control plane, until it has signed those certificates.
+func holds(purposes []identity.Purpose) service.Condition {
+	return func(context.Context) bool {
+		condition, _ := component.Credentials.Check(purposes, time.Now())
+		return condition != identity.Invalid
+	}
 }
 
 // replaceUnnamed lets the keeper stop honouring certificates that cannot be told from a removed node's.
@@ -68,7 +94,7 @@ func (a *agent) renewByJoining(ctx context.Context) error {
 	}
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}
 	defer transport.CloseIdleConnections()
-	server := rpc.Peer{Client: &http.Client{Transport: transport, Timeout: time.Minute}, URL: a.node.ControlPlaneURL(nodefs.JoinPort)}
+	server := rpc.Peer{Client: &http.Client{Transport: transport, Timeout: time.Minute}, URL: a.node.JoinURL()}
 	return component.Credentials.RenewNode(ctx, identity.Join(server, a.node.Name, key))
 }
 

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/database"
@@ -34,12 +35,18 @@ func (a *agent) programs() (programs []program) {
 		return func(node component.Node) (component.Program, error) { return describe(node, a.host) }
 	}
 	if a.node.Role == spec.ControlPlane {
+		var etcdNeeds, serverNeeds []service.Condition
+		schedulerNeeds := a.apiWasReady()
+		if a.node.Replicated {
+			schedulerNeeds = a.ownAPIReady()
+			etcdNeeds, serverNeeds = []service.Condition{holds(identity.EtcdPurposes)}, []service.Condition{holds(identity.ControlPlanePurposes), a.hasBuild}
+		}
 		programs = []program{
-			{nodefs.Etcd, component.Node.Etcd, nil, grpcProbe(nodefs.EtcdSocket)},
+			{nodefs.Etcd, component.Node.Etcd, etcdNeeds, grpcProbe(nodefs.EtcdSocket)},
 			// It makes an RSA key before it calls etcd, which listens by then.
-			{nodefs.APIServer, component.Node.APIServer, nil, httpProbe("https", own, nodefs.APIPort)},
-			{nodefs.ControllerManager, component.Node.ControllerManager, []service.Condition{a.apiReady()}, httpProbe("https", loopback, 10257)},
-			{nodefs.Scheduler, component.Node.Scheduler, []service.Condition{a.apiWasReady()}, httpProbe("https", loopback, 10259)},
+			{nodefs.APIServer, component.Node.APIServer, serverNeeds, httpProbe("https", own, nodefs.APIPort)},
+			{nodefs.ControllerManager, component.Node.ControllerManager, []service.Condition{a.hasBuild, a.ownAPIReady()}, httpProbe("https", loopback, 10257)},
+			{nodefs.Scheduler, component.Node.Scheduler, []service.Condition{a.hasBuild, schedulerNeeds}, httpProbe("https", loopback, 10259)},
 		}
 	}
 	programs = append(programs,
@@ -60,14 +67,14 @@ func (a *agent) components() (services []service.Service) {
 		watch := &watchdog{program: record, ask: p.ask, excused: podstop.UnderWay}
 		services = append(services, service.Every(probeInterval, "watchdog of "+p.name, watch.look),
 			service.Service{Name: p.name, Run: service.After(func(ctx context.Context) error {
-				record.Supervise(ctx, func() (*exec.Cmd, error) { return a.start(p) })
+				record.Supervise(ctx, func() (*exec.Cmd, error) { return a.start(ctx, p) })
 				return nil
 			}, p.needs...)})
 	}
 	return services
 }
 
-func (a *agent) start(p program) (*exec.Cmd, error) {
+func (a *agent) start(ctx context.Context, p program) (*exec.Cmd, error) {
 	described, err := p.describe(a.node)
 	if err != nil {
 		return nil, err
@@ -78,7 +85,14 @@ func (a *agent) start(p program) (*exec.Cmd, error) {
 	}
 	switch p.name {
 	case nodefs.Etcd:
-		described.Args = database.WithHeadroom(described.Args)
+		if described.Args, err = a.etcdArgs(ctx, described.Args); err != nil {
+			return nil, err
+		}
+	case nodefs.APIServer:
+		// It gives up on an etcd that is a learner or has no quorum, and would then be started ever more slowly.
+		if a.node.Replicated {
+			err = service.Await(ctx, database.Votes)
+		}
 	case nodefs.Containerd:
 		wake(a.containerdStarts)
 		err = imagenode.WriteHosts(a.imageConfig())

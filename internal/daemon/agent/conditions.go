@@ -69,6 +69,13 @@ func (a *agent) apiReady() service.Condition {
 	})
 }
 
+// ownAPIReady passes the balancer by.
+func (a *agent) ownAPIReady() service.Condition {
+	return a.ask(identity.ForControllerManager, func(ctx context.Context, api corev1client.CoreV1Interface) bool {
+		return apistate.Ready(ctx, api.RESTClient()) == nil
+	})
+}
+
 func (a *agent) registered() service.Condition {
 	return a.ask(identity.ForProxy, func(ctx context.Context, api corev1client.CoreV1Interface) bool {
 		node, err := api.Nodes().Get(ctx, a.node.Name, metav1.GetOptions{})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/netip"
 	"runtime"
 
 	"raftup.dev/raftup/internal/auth/identity"
@@ -24,7 +23,7 @@ func (a *agent) imageConfig() imagenode.Config {
 		ScrapDir:         nodefs.SnapshotterDir + "/raftup-scrap",
 		CheckedFile:      nodefs.RunDir + "/images-checked",
 		HostsDir:         nodefs.RegistryHostsDir,
-		RegistryURL:      "https://" + netip.AddrPortFrom(a.node.Network.Gateway(), nodefs.RegistryPort).String(),
+		RegistryURL:      a.node.RegistryURL(),
 		CAFile:           component.Credentials.Authority(),
 		ClientPEMFile:    component.Credentials.Pair(identity.ForAgent),
 		NodeName:         a.node.Name,

@@ -28,7 +28,7 @@ const UnpackCommand = "unpack"
 const builds = kubebuild.Store(nodefs.BuildsDir)
 
 func (a *agent) hasBuild(context.Context) bool {
-	return builds.Has(a.node.Software.Build, runtime.GOARCH, kubebuild.WorkerPrograms)
+	return builds.Has(a.node.Software.Build, runtime.GOARCH, kubebuild.ProgramsOf(a.node.Role == spec.ControlPlane))
 }
 
 // fetch gets a machine the programs that it lacks, from the keeper. A sandbox sees the host's.
@@ -50,7 +50,7 @@ func (a *agent) fetch(ctx context.Context, software spec.Software) error {
 		prune(software, a.node.Software)
 	}
 	if software.Build != "" {
-		if err := builds.Fill(ctx, software.Build, runtime.GOARCH, kubebuild.WorkerPrograms, func(_, path string) error { return get(path, path) }); err != nil {
+		if err := builds.Fill(ctx, software.Build, runtime.GOARCH, kubebuild.ProgramsOf(a.node.Role == spec.ControlPlane), func(_, path string) error { return get(path, path) }); err != nil {
 			return fmt.Errorf("get Kubernetes %s: %w", software.Build, err)
 		}
 	}

@@ -17,7 +17,6 @@ import (
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/daemon/component"
-	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/record"
@@ -41,7 +40,7 @@ func (a *agent) serveAPI(ctx context.Context) error {
 	agentapi.Echo.Handle(mux, func(_ context.Context, data []byte) ([]byte, error) { return data, nil })
 	if a.node.Role == spec.ControlPlane {
 		record.Publish.HandleOrder(mux, publishRecord)
-		agentapi.InspectDatabase.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (agentapi.Database, error) { return database.Inspect(ctx) })
+		a.handleDatabase(mux)
 	}
 	if a.uplink != nil {
 		a.uplink.handle(mux)
@@ -70,7 +69,11 @@ func (a *agent) serveJoin(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.Handle("/", identity.JoinHandler(authority, identity.HostsIn(a.node.REST(identity.ForSigner)), mayRenew))
 	mux.HandleFunc("POST "+revocation.WebhookPath, revocation.Deny)
-	return a.serveTLS(ctx, nodefs.JoinPort, mux, new(tls.Config))
+	mux.HandleFunc("GET "+joinHealthPath, func(http.ResponseWriter, *http.Request) {})
+	// Only the API server's certificate has the name by which nodes call their balancer.
+	return a.serveTLS(ctx, nodefs.JoinPort, mux, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		return pki.LoadPair(component.Credentials.Pair(identity.ForAPIServer))
+	}})
 }
 
 // mayRenew says no while the list cannot be read. The keeper mends it within a minute, and a node has days to renew.
@@ -83,8 +86,10 @@ func mayRenew(holder identity.Holder) bool {
 }
 
 func (a *agent) serveTLS(ctx context.Context, port uint16, handler http.Handler, config *tls.Config) error {
-	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		return pki.LoadPair(component.Credentials.Pair(identity.ForServing))
+	if config.GetCertificate == nil {
+		config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return pki.LoadPair(component.Credentials.Pair(identity.ForServing))
+		}
 	}
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(a.node.Address, port)))
 	if err != nil {

@@ -14,7 +14,9 @@ import (
 	"raftup.dev/raftup/internal/base/apistate"
 	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/changeover"
+	imagenode "raftup.dev/raftup/internal/image/node"
 	"raftup.dev/raftup/internal/state/nodefs"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 const (
@@ -26,6 +28,17 @@ const (
 
 // settle restarts, one at a time, the programs that run with another configuration or from another release than the agent's.
 func (a *agent) settle(ctx context.Context) error {
+	if a.node.Role != spec.ControlPlane {
+		if err := a.leaveControlPlane(ctx); err != nil {
+			return err
+		}
+	}
+	// containerd reads this at each pull, and so can follow another registry without a restart.
+	if a.asked != "" && nodefs.Self.Program(nodefs.Containerd).Running() {
+		if err := imagenode.WriteHosts(a.imageConfig()); err != nil {
+			return err
+		}
+	}
 	for _, p := range a.programs() {
 		record := nodefs.Self.Program(p.name)
 		wanted, err := a.stamp(p)
@@ -55,7 +68,9 @@ func (a *agent) settle(ctx context.Context) error {
 func (a *agent) steady(p program) service.Condition {
 	record, works := nodefs.Self.Program(p.name), func(context.Context) bool { return true }
 	if p.name == nodefs.APIServer {
-		works = a.apiReady()
+		works = a.ownAPIReady()
+	} else if p.name == nodefs.Etcd && a.node.Replicated {
+		works = a.member.Settled
 	}
 	return func(ctx context.Context) bool {
 		asking, cancel := context.WithTimeout(ctx, probePatience)

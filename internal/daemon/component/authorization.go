@@ -91,6 +91,6 @@ func usersWebhook(asked spec.Authorization) *apiserverv1.WebhookConfiguration {
 // revocationWebhook leads to the agent over TLS, so that a pod that takes its port cannot answer for it.
 func (n Node) revocationWebhook() (File, error) {
 	return kubeconfigFile(revocationKubeconfig, clientcmdv1.Cluster{
-		Server: n.ControlPlaneURL(nodefs.JoinPort) + revocation.WebhookPath, CertificateAuthority: Credentials.Authority(),
+		Server: n.OwnURL(nodefs.JoinPort) + revocation.WebhookPath, CertificateAuthority: Credentials.Authority(),
 	}, clientcmdv1.AuthInfo{})
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"raftup.dev/raftup/internal/auth/identity"
+	"raftup.dev/raftup/internal/state/etcddir"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 )
 
@@ -15,6 +17,9 @@ const (
 
 // Etcd is the cluster's database.
 func (n Node) Etcd() (Program, error) {
+	if n.Replicated {
+		return n.replicatedEtcd(), nil
+	}
 	return Program{Name: nodefs.Etcd, Args: override([]string{
 		"--name=" + n.Name,
 		"--data-dir=" + nodefs.EtcdDir,
@@ -30,6 +35,30 @@ func (n Node) Etcd() (Program, error) {
 		"--enable-grpc-gateway=false",
 		"--watch-progress-notify-interval=5s",
 	}, n.Kubernetes.EtcdArgs)}, nil
+}
+
+// replicatedEtcd leaves out the other members, which the agent adds for a first run. Without data it fails, and founds nothing.
+func (n Node) replicatedEtcd() Program {
+	peer, server, client := etcddir.PeerURL(n.Address), Credentials.Pair(identity.ForEtcdServer), Credentials.Pair(identity.ForEtcdClient)
+	return Program{Name: nodefs.Etcd, Args: override([]string{
+		"--name=" + n.Name,
+		"--data-dir=" + nodefs.EtcdDir,
+		"--listen-client-urls=" + etcdURL,
+		"--advertise-client-urls=" + etcdURL,
+		"--listen-peer-urls=" + peer,
+		"--initial-advertise-peer-urls=" + peer,
+		"--initial-cluster=" + n.Name + "=" + peer,
+		"--initial-cluster-state=existing",
+		"--peer-client-cert-auth=true",
+		"--peer-trusted-ca-file=" + Authority.EtcdCertificate(),
+		"--peer-cert-file=" + server,
+		"--peer-key-file=" + server,
+		"--peer-client-cert-file=" + client,
+		"--peer-client-key-file=" + client,
+		"--tls-min-version=TLS1.3",
+		"--enable-grpc-gateway=false",
+		"--watch-progress-notify-interval=5s",
+	}, n.Kubernetes.EtcdArgs)}
 }
 
 // APIServer is kube-apiserver.
@@ -73,6 +102,10 @@ func (n Node) APIServer() (Program, error) {
 		"--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 	}, n.featureGates(), switches("--runtime-config", n.Kubernetes.RuntimeConfig))
+	if n.Kind == nodeconfig.Machine {
+		// The agent has that port on the LAN.
+		args = append(args, "--bind-address="+n.Address.String())
+	}
 	return Program{Name: nodefs.APIServer, Args: override(args, users.OtherArgs), Files: []File{webhook}}, err
 }
 
@@ -109,7 +142,7 @@ func (n Node) controlLoop(name string, purpose identity.Purpose, own, users []st
 		"--tls-cert-file=" + Credentials.Pair(identity.ForServing),
 		"--tls-private-key-file=" + Credentials.Pair(identity.ForServing),
 		// An only instance would wait for its own old lease at every restart.
-		fmt.Sprint("--leader-elect=", len(n.ControlPlanes) > 1),
+		fmt.Sprint("--leader-elect=", n.Replicated),
 		fmt.Sprint("--kube-api-qps=", clientQPS),
 		fmt.Sprint("--kube-api-burst=", clientBurst),
 	}, n.featureGates(), own)

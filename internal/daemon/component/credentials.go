@@ -26,6 +26,11 @@ func (n Node) IssueCredentials(ctx context.Context, into identity.CredentialsDir
 			return err
 		}
 	}
+	if n.Role == spec.ControlPlane && n.Replicated {
+		if err := into.RenewEtcd(keys, n.Name, n.Address.String(), now); err != nil {
+			return err
+		}
+	}
 	holder, err := into.Holder(n.Name)
 	if err != nil {
 		return err

@@ -83,16 +83,43 @@ type File struct {
 	Content []byte
 }
 
-// ControlPlaneURL is the address of a port on the control plane.
-func (n Node) ControlPlaneURL(port uint16) string {
-	return "https://" + netip.AddrPortFrom(n.ControlPlanes[0], port).String()
+// OwnURL is the address of one of the node's ports.
+func (n Node) OwnURL(port uint16) string {
+	return "https://" + netip.AddrPortFrom(n.Address, port).String()
+}
+
+// APIURL is where the node reaches an API server.
+func (n Node) APIURL() string {
+	return n.urlOf(netip.AddrPortFrom(n.ControlPlanes[0], nodefs.APIPort), nodefs.LocalAPIPort)
+}
+
+// JoinURL is where it gets its certificates.
+func (n Node) JoinURL() string {
+	return n.urlOf(netip.AddrPortFrom(n.ControlPlanes[0], nodefs.JoinPort), nodefs.LocalJoinPort)
+}
+
+// RegistryURL is where it pulls every image from.
+func (n Node) RegistryURL() string {
+	return n.urlOf(netip.AddrPortFrom(n.Network.Gateway(), nodefs.RegistryPort), nodefs.LocalRegistryPort)
+}
+
+// urlOf leads to the only server, or in a replicated cluster to the agent's balancer.
+func (n Node) urlOf(only netip.AddrPort, balancer uint16) string {
+	if n.Replicated {
+		only = nodefs.OnLoopback(balancer)
+	}
+	return "https://" + only.String()
 }
 
 // REST returns a client configuration that follows the certificate's renewals.
 func (n Node) REST(purpose identity.Purpose) *rest.Config {
-	pair := Credentials.Pair(purpose)
+	pair, host := Credentials.Pair(purpose), n.APIURL()
+	if purpose == identity.ForControllerManager || purpose == identity.ForScheduler {
+		// During an upgrade, another node's may be older than they are.
+		host = n.OwnURL(nodefs.APIPort)
+	}
 	return &rest.Config{
-		Host:            n.ControlPlaneURL(nodefs.APIPort),
+		Host:            host,
 		TLSClientConfig: rest.TLSClientConfig{CAFile: Credentials.Authority(), CertFile: pair, KeyFile: pair},
 		// On one machine it saves nothing, and costs both ends CPU and memory.
 		DisableCompression: n.Kind == nodeconfig.Sandbox,

@@ -35,17 +35,18 @@ const (
 type client struct {
 	*grpc.ClientConn
 	etcdserverpb.MaintenanceClient
+	etcdserverpb.ClusterClient
 }
 
 func connect() (client, error) {
 	conn, err := grpc.NewClient("unix://"+nodefs.EtcdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	return client{conn, etcdserverpb.NewMaintenanceClient(conn)}, err
+	return client{conn, etcdserverpb.NewMaintenanceClient(conn), etcdserverpb.NewClusterClient(conn)}, err
 }
 
 type state struct {
 	agentapi.Database
 	inUse, revision int64
-	member          uint64
+	votes           bool
 }
 
 func (c client) look(ctx context.Context) (state, error) {
@@ -59,7 +60,7 @@ func (c client) look(ctx context.Context) (state, error) {
 	full := slices.ContainsFunc(status.Errors, func(alarm string) bool { return strings.Contains(alarm, etcdserverpb.AlarmType_NOSPACE.String()) })
 	return state{
 		Database: agentapi.Database{SizeBytes: status.DbSize, QuotaBytes: cmp.Or(max(status.DbSizeQuota, 0), defaultQuota), Full: full},
-		inUse:    status.DbSizeInUse, revision: status.Header.Revision, member: status.Header.MemberId,
+		inUse:    status.DbSizeInUse, revision: status.Header.Revision, votes: votes(status),
 	}, nil
 }
 
@@ -84,12 +85,17 @@ func Maintain(ctx context.Context) error {
 	var last tidying
 	return service.Every(lookInterval, "", func(ctx context.Context) error {
 		now, err := c.look(ctx)
-		if err != nil {
-			return nil // etcd is starting, or its supervisor is at work.
+		if err != nil || !now.votes {
+			return nil // etcd is starting or joining, or its supervisor is at work.
 		}
 		if last.due(now, time.Now()) {
+			done, err := c.takeTurn(ctx, now)
+			if done == nil {
+				return err
+			}
 			upTo := now.revision
-			if now, err = c.tidy(ctx, now); err != nil {
+			now, err = c.tidy(ctx, now)
+			if done(); err != nil {
 				return err
 			}
 			last = tidying{revision: upTo, leftCrowded: now.Crowded(), at: time.Now()}
@@ -98,9 +104,43 @@ func Maintain(ctx context.Context) error {
 			return nil
 		}
 		slog.Info("etcd has room again")
-		_, err = c.Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: now.member, Alarm: etcdserverpb.AlarmType_NOSPACE})
-		return err
+		return c.disarm(ctx)
 	}).Run(ctx)
+}
+
+// disarm clears every member's alarm, since one that is away would keep all from writing. One that is still full raises it again.
+func (c client) disarm(ctx context.Context) error {
+	raised, err := c.Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_GET})
+	for _, alarm := range raised.GetAlarms() {
+		if err == nil && alarm.Alarm == etcdserverpb.AlarmType_NOSPACE {
+			_, err = c.Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: alarm.MemberID, Alarm: alarm.Alarm})
+		}
+	}
+	return err
+}
+
+// takeTurn keeps two members from defragmenting at once, which would stall the quorum. done is nil while it is another's turn.
+// A full etcd can store no turn, and has no writes to stall.
+func (c client) takeTurn(ctx context.Context, now state) (done func(), err error) {
+	const turn = Key("tidying")
+	list, err := c.MemberList(ctx, new(etcdserverpb.MemberListRequest))
+	if err != nil {
+		return nil, err
+	} else if now.Full || len(list.Members) == 1 {
+		return func() {}, nil
+	}
+	var taken bool
+	err = turn.Change(ctx, func(value []byte) ([]byte, error) {
+		since, _ := time.Parse(time.RFC3339, string(value)) // It is free.
+		if taken = time.Since(since).Abs() > tidyLimit; !taken {
+			return nil, nil
+		}
+		return time.Now().AppendFormat(nil, time.RFC3339), nil
+	})
+	if err != nil || !taken {
+		return nil, err
+	}
+	return func() { _ = turn.Change(ctx, func([]byte) ([]byte, error) { return []byte{}, nil }) }, nil // Else it runs out.
 }
 
 func (s state) hasRoom() bool { return s.SizeBytes < s.QuotaBytes-headroom(s.QuotaBytes)/2 }

@@ -5,8 +5,6 @@ package keeper
 import (
 	"context"
 	"errors"
-	"net"
-	"net/netip"
 	"os/signal"
 	"sync"
 	"sync/atomic"
@@ -22,12 +20,12 @@ import (
 	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/linux/sandbox"
+	"raftup.dev/raftup/internal/network/balancer"
 	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/network/gateway"
 	"raftup.dev/raftup/internal/network/tunnel"
 	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/home"
-	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -37,6 +35,7 @@ type keeper struct {
 	cgroup    cgroup.Group
 	// hub is the cluster's network namespace. The keeper itself is in the host's.
 	hub       *netns.Namespace
+	api       *balancer.Balancer
 	ports     *forward.Set
 	hostPorts gateway.HostPorts
 
@@ -122,10 +121,11 @@ func open(ctx context.Context, folder home.Cluster) (*keeper, error) {
 	if k.hub, err = openHub(folder, cluster); err != nil {
 		return nil, err
 	}
-	k.ports, k.hostPorts = forward.NewSet(k.hub.Dial), gateway.NewHostPorts(k.hub, cluster.Network)
-	k.reach = reach.Cluster{Authority: k.authority, Dial: k.hub.Dial, DialAPI: func(ctx context.Context) (net.Conn, error) {
-		return k.hub.Dial(ctx, "tcp", netip.AddrPortFrom(k.cluster().ControlPlane().Address, nodefs.APIPort))
-	}}
+	if k.api, err = k.newAPIBalancer(); err != nil {
+		return nil, err
+	}
+	k.ports, k.hostPorts = forward.NewSet(k.dialPublished), gateway.NewHostPorts(k.hub, cluster.Network)
+	k.reach = reach.Cluster{Authority: k.authority, Dial: k.hub.Dial, DialAPI: k.api.Connect}
 	k.steward = steward.New(k, k.reach, k.keys(), folder.Home.ReleasesDir())
 	return k, k.openRecord(ctx)
 }
@@ -136,6 +136,7 @@ func (k *keeper) cluster() *spec.Cluster { return k.current.Load() }
 func (k *keeper) services() []service.Service {
 	return append(k.steward.Services(), []service.Service{
 		{Name: "ports", Run: func(context.Context) error { return k.openPorts() }},
+		{Name: "API balancer", Run: k.balanceAPI},
 		{Name: "control socket", Run: k.serveControl},
 		{Name: "gateway", Run: k.runGateway},
 		{Name: "tunnel", Run: k.openTunnel},

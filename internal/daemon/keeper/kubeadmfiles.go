@@ -44,7 +44,7 @@ func (k *keeper) controlPlaneFiles(config component.Node) ([]etcFile, error) {
 	if err := errors.Join(tokenErr, frontProxyErr, pairErr, adminErr); err != nil {
 		return nil, err
 	}
-	admin.Server = config.ControlPlaneURL(nodefs.APIPort)
+	admin.Server = config.OwnURL(nodefs.APIPort)
 	adminFile, adminErr := kubeconfig.Encode(admin)
 	tokenPublic, publicErr := pki.EncodePublicKey(tokenKey.Public())
 	tokenPrivate, tokenErr := keyutil.MarshalPrivateKeyToPEM(tokenKey)

@@ -30,7 +30,7 @@ func openHub(folder home.Cluster, cluster *spec.Cluster) (*netns.Namespace, erro
 	if err != nil {
 		return nil, err
 	}
-	return hub, bridge.Setup(hub, cluster.Network, cluster.ControlPlane().Address)
+	return hub, bridge.Setup(hub, cluster.Network, firstSandbox(cluster))
 }
 
 func mountNewNamespace(path string) error {

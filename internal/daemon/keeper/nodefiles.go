@@ -83,13 +83,14 @@ func (k *keeper) writeNodeFiles(ctx context.Context, config component.Node) erro
 	return config.IssueCredentials(ctx, credentials, k.keys(), time.Now())
 }
 
-func (k *keeper) controlPlaneRoot() nodefs.Root {
-	return k.folder.Node(k.cluster().ControlPlane().Name)
+// sharingRoot is that of the first sandbox, whose shared volumes all others mount.
+func (k *keeper) sharingRoot() nodefs.Root {
+	return k.folder.Node(k.cluster().Nodes[0].Name)
 }
 
 // makeSharedFolders makes those that every sandbox has, whichever boots first.
 func (k *keeper) makeSharedFolders() error {
-	root := k.controlPlaneRoot()
+	root := k.sharingRoot()
 	if err := root.RefuseLinks(nodefs.SharedVolumesDir); err != nil {
 		return err
 	}

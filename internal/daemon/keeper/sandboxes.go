@@ -181,8 +181,9 @@ func (k *keeper) plan(config component.Node, devices ...sandbox.Bind) sandbox.Pl
 	node.Binds = append(node.Binds, sandbox.Bind{Source: k.folder.VolumeHoldsDir(), Target: nodefs.VolumeHoldsDir})
 	if config.Role == spec.ControlPlane {
 		node.Binds = append(node.Binds, sandbox.Bind{Source: k.folder.AuthorityDir(), Target: nodefs.AuthorityDir, ReadOnly: true})
-	} else {
-		node.Binds = append(node.Binds, sandbox.Bind{Source: k.controlPlaneRoot().Path(nodefs.SharedVolumesDir), Target: nodefs.SharedVolumesDir})
+	}
+	if k.folder.Node(config.Name) != k.sharingRoot() {
+		node.Binds = append(node.Binds, sandbox.Bind{Source: k.sharingRoot().Path(nodefs.SharedVolumesDir), Target: nodefs.SharedVolumesDir})
 	}
 	node.Binds = append(node.Binds, bindsOf(config.Mounts)...)
 	sortBinds(node.Binds)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"time"
 
 	"raftup.dev/raftup/internal/auth/identity"
@@ -21,6 +22,7 @@ import (
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/protocol/record"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // Handle serves the calls that need no sandbox.
@@ -46,6 +48,10 @@ func (s *Steward) Handle(mux *http.ServeMux) {
 	})
 	keeperapi.InspectDatabase.Handle(mux, func(ctx context.Context, nothing rpc.Nothing) (agentapi.Database, error) {
 		return reach.CallAny(ctx, s.reach, time.Minute, s.cluster().ControlPlanes(), agentapi.InspectDatabase, nothing)
+	})
+	keeperapi.RemoveMember.Handle(mux, func(ctx context.Context, name string) (rpc.Nothing, error) {
+		others := slices.DeleteFunc(s.cluster().ControlPlanes(), func(node spec.Node) bool { return node.Name == name })
+		return reach.CallAny(ctx, s.reach, time.Minute, others, agentapi.RemoveMember, name)
 	})
 	keeperapi.ListMembers.Handle(mux, func(ctx context.Context, nothing rpc.Nothing) ([]agentapi.Member, error) {
 		return reach.CallAny(ctx, s.reach, 3*reach.AgentPatience, s.cluster().ControlPlanes(), agentapi.ListMembers, nothing)

@@ -20,8 +20,8 @@ const Name = "br0"
 
 const nodeInterface = "eth0"
 
-// Setup makes the bridge, and routes the Service range to the control plane's kube-proxy.
-func Setup(hub *netns.Namespace, network spec.Network, controlPlane netip.Addr) error {
+// Setup makes the bridge, and routes the Service range to a node's kube-proxy, if one is given.
+func Setup(hub *netns.Namespace, network spec.Network, router netip.Addr) error {
 	err := hub.Do(func() error {
 		if err := becomeRouter(); err != nil {
 			return err
@@ -36,12 +36,25 @@ func Setup(hub *netns.Namespace, network spec.Network, controlPlane netip.Addr) 
 				return err
 			}
 		}
-		return replaceRoutes(unreachable(network.Pods), via(bridge, network.Services, controlPlane))
+		return replaceRoutes(unreachable(network.Pods))
 	})
 	if err != nil {
 		return fmt.Errorf("set up the cluster's bridge: %w", err)
+	} else if !router.IsValid() {
+		return nil
 	}
-	return nil
+	return RouteServices(hub, network, router)
+}
+
+// RouteServices sends the Service range to a sandbox's kube-proxy.
+func RouteServices(hub *netns.Namespace, network spec.Network, router netip.Addr) error {
+	return hub.Do(func() error {
+		bridge, err := netlink.LinkByName(Name)
+		if err != nil {
+			return err
+		}
+		return replaceRoutes(via(bridge, network.Services, router))
+	})
 }
 
 // Attach plugs a node's namespace into the bridge as eth0, and routes its pods to it.

@@ -86,12 +86,9 @@ func (n Node) fromLAN() []rule {
 	return append(open, rule{state: published})
 }
 
-// etcdPeerPort is where etcd's members call each other.
-const etcdPeerPort = 2380
-
 // amongNodes are the ports of a control plane that only other nodes need.
 func amongNodes() Ports {
-	return Ports{"tcp": {etcdPeerPort, nodefs.JoinPort, nodefs.RegistryPort, nodefs.AgentPort}}
+	return Ports{"tcp": {nodefs.EtcdPeerPort, nodefs.JoinPort, nodefs.RegistryPort, nodefs.AgentPort}}
 }
 
 // cluster matches what other nodes and all pods send. They get the same rights, since a pod can pass for its node.

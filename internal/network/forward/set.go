@@ -24,6 +24,8 @@ type Dialer func(ctx context.Context, network string, to netip.AddrPort) (net.Co
 type Rule struct {
 	Protocol       spec.Protocol
 	Listen, Target netip.AddrPort
+	// Floating lets a TCP port be opened at an address that the machine has only at times.
+	Floating bool
 }
 
 // socket is the part of a rule that needs a listener of its own.
@@ -188,7 +190,7 @@ func listen(rule Rule) (*port, error) {
 	case !rule.Listen.IsValid():
 		err = errors.New("it has no address")
 	case rule.Protocol == spec.TCP:
-		server, err = listenTCP("tcp"+family, rule.Listen)
+		server, err = listenTCP("tcp"+family, rule)
 	case rule.Protocol == spec.UDP:
 		server, err = listenUDP("udp"+family, rule.Listen)
 	default:

@@ -30,7 +30,7 @@ func newFixture(t *testing.T) fixture {
 }
 
 func rule(protocol spec.Protocol, listen string, target netip.AddrPort) Rule {
-	return Rule{protocol, netip.MustParseAddrPort(listen), target}
+	return Rule{Protocol: protocol, Listen: netip.MustParseAddrPort(listen), Target: target}
 }
 
 // connect publishes a TCP server and dials it.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/netip"
+	"syscall"
 	"time"
 )
 
@@ -22,9 +22,19 @@ const (
 
 type tcpServer struct{ *net.TCPListener }
 
-func listenTCP(network string, address netip.AddrPort) (server, error) {
-	listener, err := net.ListenTCP(network, net.TCPAddrFromAddrPort(address))
-	return tcpServer{listener}, err
+func listenTCP(network string, rule Rule) (server, error) {
+	var config net.ListenConfig
+	if rule.Floating {
+		config.Control = func(_, _ string, socket syscall.RawConn) (err error) {
+			reached := socket.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.SOL_IP, syscall.IP_FREEBIND, 1) })
+			return errors.Join(reached, err)
+		}
+	}
+	listener, err := config.Listen(context.Background(), network, rule.Listen.String())
+	if err != nil {
+		return nil, err
+	}
+	return tcpServer{listener.(*net.TCPListener)}, nil
 }
 
 func (s tcpServer) serve(ctx context.Context, connect connector) {

@@ -84,6 +84,8 @@ type Database struct {
 	QuotaBytes int64 `json:"quotaBytes"`
 	// Full is true while etcd refuses every write but a deletion.
 	Full bool `json:"full,omitempty"`
+	// Members is empty unless the cluster is replicated.
+	Members []Member `json:"members,omitempty"`
 }
 
 // Crowded reports whether the database is so near its quota that it should be tidied.

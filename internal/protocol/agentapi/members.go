@@ -1,6 +1,10 @@
 package agentapi
 
-import "raftup.dev/raftup/internal/base/rpc"
+import (
+	"net/netip"
+
+	"raftup.dev/raftup/internal/base/rpc"
+)
 
 // Only a control plane's agent answers these.
 var (
@@ -17,4 +21,30 @@ type Member struct {
 	Learner bool `json:"learner,omitempty"`
 	Healthy bool `json:"healthy"`
 	Leader  bool `json:"leader,omitempty"`
+}
+
+// The control planes' agents make these calls to each other.
+var (
+	// AdmitMember adds the caller to etcd as a learner, in place of any member of its name or address.
+	AdmitMember = rpc.Method[Candidate, Admission]{Path: "/v1/members/admit"}
+	// ConfirmMember tells whether the quorum lists the caller, and promotes it if it is a learner that has caught up.
+	ConfirmMember = rpc.Method[Candidate, bool]{Path: "/v1/members/confirm"}
+	// Resign has etcd's leader hand over to another member.
+	Resign = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/v1/members/resign"}
+)
+
+// Candidate is a control plane that is a member, or wants to be.
+type Candidate struct {
+	Name    string     `json:"name"`
+	Address netip.Addr `json:"address"`
+	Epoch   int        `json:"epoch"`
+	// ID is etcd's, or 0 if it is not known.
+	ID uint64 `json:"id,string"`
+}
+
+// Admission is what a new member starts with.
+type Admission struct {
+	ID uint64 `json:"id,string"`
+	// Members has the form of etcd's --initial-cluster.
+	Members string `json:"members"`
 }

@@ -39,6 +39,8 @@ var (
 	Keys = rpc.Method[rpc.Nothing, identity.Files]{Path: "/keys"}
 	// ListMembers is passed on to a control plane's agent.
 	ListMembers = rpc.Method[rpc.Nothing, []agentapi.Member]{Path: "/list-members"}
+	// RemoveMember is passed on to the agent of another control plane than the named one.
+	RemoveMember = rpc.Method[string, rpc.Nothing]{Path: "/remove-member"}
 	// CheckMachineDNS is CheckDNS for a machine.
 	CheckMachineDNS = rpc.Method[string, rpc.Nothing]{Path: "/check-machine-dns"}
 	// InspectMachine is passed on to the named machine's agent.

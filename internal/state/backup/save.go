@@ -23,6 +23,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/patience"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/etcddir"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -74,17 +75,58 @@ func readFiles(folder fs.FS) (map[string][]byte, error) {
 	return files, err
 }
 
-// copyDatabase goes to etcd's socket itself, and so needs no daemon of this release.
+// connect goes to a sandbox's etcd itself, and so needs no daemon of this release.
+func connect(folder home.Cluster, node string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:etcd", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			init, err := folder.Sandbox(node).Open()
+			if err != nil {
+				return nil, err
+			}
+			defer init.Close()
+			return new(net.Dialer).DialContext(ctx, "unix", fmt.Sprintf("/proc/%d/root%s", init.PID, nodefs.EtcdSocket))
+		}))
+}
+
+// freshest names a sandbox whose etcd has all that the quorum has. Without a quorum, it names the survivor that has most.
+func freshest(ctx context.Context, folder home.Cluster, cluster *spec.Cluster) (best string, err error) {
+	if !cluster.Replicated {
+		return cluster.ControlPlane().Name, nil
+	}
+	revisionOf := func(node string, alone bool) int64 {
+		if note, err := etcddir.Dir(folder.Node(node).Path(nodefs.EtcdDir)).Note(); err != nil || note.Epoch != cluster.Epoch {
+			return 0
+		}
+		conn, err := connect(folder, node)
+		if err != nil {
+			return 0
+		}
+		defer conn.Close()
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		found, _ := etcdserverpb.NewKVClient(conn).Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("/"), Serializable: alone}) // It has none to offer.
+		return found.GetHeader().GetRevision()
+	}
+	var highest int64
+	for _, node := range cluster.WithRole(spec.ControlPlane) {
+		if revision := revisionOf(node.Name, true); revision > 0 && revisionOf(node.Name, false) > 0 {
+			return node.Name, nil
+		} else if revision > highest {
+			best, highest = node.Name, revision
+		}
+	}
+	if best == "" {
+		return "", errors.New("it answers on no sandbox: see `raftup status`")
+	}
+	return best, nil
+}
+
 func copyDatabase(ctx context.Context, folder home.Cluster, cluster *spec.Cluster, to io.Writer) error {
-	init, err := folder.Sandbox(cluster.ControlPlane().Name).Open()
+	node, err := freshest(ctx, folder, cluster)
 	if err != nil {
 		return err
 	}
-	defer init.Close()
-	conn, err := grpc.NewClient("passthrough:etcd", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", fmt.Sprintf("/proc/%d/root%s", init.PID, nodefs.EtcdSocket))
-		}))
+	conn, err := connect(folder, node)
 	if err != nil {
 		return err
 	}

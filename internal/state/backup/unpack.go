@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/etcddir"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // UnpackProgram is the name under which the executable does an UnpackJob, which needs etcd's storage.
@@ -19,8 +21,8 @@ const UnpackProgram = "etcd-restore"
 // UnpackJob makes a data folder for the etcd of one node.
 type UnpackJob struct{ Snapshot, Node, Dir string }
 
-// Unpack makes dir such a folder, in place of whatever was there.
-func (b *Backup) Unpack(ctx context.Context, node, dir string) (err error) {
+// Unpack makes dir such a folder, in place of whatever was there. The node is etcd's only member, of the cluster's epoch.
+func (b *Backup) Unpack(ctx context.Context, cluster *spec.Cluster, node, dir string) (err error) {
 	job := UnpackJob{Snapshot: dir + ".db", Node: node, Dir: dir}
 	if err := errors.Join(disk.RemoveTree(dir), disk.RemoveTree(job.Snapshot)); err != nil {
 		return err
@@ -38,6 +40,11 @@ func (b *Backup) Unpack(ctx context.Context, node, dir string) (err error) {
 	cmd.Args[0], cmd.Stdin = UnpackProgram, bytes.NewReader(input)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("unpack the database (%w): %s", err, strings.TrimSpace(string(output)))
+	}
+	if cluster.Replicated {
+		if err := etcddir.Dir(dir).Save(etcddir.Note{Epoch: cluster.Epoch}); err != nil {
+			return err
+		}
 	}
 	return disk.SyncTree(ctx, dir)
 }

@@ -119,3 +119,11 @@ func (s Store) Prune(needed []string) (err error) {
 	}
 	return err
 }
+
+// ProgramsOf lists those that a node needs.
+func ProgramsOf(controlPlane bool) []string {
+	if controlPlane {
+		return Programs
+	}
+	return WorkerPrograms
+}

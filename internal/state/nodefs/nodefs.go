@@ -2,6 +2,7 @@
 package nodefs
 
 import (
+	"net/netip"
 	"path/filepath"
 
 	"raftup.dev/raftup/internal/linux/process"
@@ -62,7 +63,7 @@ const (
 	ContainerdSocket = RunDir + "/containerd.sock"
 	// PrivateRunDir is for root alone. RunDir cannot be, since a pod in a user namespace passes through it.
 	PrivateRunDir = RunDir + "/private"
-	// etcd listens only on these, so no pod can reach it, not even one on the host network.
+	// etcd takes clients only here, so no pod can reach it, not even one on the host network. A lone member has no peer port either.
 	EtcdSocket     = PrivateRunDir + "/etcd.sock"
 	EtcdPeerSocket = PrivateRunDir + "/etcd-peer.sock"
 	// PolicySocket is where a new pod waits for its NetworkPolicies.
@@ -91,7 +92,21 @@ const (
 	AgentPort = 10270
 	// JoinPort signs certificates, on the control plane only.
 	JoinPort = 10271
+	// EtcdPeerPort is open only in a replicated cluster, and only to holders of etcd's own certificates.
+	EtcdPeerPort = 2380
 )
+
+// Ports on the loopback of a replicated cluster's nodes. Each leads to a healthy one of several servers.
+const (
+	LocalAPIPort      = 10273
+	LocalJoinPort     = 10274
+	LocalRegistryPort = 10275
+)
+
+// OnLoopback returns the address of such a port.
+func OnLoopback(port uint16) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
+}
 
 // ManagementPort, on the LAN address of a machine that is a control plane, serves administrators' commands.
 const ManagementPort = 10272

@@ -80,6 +80,7 @@ func differences(origin, asked *spec.Cluster) (found []string) {
 	network, kept := asked.Network, asked.Nodes[:min(len(asked.Nodes), len(origin.Nodes))]
 	for what, differs := range map[string]bool{
 		"nodes":            len(asked.Nodes) > 1 && !slices.Equal(spec.Names(kept), spec.Names(origin.Nodes)),
+		"control planes":   asked.Replicated,
 		"labels or taints": slices.ContainsFunc(kept, func(node spec.Node) bool { return !marked(origin, asked.Effective(node)) }),
 		"address ranges": changes(network.Nodes, origin.Network.Nodes) || changes(network.Pods, origin.Network.Pods) ||
 			changes(network.Services, origin.Network.Services) || changes(network.NodePodBits, origin.Network.NodePodBits),

@@ -104,6 +104,8 @@ func (m Manifest) validate() error {
 		return errors.New("it has no version")
 	case !release.IsID(cluster.Release) || strings.Contains(cluster.Release, "."):
 		return fmt.Errorf("%q is not a release", cluster.Release)
+	case cluster.Replicated:
+		return ErrReplicated
 	case cluster.ControlPlane().Role != spec.ControlPlane:
 		return errors.New("the first node is not the control plane")
 	case !network.Services.IsValid() || network.Domain == "" || slices.ContainsFunc(cluster.Nodes, misplaced):
@@ -169,3 +171,6 @@ func readHeader(dataDir string, read func(part) ([]byte, error)) (manifest Manif
 	}
 	return manifest, tree, checkLayout(&manifest.Cluster, tree)
 }
+
+// ErrReplicated is why a snapshot holds only one control plane: it rewrites a single etcd's files.
+var ErrReplicated = errors.New("snapshots are only for clusters that have always had one control plane: use `raftup backup` for this one")

@@ -84,7 +84,7 @@ func (c *Cluster) Enrolled() []Machine {
 	return slices.DeleteFunc(slices.Clone(c.Machines), func(machine Machine) bool { return machine.Stopped })
 }
 
-// Members returns the sandboxes, the control plane first, and then the machines that are not revoked, each with its settings filled in.
+// Members returns the sandboxes and then the machines that are not revoked, but all control planes first, each with its settings filled in.
 func (c *Cluster) Members() (members []Node) {
 	for _, node := range c.Nodes {
 		members = append(members, c.Effective(node))
@@ -92,7 +92,8 @@ func (c *Cluster) Members() (members []Node) {
 	for _, machine := range c.Enrolled() {
 		members = append(members, machine.Effective())
 	}
-	return members
+	others := slices.DeleteFunc(slices.Clone(members), func(node Node) bool { return node.Role == ControlPlane })
+	return append(slices.DeleteFunc(members, func(node Node) bool { return node.Role != ControlPlane }), others...)
 }
 
 // Member returns the sandbox or machine of that name, with its settings filled in.

@@ -14,6 +14,14 @@ func (c *Cluster) Context() string {
 	return "raftup-" + c.Name
 }
 
+// ControlPlaneName names the nth control plane among the sandboxes, counted from 1.
+func ControlPlaneName(n int) string {
+	if n == 1 {
+		return string(ControlPlane)
+	}
+	return fmt.Sprint(ControlPlane, "-", n)
+}
+
 // WorkerName names the nth worker, counted from 1.
 func WorkerName(n int) string { return "worker-" + strconv.Itoa(n) }
 
@@ -45,10 +53,13 @@ func (c *Cluster) HighestWorker() (highest int) {
 // TakeKindNames renames the nodes of a cluster that is yet to be made, and so gives it kind's context too.
 func (c *Cluster) TakeKindNames() {
 	c.KindNames = true
+	controlPlanes := len(c.WithRole(ControlPlane))
 	for i := range c.Nodes {
 		name := c.Name + "-" + string(ControlPlane)
-		if i > 0 {
-			name = c.WorkerName(i)
+		if i >= controlPlanes {
+			name = c.WorkerName(i + 1 - controlPlanes)
+		} else if i > 0 {
+			name += strconv.Itoa(i + 1)
 		}
 		for j := range c.Ports {
 			if c.Ports[j].Node == c.Nodes[i].Name {

@@ -15,12 +15,13 @@ import (
 // RoleLabel is the label that marks a role's nodes, and the key of the control plane's taint.
 func RoleLabel(role Role) string { return "node-role.kubernetes.io/" + string(role) }
 
-// TaintControlPlane keeps ordinary pods off the control plane.
+// TaintControlPlane keeps ordinary pods off the sandboxes that are control planes.
 func (c *Cluster) TaintControlPlane() {
 	taint := corev1.Taint{Key: RoleLabel(ControlPlane), Effect: corev1.TaintEffectNoSchedule}
-	node := c.WithRole(ControlPlane)[0]
-	if !slices.ContainsFunc(node.Taints, func(own corev1.Taint) bool { return own.MatchTaint(&taint) }) {
-		node.Taints = append(node.Taints, taint)
+	for _, node := range c.WithRole(ControlPlane) {
+		if !slices.ContainsFunc(node.Taints, func(own corev1.Taint) bool { return own.MatchTaint(&taint) }) {
+			node.Taints = append(node.Taints, taint)
+		}
 	}
 }
 

@@ -39,7 +39,7 @@ type Cluster struct {
 	Complete bool `json:"complete"`
 	// Replicated is set for good once the cluster is to have a second control plane, or one on a machine.
 	Replicated bool `json:"replicated,omitempty"`
-	// Epoch counts the times that etcd has begun again from one member or a backup. A member with another's data joins afresh.
+	// Epoch rises each time that etcd begins again from one member or a backup. A member with another's data joins afresh.
 	Epoch int `json:"epoch,omitempty"`
 	// Detached is set once the cluster has no keeper and no sandboxes. Its control planes then hold this description.
 	Detached bool `json:"detached,omitempty"`
@@ -149,7 +149,7 @@ type Port struct {
 	HostPort uint16     `json:"hostPort"`
 	NodePort uint16     `json:"nodePort"`
 	Protocol Protocol   `json:"protocol"`
-	// Node is empty for the control plane.
+	// Node is empty for the first control plane that is up.
 	Node string `json:"node,omitempty"`
 }
 

@@ -93,10 +93,24 @@ func (c *Cluster) validateNodes() error {
 			return fmt.Errorf("node %s: %w", node.Name, err)
 		}
 	}
-	if roles[ControlPlane] != 1 || roles[Worker] != len(c.Nodes)-1 {
-		return errors.New("a cluster has one control plane, and all other nodes are workers")
+	if roles[ControlPlane]+roles[Worker] != len(c.Nodes) || !c.Replicated && roles[ControlPlane] != 1 {
+		return errors.New("a cluster has one control plane unless it is replicated, and all other nodes are workers")
 	}
-	return ValidateWorkers(roles[Worker])
+	return errors.Join(ValidateWorkers(roles[Worker]), c.validateReplication())
+}
+
+// validateReplication allows for a description whose machines are not known.
+func (c *Cluster) validateReplication() error {
+	if !c.Replicated {
+		return nil
+	}
+	own := []string{"--data-dir", "--wal-dir", "--name", "--listen-client-urls", "--listen-peer-urls", "--force-new-cluster"}
+	return errors.Join(ValidateControlPlanes(max(1, len(c.ControlPlanes()))), each(c.Kubernetes.EtcdArgs, func(arg string) error {
+		if flag, _, _ := strings.Cut(arg, "="); slices.Contains(own, flag) || strings.HasPrefix(flag, "--initial-cluster") || flag == "--initial-advertise-peer-urls" {
+			return fmt.Errorf("with several control planes, raftup has to choose etcd's %s itself: leave that argument out", flag)
+		}
+		return nil
+	}))
 }
 
 func (a API) validate() error {

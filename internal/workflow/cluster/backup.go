@@ -11,7 +11,8 @@ import (
 
 // SaveBackup writes a new file from a serving cluster, or else leaves nothing.
 func (c *Cluster) SaveBackup(ctx context.Context, path string) (err error) {
-	if err := c.requireControlPlane(); err != nil {
+	// A survivor will do without a quorum.
+	if err := c.requireControlPlane(); err != nil && (!c.Running() || len(c.Spec.StartedControlPlanes()) == 0) {
 		return err
 	}
 	file, err := snapshot.CreateFile(path)

@@ -51,6 +51,7 @@ func (r recovery) plan(ctx context.Context) (err error) {
 	}
 	runEverywhere(cluster, own, r.build)
 	cluster.FormatVersion, cluster.Complete, cluster.Upgrading, cluster.Kubeconfigs = spec.FormatVersion, false, false, nil
+	cluster.BeginEpoch(time.Now())
 	if err := r.fitNodes(); err != nil {
 		return err
 	}
@@ -161,5 +162,5 @@ func (r recovery) placeDatabase(ctx context.Context) error {
 	if err := disk.MakeFolder(r.Folder.Node(name).Path(nodefs.StateDir), 0o755); err != nil {
 		return err
 	}
-	return r.saved.Unpack(ctx, name, r.Folder.Node(name).Path(nodefs.EtcdDir))
+	return r.saved.Unpack(ctx, r.Spec, name, r.Folder.Node(name).Path(nodefs.EtcdDir))
 }

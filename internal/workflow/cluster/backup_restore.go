@@ -41,6 +41,8 @@ func RestoreBackup(ctx context.Context, folder home.Cluster, saved *backup.Backu
 	ctx, cancel := withTimeout(ctx, timeout, len(c.Spec.Nodes))
 	defer cancel()
 	volumes := c.volumesIfServing(ctx)
+	restored := *c.Spec
+	restored.BeginEpoch(time.Now())
 	// No restore erases the database that an earlier one has replaced.
 	unpacked, replaced := filepath.Join(folder.BackupsDir(), "etcd-unpacked"), filepath.Join(folder.BackupsDir(), "etcd-until-"+time.Now().UTC().Format("20060102-150405"))
 	if err := report.Run(ctx,
@@ -48,9 +50,11 @@ func RestoreBackup(ctx context.Context, folder home.Cluster, saved *backup.Backu
 			return errors.Join(c.placeMissingFiles(saved), disk.MakeFolder(folder.BackupsDir(), 0o700))
 		}},
 		progress.Step{Run: c.checkStart},
-		progress.Step{Title: "Unpacking the backup", Run: func(ctx context.Context) error { return saved.Unpack(ctx, c.Spec.ControlPlane().Name, unpacked) }},
+		progress.Step{Title: "Unpacking the backup", Run: func(ctx context.Context) error {
+			return saved.Unpack(ctx, &restored, c.Spec.ControlPlane().Name, unpacked)
+		}},
 		progress.Step{Title: "Stopping the sandboxes", Run: c.stopSandboxes},
-		progress.Step{Run: func(context.Context) error { return c.swapDatabase(unpacked, replaced) }},
+		progress.Step{Run: func(context.Context) error { return c.swapDatabase(unpacked, replaced, restored.Epoch) }},
 	); err != nil {
 		return err
 	}
@@ -105,6 +109,9 @@ func (c *Cluster) placeMissingFiles(saved *backup.Backup) error {
 
 // checkDataDir refuses to restore a database to where etcd would not look.
 func checkDataDir(cluster *spec.Cluster) error {
+	if len(cluster.WithRole(spec.ControlPlane)) == 0 {
+		return errors.New("the cluster has no control plane on this computer, which the backup could be restored to")
+	}
 	for _, arg := range cluster.Kubernetes.EtcdArgs {
 		if strings.HasPrefix(arg, "--data-dir=") || strings.HasPrefix(arg, "--wal-dir=") {
 			return fmt.Errorf("etcd runs with %s, and a backup is restored only to raftup's own folder: unpack its etcd.db with etcdutl", arg)
@@ -114,7 +121,7 @@ func checkDataDir(cluster *spec.Cluster) error {
 }
 
 // swapDatabase first does what is harmless with either database, so that a crash leaves the cluster whole.
-func (c *Cluster) swapDatabase(unpacked, replaced string) error {
+func (c *Cluster) swapDatabase(unpacked, replaced string, epoch int) error {
 	root := c.Folder.Node(c.Spec.ControlPlane().Name)
 	if err := root.RefuseLinks(nodefs.EtcdDir); err != nil {
 		return err
@@ -127,5 +134,10 @@ func (c *Cluster) swapDatabase(unpacked, replaced string) error {
 	if err := disk.Rename(unpacked, replaced); err != nil {
 		return err
 	}
-	return disk.Exchange(replaced, root.Path(nodefs.EtcdDir))
+	if err := disk.Exchange(replaced, root.Path(nodefs.EtcdDir)); err != nil {
+		return err
+	}
+	// From here on, the other members set their data aside. Before, it is this one that would.
+	c.Spec.Epoch = epoch
+	return c.Folder.Save(c.Spec)
 }

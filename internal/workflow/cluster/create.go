@@ -88,6 +88,7 @@ func (c *creation) steps() []progress.Step {
 	steps := []progress.Step{
 		{Run: c.storeExecutable},
 		{Run: func(context.Context) error { return c.makeAuthority() }},
+		{Run: c.markFounders},
 		{Title: "Starting the control plane", Run: c.boot},
 		{Run: c.announceRegistry},
 		{Run: c.installCNI},

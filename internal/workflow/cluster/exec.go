@@ -88,6 +88,9 @@ func writeVisitorFiles(folder home.Cluster, cluster *spec.Cluster) (dir string, 
 		return "", err
 	}
 	entry.Server = "https://" + netip.AddrPortFrom(cluster.ControlPlane().Address, nodefs.APIPort).String()
+	if cluster.Replicated {
+		entry.Server = "https://" + nodefs.OnLoopback(nodefs.LocalAPIPort).String()
+	}
 	credentials, err := kubeconfig.Encode(entry)
 	if err != nil {
 		return "", err

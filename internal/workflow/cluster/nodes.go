@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"raftup.dev/raftup/internal/base/patience"
@@ -69,8 +70,13 @@ func (c *Cluster) newWorkers(count int, settings spec.NodeSettings) []spec.Node 
 }
 
 func (c *Cluster) requireControlPlane() error {
-	if node := c.Spec.ControlPlane(); c.Running() && node.Stopped {
-		return fmt.Errorf("the control plane is stopped: start it with `raftup node start %s --name %s`", node.Name, c.Spec.Name)
+	stopped := spec.Names(slices.DeleteFunc(c.Spec.ControlPlanes(), func(node spec.Node) bool { return !node.Stopped }))
+	if len(stopped) > 0 && c.Running() && !c.Spec.MayHaveQuorum() {
+		problem := "the control plane is stopped: start it"
+		if len(c.Spec.ControlPlanes()) > 1 {
+			problem = "too many control planes are stopped for etcd to have a quorum: start them"
+		}
+		return fmt.Errorf("%s with `raftup node start %s --name %s`", problem, strings.Join(stopped, " "), c.Spec.Name)
 	}
 	return c.Folder.RequireRunning()
 }
@@ -82,7 +88,7 @@ func (c *Cluster) StartNodes(ctx context.Context, names []string, timeout time.D
 	}
 	ctx, cancel := withTimeout(ctx, timeout, len(names))
 	defer cancel()
-	if err := c.setStopped(ctx, names, false); err != nil || c.Spec.ControlPlane().Stopped {
+	if err := c.setStopped(ctx, names, false); err != nil || !c.Spec.MayHaveQuorum() {
 		return err
 	}
 	started := slices.DeleteFunc(c.Spec.Started(), func(node spec.Node) bool { return !slices.Contains(names, node.Name) })

@@ -58,7 +58,7 @@ func (c *creation) plan(ctx context.Context) (err error) {
 	if cluster.Network, err = ranges.Choose(cluster.Network); err != nil {
 		return err
 	}
-	if len(cluster.Nodes) > 1 && !c.request.ScheduleOnControlPlane {
+	if len(cluster.WithRole(spec.Worker)) > 0 && !c.request.ScheduleOnControlPlane {
 		cluster.TaintControlPlane()
 	}
 	if err := cluster.AssignAddresses(); err != nil {

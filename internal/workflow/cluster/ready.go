@@ -33,7 +33,7 @@ func (c *Cluster) awaitAPI(ctx context.Context, what string, suspect process.Rec
 }
 
 func (c *Cluster) controlPlaneProgram(name string) process.Record {
-	return c.Folder.Node(c.Spec.ControlPlane().Name).Program(name)
+	return c.Folder.Node(append(c.Spec.StartedControlPlanes(), c.Spec.ControlPlane())[0].Name).Program(name)
 }
 
 func (c *Cluster) awaitControlPlane(ctx context.Context) error {

@@ -14,7 +14,7 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// RemoveNodes drains workers and removes them. Without force, it refuses to
+// RemoveNodes drains sandboxes and removes them. Without force, it refuses to
 // lose volumes, and respects disruption budgets.
 func (c *Cluster) RemoveNodes(ctx context.Context, names []string, force bool, timeout time.Duration) error {
 	if err := c.requireControlPlane(); err != nil {
@@ -28,8 +28,10 @@ func (c *Cluster) RemoveNodes(ctx context.Context, names []string, force bool, t
 		node, err := c.Spec.Node(name)
 		if err != nil {
 			return err
-		} else if node.Role == spec.ControlPlane {
+		} else if node.Role == spec.ControlPlane && len(c.Spec.ControlPlanes()) == 1 {
 			return fmt.Errorf("the control plane cannot be removed: `raftup delete --name %s` removes the whole cluster", c.Spec.Name)
+		} else if node.Role == spec.ControlPlane && name == c.Spec.Nodes[0].Name && len(c.Spec.Nodes) > 1 {
+			return fmt.Errorf("%s cannot be removed before the other sandboxes, which mount its folder of shared volumes: choose another control plane", name)
 		}
 		checks = append(checks, progress.Step{Run: func(context.Context) error { return c.checkVolumes(name, force) }})
 		removals = append(removals,
@@ -40,6 +42,9 @@ func (c *Cluster) RemoveNodes(ctx context.Context, names []string, force bool, t
 					if err := c.checkVolumes(name, force); err != nil {
 						return err
 					}
+				}
+				if err := c.leaveEtcd(limit, name); err != nil {
+					return err
 				}
 				if err := c.stopNodes(limit, []string{name}); err != nil {
 					return err

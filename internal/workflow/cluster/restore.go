@@ -65,6 +65,9 @@ func (r *restoring) close() {
 }
 
 func (r *restoring) plan(ctx context.Context) error {
+	if r.Spec.Replicated {
+		return snapshot.ErrReplicated
+	}
 	if machines := r.current.Spec.Machines; len(machines) > 0 {
 		return fmt.Errorf("no snapshot holds what is on enrolled machines: first run `raftup unenroll %s`, or make a clone with `raftup create --from`", machines[0].Name)
 	}

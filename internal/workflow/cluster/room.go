@@ -83,13 +83,20 @@ func (c *Cluster) collectImages(ctx context.Context) error {
 }
 
 // inspectRoom adds the room on disk and in etcd to a status, with a warning for each that is running out.
-func (s *Status) inspectRoom(ctx context.Context, folder home.Cluster, registered []corev1.Node) {
+func (s *Status) inspectRoom(ctx context.Context, folder home.Cluster, replicated bool, registered []corev1.Node) {
 	s.DiskFreeBytes, _ = disk.Room(folder.Dir) // Its description has just been read from there.
 	if s.State == Running {
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		limit := 2 * time.Second
+		if replicated {
+			limit *= 5 // Those that are away take their time.
+		}
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		if database, err := keeperapi.InspectDatabase.Call(ctx, keeperapi.Connect(folder), rpc.Nothing{}); err == nil {
 			s.Database = &database
+		}
+		if replicated {
+			s.Warnings = append(s.Warnings, memberWarnings(s.Database)...)
 		}
 	}
 	for i := range s.Nodes {

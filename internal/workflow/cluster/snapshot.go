@@ -67,6 +67,9 @@ func (c *Cluster) SaveSnapshot(ctx context.Context, request SaveRequest) (Saved,
 }
 
 func (s *saving) prepare(ctx context.Context) (err error) {
+	if s.Spec.Replicated {
+		return snapshot.ErrReplicated
+	}
 	// This executable rewrites the objects, also for a cluster whose own is gone.
 	if err := checkNotNewer(s.Spec.KubernetesVersion); err != nil {
 		return err

@@ -72,6 +72,9 @@ func (c *Cluster) readySteps(nodes []spec.Node, hasNetwork bool) []progress.Step
 		title = "Waiting for " + nodes[0].Name
 	}
 	steps := []progress.Step{{Title: title, Run: func(ctx context.Context) error { return c.awaitNodes(ctx, nodes, hasNetwork) }}}
+	if c.Spec.Replicated {
+		steps = append(steps, progress.Step{Title: "Waiting for etcd's members", Run: func(ctx context.Context) error { return c.awaitMembers(ctx, nodes) }})
+	}
 	if hasNetwork {
 		steps = append(steps, progress.Step{Title: "Waiting for cluster DNS", Run: func(ctx context.Context) error { return c.awaitDNS(ctx, nodes) }})
 	}

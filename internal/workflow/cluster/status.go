@@ -159,7 +159,7 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 	if cluster.Upgrading {
 		status.Warnings = append(status.Warnings, "an upgrade has not finished: run `raftup upgrade`")
 	}
-	status.inspectRoom(ctx, folder, registered)
+	status.inspectRoom(ctx, folder, cluster.Replicated, registered)
 	status.Warnings = append(status.Warnings, mountWarnings(folder, cluster)...)
 	if len(registered) > 0 {
 		status.Warnings = append(status.Warnings, loadBalancerWarnings(ctx, folder)...)

@@ -102,7 +102,7 @@ func (u *Upgrade) storePrograms(ctx context.Context) error {
 	}
 	for _, node := range u.registered {
 		if architecture := node.Status.NodeInfo.Architecture; architecture != runtime.GOARCH && c.Spec.Machine(node.Name) != nil {
-			if err := c.obtain(ctx, u.build, architecture, kubebuild.WorkerPrograms); err != nil {
+			if err := c.obtain(ctx, u.build, architecture, kubebuild.ProgramsOf(c.Spec.Machine(node.Name).Role == spec.ControlPlane)); err != nil {
 				return err
 			}
 		}

@@ -65,6 +65,9 @@ func (u *Upgrade) changeSoftware(ctx context.Context, name string) error {
 		set := func(software spec.Software) error {
 			return c.update(ctx, func(cluster *spec.Cluster) error {
 				cluster.Machine(name).Software = software
+				if machine.Role == spec.ControlPlane && software == u.target {
+					cluster.KubernetesVersion = u.build.Version
+				}
 				return nil
 			})
 		}
@@ -108,7 +111,7 @@ func (u *Upgrade) awaitNode(ctx context.Context, name string) error {
 // callOff takes back the choice of a build that the control plane has not taken, or else new nodes would be ahead of it.
 func (u *Upgrade) callOff(ctx context.Context) error {
 	c := u.cluster
-	running := c.Spec.Effective(c.Spec.ControlPlane()).Software
+	running := c.Spec.Members()[0].Software
 	if running.Build == u.target.Build {
 		return nil
 	}

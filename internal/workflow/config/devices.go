@@ -5,11 +5,12 @@ import (
 	"fmt"
 
 	"raftup.dev/raftup/internal/linux/devices"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 // addDevices gives them to the first node that takes pods.
 func (r *Request) addDevices(names []string) {
-	node := &r.Cluster.Nodes[min(1, len(r.Cluster.Nodes)-1)]
+	node := append(r.Cluster.WithRole(spec.Worker), &r.Cluster.Nodes[0])[0]
 	node.Devices = append(node.Devices, names...)
 }
 

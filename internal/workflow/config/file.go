@@ -8,20 +8,21 @@ type file struct {
 	APIVersion string `json:"apiVersion" jsonschema:"The version of this format."`
 	Kind       string `json:"kind" jsonschema:"What the file describes."`
 
-	Name         string                     `json:"name,omitempty" jsonschema:"The cluster's name, unless --name or RAFTUP_NAME gives one."`
-	Workers      *int                       `json:"workers,omitempty" jsonschema:"How many workers. The default is the highest number under nodes, or 0."`
-	NodeDefaults nodeSettings               `json:"nodeDefaults,omitempty" jsonschema:"Settings of every node but the machines, also of those added later."`
-	Nodes        map[string]nodeSection     `json:"nodes,omitempty" jsonschema:"Settings of single nodes: control-plane, worker-1 and so on."`
-	Machines     map[string]machineSection  `json:"machines,omitempty" jsonschema:"Machines by node name. raftup configure enrolls them, and unenrolls the others."`
-	Ports        []portText                 `json:"ports,omitempty" jsonschema:"Ports of the control plane to publish on the host, as [IP:]HOST:NODE[/udp]."`
-	HostPorts    []portNumber               `json:"hostPorts,omitempty" jsonschema:"Ports on the host's loopback that pods may reach as host.raftup.internal."`
-	RegistryPort portNumber                 `json:"registryPort,omitempty" jsonschema:"The port on the host's loopback of a registry to push to, which every node pulls from."`
-	API          apiSection                 `json:"api,omitempty" jsonschema:"Where the host reaches the API server."`
-	Network      networkSection             `json:"network,omitempty" jsonschema:"Address ranges, DNS and the pod network."`
-	Registries   map[string]registrySection `json:"registries,omitempty" jsonschema:"How images are pulled, by registry: docker.io, localhost:5001 and so on."`
-	LendLogins   []string                   `json:"lendLogins,omitempty" jsonschema:"Registries for which pods still get your login once the cluster has other users."`
-	Kubernetes   kubernetesSection          `json:"kubernetes,omitempty" jsonschema:"The version of Kubernetes, and settings that pass through to its programs."`
-	Disable      []addonName                `json:"disable,omitempty" jsonschema:"Add-ons to leave out."`
+	Name          string                     `json:"name,omitempty" jsonschema:"The cluster's name, unless --name or RAFTUP_NAME gives one."`
+	ControlPlanes *int                       `json:"controlPlanes,omitempty" jsonschema:"How many control planes. The default is 1, and 3 outlast the loss of any one."`
+	Workers       *int                       `json:"workers,omitempty" jsonschema:"How many workers. The default is the highest number under nodes, or 0."`
+	NodeDefaults  nodeSettings               `json:"nodeDefaults,omitempty" jsonschema:"Settings of every node but the machines, also of those added later."`
+	Nodes         map[string]nodeSection     `json:"nodes,omitempty" jsonschema:"Settings of single nodes: control-plane, control-plane-2, worker-1 and so on."`
+	Machines      map[string]machineSection  `json:"machines,omitempty" jsonschema:"Machines by node name. raftup configure enrolls them, and unenrolls the others."`
+	Ports         []portText                 `json:"ports,omitempty" jsonschema:"Ports of the control plane to publish on the host, as [IP:]HOST:NODE[/udp]."`
+	HostPorts     []portNumber               `json:"hostPorts,omitempty" jsonschema:"Ports on the host's loopback that pods may reach as host.raftup.internal."`
+	RegistryPort  portNumber                 `json:"registryPort,omitempty" jsonschema:"The port on the host's loopback of a registry to push to, which every node pulls from."`
+	API           apiSection                 `json:"api,omitempty" jsonschema:"Where the host reaches the API server."`
+	Network       networkSection             `json:"network,omitempty" jsonschema:"Address ranges, DNS and the pod network."`
+	Registries    map[string]registrySection `json:"registries,omitempty" jsonschema:"How images are pulled, by registry: docker.io, localhost:5001 and so on."`
+	LendLogins    []string                   `json:"lendLogins,omitempty" jsonschema:"Registries for which pods still get your login once the cluster has other users."`
+	Kubernetes    kubernetesSection          `json:"kubernetes,omitempty" jsonschema:"The version of Kubernetes, and settings that pass through to its programs."`
+	Disable       []addonName                `json:"disable,omitempty" jsonschema:"Add-ons to leave out."`
 
 	ScheduleOnControlPlane bool `json:"scheduleOnControlPlane,omitempty" jsonschema:"Let the control plane take pods even when there are workers."`
 

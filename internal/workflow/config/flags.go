@@ -23,7 +23,7 @@ type Flags struct {
 	Name, DefaultName string
 	KindNames         bool
 
-	Workers                           *int
+	Workers, ControlPlanes            *int
 	Node                              NodeFlags
 	Ports, Mounts, HostPorts, Disable []string
 	CNI, Kubeconfig, Registry         string
@@ -89,6 +89,12 @@ func (r *Request) override(f Flags) error {
 	r.Kubeconfig = cmp.Or(hostPath(".", f.Kubeconfig), r.Kubeconfig)
 	r.cni = cmp.Or(cniPath(".", f.CNI), r.cni)
 	r.Timeout = ptr.Deref(f.Timeout, r.Timeout)
+	if f.ControlPlanes != nil {
+		if err := spec.ValidateControlPlanes(*f.ControlPlanes); err != nil {
+			return fmt.Errorf("--control-planes: %w", err)
+		}
+		r.setControlPlanes(*f.ControlPlanes)
+	}
 	if f.Workers != nil {
 		if err := spec.ValidateWorkers(*f.Workers); err != nil {
 			return fmt.Errorf("--workers: %w", err)

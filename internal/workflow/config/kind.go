@@ -53,28 +53,29 @@ func (r *Request) readKind(root value) error {
 
 // placeKindNodes makes the nodes, and returns where each of kind's is in Cluster.Nodes.
 func (r *Request) placeKindNodes(nodes []kind.Node, list value) ([]int, error) {
-	var indexes []int
-	workers := 0
+	var controlPlanes, workers []int
 	for i, node := range nodes {
-		role := list.children[i].get("role")
-		switch {
-		case node.Role == kind.WorkerRole:
-			workers++
-			indexes = append(indexes, workers)
-		case node.Role != kind.ControlPlaneRole && node.Role != "":
-			return nil, role.errorf("a role is control-plane or worker, not %q", node.Role)
-		case slices.Contains(indexes, 0):
-			return nil, role.errorf("several control planes are not supported: keep one, and give the others `role: worker`")
+		switch node.Role {
+		case kind.WorkerRole:
+			workers = append(workers, i)
+		case kind.ControlPlaneRole, "":
+			controlPlanes = append(controlPlanes, i)
 		default:
-			indexes = append(indexes, 0)
+			return nil, list.children[i].get("role").errorf("a role is control-plane or worker, not %q", node.Role)
 		}
 	}
-	if len(nodes) > 0 && workers == len(nodes) {
+	count := max(len(controlPlanes), 1)
+	if len(nodes) > 0 && len(controlPlanes) == 0 {
 		return nil, list.errorf("add a node with `role: control-plane`")
-	} else if err := spec.ValidateWorkers(workers); err != nil {
+	} else if err := errors.Join(spec.ValidateWorkers(len(workers)), spec.ValidateControlPlanes(count)); err != nil {
 		return nil, list.errorf("%w", err)
 	}
-	r.setWorkers(workers)
+	r.setControlPlanes(count)
+	r.setWorkers(len(workers))
+	indexes := make([]int, len(nodes))
+	for index, i := range slices.Concat(controlPlanes, workers) {
+		indexes[i] = index
+	}
 	return indexes, nil
 }
 
@@ -174,7 +175,7 @@ func (r *Request) readKindMount(mount kind.Mount, place value, node *spec.Node) 
 }
 
 func (r *Request) readKindPort(mapping kind.PortMapping, place value, node spec.Node) error {
-	port := spec.Port{Address: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Protocol: spec.TCP, Node: portTarget(node)}
+	port := spec.Port{Address: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Protocol: spec.TCP, Node: r.portTarget(node)}
 	switch kind.PortMappingProtocol(strings.ToUpper(string(mapping.Protocol))) {
 	case "", kind.PortMappingProtocolTCP:
 	case kind.PortMappingProtocolUDP:

@@ -111,22 +111,23 @@ func (r *Request) readKubeadmPatch(patch value, node *spec.Node) error {
 		known["kind"], known["apiVersion"], known["metadata"] = ignore, ignore, ignore
 		return r.apply(patch, "", known)
 	}
-	onWorker := node != nil && node.Role == spec.Worker
+	// kind runs kubeadm init on the first control plane, and kubeadm join on all other nodes.
+	joins := node != nil && node != &r.Cluster.Nodes[0]
 	switch kind := patch.get("kind").text; {
-	case kind == "ClusterConfiguration" && !onWorker:
+	case kind == "ClusterConfiguration" && !joins:
 		return errors.Join(run(r.clusterHandlers()), r.followVolumes(patch))
-	case kind == "InitConfiguration" && !onWorker:
-		return run(r.registrationHandlers(r.Cluster.WithRole(spec.ControlPlane)...))
+	case kind == "InitConfiguration" && !joins:
+		return run(r.registrationHandlers(&r.Cluster.Nodes[0]))
 	case kind == "JoinConfiguration" && node == nil:
-		return run(r.registrationHandlers(r.Cluster.WithRole(spec.Worker)...))
-	case kind == "JoinConfiguration" && onWorker:
+		return run(r.registrationHandlers(append(r.Cluster.WithRole(spec.ControlPlane)[1:], r.Cluster.WithRole(spec.Worker)...)...))
+	case kind == "JoinConfiguration" && joins:
 		return run(r.registrationHandlers(node))
-	case kind == "KubeletConfiguration" && onWorker:
+	case kind == "KubeletConfiguration" && joins:
 		return run(kubeletHandlers(&node.KubeletArgs))
 	case kind == "KubeletConfiguration":
 		// kubeadm hands the control plane's kubelet settings to every node.
 		return run(kubeletHandlers(&r.Cluster.NodeDefaults.KubeletArgs))
-	case kind == "KubeProxyConfiguration" && !onWorker:
+	case kind == "KubeProxyConfiguration" && !joins:
 		return run(proxyHandlers(&r.Cluster.Kubernetes.ProxyArgs))
 	case node != nil && kind != "":
 		r.warn(patch.errorf("ignored: a patch of kind %q does nothing on %s", kind, node.Name))

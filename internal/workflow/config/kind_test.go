@@ -113,7 +113,7 @@ kubernetes:
 
 func TestKindRefusals(t *testing.T) {
 	expectErrors(t, map[string]string{
-		kindHeader + "nodes:\n- role: control-plane\n- role: control-plane":              "c.yaml:5: nodes[1].role: several control planes",
+		kindHeader + "nodes:" + strings.Repeat("\n- role: control-plane", 8):             "1 to 7 control planes",
 		kindHeader + "nodes:\n- role: worker":                                            "add a node with `role: control-plane`",
 		kindHeader + "nodes:\n- role: master":                                            `not "master"`,
 		kindHeader + "networking:\n  ipFamily: dual":                                     "c.yaml:4: networking.ipFamily: \"dual\" is not supported",

@@ -67,6 +67,12 @@ func (r *Request) readNative(root value, dir string) error {
 
 func (r *Request) readNativeNodes(f file, root value, dir string) error {
 	r.setWorkers(0)
+	if f.ControlPlanes != nil {
+		if err := spec.ValidateControlPlanes(*f.ControlPlanes); err != nil {
+			return root.get("controlPlanes").errorf("%w", err)
+		}
+		r.setControlPlanes(*f.ControlPlanes)
+	}
 	if f.Workers != nil {
 		if err := spec.ValidateWorkers(*f.Workers); err != nil {
 			return root.get("workers").errorf("%w", err)
@@ -75,7 +81,7 @@ func (r *Request) readNativeNodes(f file, root value, dir string) error {
 		r.WorkersGiven = true
 	}
 	for _, entry := range root.get("nodes").children {
-		index, err := nodeIndex(entry)
+		index, err := r.nodeIndex(entry)
 		if err != nil {
 			return err
 		}
@@ -83,22 +89,26 @@ func (r *Request) readNativeNodes(f file, root value, dir string) error {
 			if f.Workers != nil {
 				return entry.errorf("there is no such node, since workers is %d", *f.Workers)
 			}
-			r.setWorkers(index)
+			r.setWorkers(index + 1 - r.controlPlanes())
 		}
 		section, node := f.Nodes[entry.key], &r.Cluster.Nodes[index]
 		if node.NodeSettings, err = section.spec(entry, dir); err != nil {
 			return err
 		}
 		node.Devices = section.Devices
-		r.addPorts(section.Ports, portTarget(*node))
+		r.addPorts(section.Ports, r.portTarget(*node))
 	}
 	return nil
 }
 
 // nodeIndex gives the place in Cluster.Nodes of the node that a key names.
-func nodeIndex(entry value) (int, error) {
-	if entry.key == string(spec.ControlPlane) {
-		return 0, nil
+func (r *Request) nodeIndex(entry value) (int, error) {
+	for i := range spec.MaxControlPlanes {
+		if entry.key == spec.ControlPlaneName(i+1) && i < r.controlPlanes() {
+			return i, nil
+		} else if entry.key == spec.ControlPlaneName(i+1) {
+			return 0, entry.errorf("there is no such node, since controlPlanes is %d", r.controlPlanes())
+		}
 	}
 	number, _ := strconv.Atoi(entry.key[len(strings.TrimRight(entry.key, "0123456789")):])
 	name := spec.WorkerName(min(max(number, 1), spec.MaxWorkers))
@@ -106,7 +116,7 @@ func nodeIndex(entry value) (int, error) {
 		best, _ := nearest(entry.key, []string{name, string(spec.ControlPlane)})
 		return 0, entry.errorf("nodes are named control-plane and worker-1 to worker-%d; did you mean %q?", spec.MaxWorkers, best)
 	}
-	return number, nil
+	return r.controlPlanes() + number - 1, nil
 }
 
 func (r *Request) addPorts(ports []portText, node string) {

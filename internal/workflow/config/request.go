@@ -8,6 +8,7 @@ import (
 	"io"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,6 +77,9 @@ func Load(flags Flags) (*Request, error) {
 	}
 	if flags.KindNames {
 		r.Cluster.TakeKindNames()
+	}
+	if count := r.controlPlanes(); count%2 == 0 {
+		r.warn(fmt.Errorf("%d control planes outlast no more failures than %d would: choose an odd number", count, count-1))
 	}
 	r.Cluster.FitPodRanges()
 	if err := r.Cluster.Validate(); err != nil {
@@ -151,28 +155,42 @@ func (r *Request) readDocument(root value, dir string) error {
 	return r.readNative(root, dir)
 }
 
-// setWorkers adds or drops workers at the end of the list of nodes.
+// setWorkers adds or drops workers at the end of the list of nodes, which begins with the control planes.
 func (r *Request) setWorkers(count int) {
-	c := &r.Cluster
-	if len(c.Nodes) == 0 {
-		c.Nodes = []spec.Node{{Name: string(spec.ControlPlane), Role: spec.ControlPlane}}
+	r.Cluster.Nodes = slices.Concat(r.resized(spec.ControlPlane, max(r.controlPlanes(), 1)), r.resized(spec.Worker, count))
+}
+
+func (r *Request) setControlPlanes(count int) {
+	r.Cluster.Nodes = slices.Concat(r.resized(spec.ControlPlane, count), r.resized(spec.Worker, len(r.Cluster.WithRole(spec.Worker))))
+	r.Cluster.Replicated = count > 1
+}
+
+func (r *Request) controlPlanes() int { return len(r.Cluster.WithRole(spec.ControlPlane)) }
+
+// resized returns so many nodes of a role, with those that there are first.
+func (r *Request) resized(role spec.Role, count int) (nodes []spec.Node) {
+	name, flag := spec.WorkerName, "--workers"
+	if role == spec.ControlPlane {
+		name, flag = spec.ControlPlaneName, "--control-planes"
 	}
-	for len(c.Nodes) <= count {
-		c.Nodes = append(c.Nodes, spec.Node{Name: spec.WorkerName(len(c.Nodes)), Role: spec.Worker})
-	}
-	for _, node := range c.Nodes[count+1:] {
-		if !reflect.ValueOf(node.NodeSettings).IsZero() {
-			r.warn(errors.New("--workers leaves out " + node.Name + ", so the file's settings for it do not apply"))
+	for _, node := range r.Cluster.WithRole(role) {
+		if len(nodes) < count {
+			nodes = append(nodes, *node)
+		} else if !reflect.ValueOf(node.NodeSettings).IsZero() {
+			r.warn(errors.New(flag + " leaves out " + node.Name + ", so the file's settings for it do not apply"))
 		}
 	}
-	c.Nodes = c.Nodes[:count+1]
+	for len(nodes) < count {
+		nodes = append(nodes, spec.Node{Name: name(len(nodes) + 1), Role: role})
+	}
+	return nodes
 }
 
 func (r *Request) warn(problem error) { r.Warnings = append(r.Warnings, problem.Error()) }
 
 // portTarget is how spec.Port names a node.
-func portTarget(node spec.Node) string {
-	if node.Role == spec.ControlPlane {
+func (r *Request) portTarget(node spec.Node) string {
+	if node.Role == spec.ControlPlane && !r.Cluster.Replicated {
 		return ""
 	}
 	return node.Name

@@ -47,6 +47,8 @@ func buildSchema(t *testing.T) *jsonschema.Schema {
 	schema.Properties["kind"].Enum = []any{"Cluster"}
 	schema.Properties["name"].Pattern = `^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`
 	schema.Properties["name"].MaxLength = new(spec.MaxNameLength)
+	schema.Properties["controlPlanes"].Minimum = new(1.0)
+	schema.Properties["controlPlanes"].Maximum = new(float64(spec.MaxControlPlanes))
 	schema.Properties["workers"].Minimum = new(0.0)
 	schema.Properties["workers"].Maximum = new(float64(spec.MaxWorkers))
 	schema.Properties["nodes"].PropertyNames = text(`^(control-plane|worker-[1-9][0-9]*)$`)

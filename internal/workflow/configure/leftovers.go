@@ -14,7 +14,9 @@ import (
 // warnOfLeftovers names what the file asks for and configure does not do. Ports and mounts that the cluster has beyond the file's are no news.
 func (p *Plan) warnOfLeftovers(from *spec.Cluster, file config.Request) {
 	has := p.before
-	if missing := without(spec.Names(from.Nodes), spec.Names(has.Nodes)); len(missing) > 0 {
+	if len(from.WithRole(spec.ControlPlane)) > max(1, len(has.WithRole(spec.ControlPlane))) {
+		p.warnf("the file has more control planes than the cluster has among its sandboxes: only `raftup create` makes those")
+	} else if missing := without(spec.Names(from.Nodes), spec.Names(has.Nodes)); len(missing) > 0 {
 		p.warnf("the cluster lacks the file's %s: `raftup node add` adds workers", strings.Join(missing, ", "))
 	}
 	if extra := without(spec.Names(has.Nodes), spec.Names(from.Nodes)); len(extra) > 0 && file.WorkersGiven {

@@ -81,7 +81,7 @@ func (p *Plan) noteNextStart() {
 			continue
 		}
 		restart := fmt.Sprintf("`raftup node stop %s`, then `raftup node start %[1]s`", node.Name)
-		if node.Role == spec.ControlPlane {
+		if node.Role == spec.ControlPlane && len(p.wanted.ControlPlanes()) < 3 {
 			restart = "`raftup stop`, then `raftup start`"
 		}
 		p.AtNextStart = append(p.AtNextStart, fmt.Sprintf("%s gets its new %s in full only at its next start: %s", node.Name, strings.Join(late, " and "), restart))

@@ -2,6 +2,7 @@
 package etcdrestore
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -39,7 +40,9 @@ func restore(job backup.UnpackJob) error {
 	}
 	return manager.Restore(snapshot.RestoreConfig{
 		SnapshotPath: job.Snapshot, OutputDataDir: job.Dir,
-		Name: job.Node, PeerURLs: []string{peer}, InitialCluster: job.Node + "=" + peer, InitialClusterToken: "etcd-cluster",
-		RevisionBump: uint64(max(time.Now().UnixMilli()*perMillisecond-status.Revision, leastBump)), MarkCompacted: true,
+		Name: job.Node, PeerURLs: []string{peer}, InitialCluster: job.Node + "=" + peer,
+		// With the ID of an earlier cluster, it would take messages from members that are left of that.
+		InitialClusterToken: rand.Text(),
+		RevisionBump:        uint64(max(time.Now().UnixMilli()*perMillisecond-status.Revision, leastBump)), MarkCompacted: true,
 	})
 }
