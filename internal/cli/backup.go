@@ -46,11 +46,13 @@ func newBackupRestoreCommand(app *app) *cobra.Command {
 		Short: "Bring a cluster back from a backup, on this computer or a new one",
 		Long: `Bring back the cluster in a backup. Its machines rejoin with their pods still running.
 If the cluster is here, its objects go back to the backup's, and its nodes, keys, users, settings and volumes' data stay.
-If it is not, it is made again with the backup's name, keys and settings. The old computer must be off.`,
-		Example: "  raftup backup restore rack.zip",
+If it is not, it is made again with the backup's name, keys and settings. The old computer must be off.
+A backup cannot know who was removed since, so then only the machines that you name rejoin, and users need new credentials.`,
+		Example: "  raftup backup restore rack.zip\n  raftup backup restore rack.zip --machine 'gpu[01-06,08]'    # on a new computer",
 		Args:    needsBackupFile,
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before the cluster's present objects are replaced")
+	machines := cmd.Flags().StringArray("machine", nil, "on a new computer, let the machine of this `NAME` or range rejoin, or all or none (repeatable)")
 	kubernetes, timeout := addKubernetesFlags(cmd), addTimeoutFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		began := time.Now()
@@ -65,11 +67,11 @@ If it is not, it is made again with the backup's name, keys and settings. The ol
 		defer file.Close()
 		switch {
 		case !exists(app.folder().Dir):
-			err = cluster.Recover(cmd.Context(), app.places.Own, saved, wish, *timeout, reporter(cmd))
+			err = cluster.Recover(cmd.Context(), app.places.Own, saved, *machines, wish, *timeout, reporter(cmd))
 		case wish.Given():
 			err = errors.New("the cluster is here, and keeps its version of Kubernetes: `raftup upgrade` changes that")
 		default:
-			err = cluster.RestoreBackup(cmd.Context(), app.folder(), saved, *timeout, reporter(cmd), func() error {
+			err = cluster.RestoreBackup(cmd.Context(), app.folder(), saved, *machines, *timeout, reporter(cmd), func() error {
 				cmd.PrintErrf("The objects of cluster %q go back to %s, and its sandboxes restart.\n", app.name, saved.Created.Local().Format(time.DateTime))
 				return consent(cmd, *yes, "Restore it?")
 			})

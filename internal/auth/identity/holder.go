@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"raftup.dev/raftup/internal/auth/pki"
+	"raftup.dev/raftup/internal/state/spec"
 )
 
 const (
@@ -53,4 +54,16 @@ func (d CredentialsDir) Named() bool {
 		pair, err := pki.LoadPair(d.Pair(purpose))
 		return err != nil || !slices.ContainsFunc(pair.Leaf.Subject.Organization, IsHolderGroup)
 	})
+}
+
+// MachineHolders leaves out a machine whose key cannot be read, which could not join either.
+func MachineHolders(cluster *spec.Cluster) (holders []Holder) {
+	for _, machine := range cluster.Enrolled() {
+		if key, err := pki.ParsePublicKey(machine.PublicKey); err == nil {
+			if holder, err := HolderOf(machine.Name, key); err == nil {
+				holders = append(holders, holder)
+			}
+		}
+	}
+	return holders
 }

@@ -37,7 +37,8 @@ func RefusalOf(nodes List, users identity.Users) Refusal {
 		current = append(current, users.AdminGroup)
 		conditions = append(conditions, fmt.Sprintf("request.user == %q && !(%q in request.groups)", identity.Admin, users.AdminGroup))
 	}
-	if users.Shared {
+	// A restored cluster has another administrator's credential, and may not know that it has had users.
+	if users.Shared || users.AdminGroup != "" {
 		conditions = append(conditions, fmt.Sprintf("request.groups.exists(g, g.startsWith(%q) && !(g in %s))", identity.UserPrefix, celList(current)))
 	}
 	if len(conditions) == 0 {

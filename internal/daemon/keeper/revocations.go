@@ -11,7 +11,6 @@ import (
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/auth/revocation"
-	"raftup.dev/raftup/internal/daemon/steward"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -24,7 +23,7 @@ func (k *keeper) loadRevocations() (revocation.List, error) {
 		return list, err
 	} else if err != nil && (!errors.Is(err, fs.ErrNotExist) || k.hasIssued()) {
 		slog.Warn("there is no list of revoked nodes, so for a month only the present nodes' certificates count", "cause", err)
-		list = revocation.Rebuilt(steward.MachineHolders(k.cluster()), time.Now())
+		list = revocation.Rebuilt(identity.MachineHolders(k.cluster()), time.Now())
 	}
 	return list, nil
 }

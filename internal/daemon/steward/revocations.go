@@ -16,7 +16,6 @@ import (
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 
 	"raftup.dev/raftup/internal/auth/identity"
-	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/auth/revocation"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/base/service"
@@ -34,18 +33,6 @@ const reloadPatience = 75 * time.Second
 // UpdateRevocations notes keys that have changed, and forgets revocations that have outlived their certificates.
 func (s *Steward) UpdateRevocations(ctx context.Context) error {
 	return s.change(ctx, func(*record.Record) error { return nil })
-}
-
-// MachineHolders leaves out a machine whose key cannot be read, which could not join either.
-func MachineHolders(cluster *spec.Cluster) (holders []identity.Holder) {
-	for _, machine := range cluster.Enrolled() {
-		if key, err := pki.ParsePublicKey(machine.PublicKey); err == nil {
-			if holder, err := identity.HolderOf(machine.Name, key); err == nil {
-				holders = append(holders, holder)
-			}
-		}
-	}
-	return holders
 }
 
 // EnforceRevocations returns once the API servers refuse the keys that have gone.

@@ -104,7 +104,7 @@ func (s *Steward) change(ctx context.Context, change func(*record.Record) error)
 			return err
 		}
 		cluster := stored.Cluster()
-		stored.Revoked = stored.Revoked.With(append(s.seat.Holders(cluster, stored.Revoked), MachineHolders(cluster)...), time.Now())
+		stored.Revoked = stored.Revoked.With(append(s.seat.Holders(cluster, stored.Revoked), identity.MachineHolders(cluster)...), time.Now())
 		return nil
 	})
 }

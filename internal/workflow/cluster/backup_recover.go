@@ -7,10 +7,8 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
-	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/linux/disk"
@@ -29,11 +27,19 @@ import (
 type recovery struct {
 	*creation
 	saved *backup.Backup
+	// dismissed names the backup's machines that may not rejoin.
+	dismissed []string
 }
 
-// Recover is Create for the cluster in a backup. It keeps its keys, so its machines and its users' kubeconfigs go on working.
-func Recover(ctx context.Context, state home.Home, saved *backup.Backup, wish kubebuild.Wish, timeout time.Duration, report *progress.Reporter) error {
-	r := recovery{newCreation(state, &config.Request{Cluster: saved.Cluster, Kubernetes: wish, Timeout: timeout}, report), saved}
+// Recover is Create for the cluster in a backup. It keeps its keys, so the machines that are named go on working.
+func Recover(ctx context.Context, state home.Home, saved *backup.Backup, machines []string, wish kubebuild.Wish, timeout time.Duration, report *progress.Reporter) error {
+	cluster := saved.Cluster
+	kept, dismissed, err := chooseMachines(&cluster, machines)
+	if err != nil {
+		return err
+	}
+	cluster.Machines = kept
+	r := recovery{newCreation(state, &config.Request{Cluster: cluster, Kubernetes: wish, Timeout: timeout}, report), saved, dismissed}
 	if _, err := r.run(ctx, r.steps, progress.Step{Run: r.checkName}, progress.Step{Title: "Checking this machine", Run: r.plan}); err != nil {
 		return err
 	}
@@ -98,37 +104,17 @@ func (r recovery) steps() []progress.Step {
 	steps := []progress.Step{
 		{Run: r.storeExecutable},
 		{Run: r.placeFiles},
-		{Run: r.reviewAccess},
 		{Run: r.keepMachinesImages},
 		{Title: "Unpacking the backup", Run: r.placeDatabase},
 		{Title: "Starting the control plane", Run: r.boot},
+		{Run: func(ctx context.Context) error { return r.dismissMachines(ctx, r.dismissed) }},
 	}
 	return slices.Concat(steps, r.readySteps(r.Spec.Nodes, !r.Spec.Network.CustomCNI),
-		[]progress.Step{{Run: r.installAutostart}, {Run: r.addToKubeconfig}, {Run: r.markComplete}, {Run: r.warnOfSandboxVolumes}})
-}
-
-// reviewAccess ends the administrator's old credentials, since one may have leaked and been replaced after the backup.
-func (r recovery) reviewAccess(context.Context) error {
-	users, err := r.keys().Users()
-	if err != nil {
-		return err
-	}
-	var names []string
-	for _, user := range users.List {
-		names = append(names, user.Name)
-	}
-	for _, enrolled := range r.Spec.Enrolled() {
-		names = append(names, enrolled.Name)
-	}
-	if len(names) > 0 {
-		r.report.Warnf("the backup lets in these users and machines, so remove again any that you have removed since: %s", strings.Join(names, ", "))
-	}
-	users.AdminGroup = identity.NewGroup()
-	return r.keys().SaveUsers(users)
+		[]progress.Step{{Run: r.bindUsers}, {Run: r.installAutostart}, {Run: r.addToKubeconfig}, {Run: r.markComplete}, {Run: r.warnOfSandboxVolumes}})
 }
 
 func (r recovery) placeFiles(ctx context.Context) error {
-	if err := r.placeMissingFiles(r.saved); err != nil {
+	if err := r.placeMissingFiles(r.saved, true); err != nil {
 		return err
 	}
 	return errors.Join(r.Folder.SaveHosts(home.Hosts{Ahead: true, Machines: r.Spec.Machines}), checkFormats(ctx, r.Folder, r.Spec))

@@ -23,13 +23,20 @@ import (
 
 // RestoreBackup puts a cluster's objects back to a backup's. Its nodes, keys, users and
 // settings stay as they are now, but for files that are lost, which the backup replaces.
-func RestoreBackup(ctx context.Context, folder home.Cluster, saved *backup.Backup, timeout time.Duration, report *progress.Reporter, confirm func() error) error {
+func RestoreBackup(ctx context.Context, folder home.Cluster, saved *backup.Backup, machines []string, timeout time.Duration, report *progress.Reporter, confirm func() error) error {
 	c, err := lock(ctx, folder, report)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	if err := c.loadForRestore(saved); err != nil {
+	savedMachines, err := c.loadForRestore(saved)
+	var dismissed []string
+	if err == nil && savedMachines {
+		c.Spec.Machines, dismissed, err = chooseMachines(c.Spec, machines)
+	} else if err == nil && len(machines) > 0 {
+		err = errors.New("the cluster is here, and keeps today's machines: leave out --machine")
+	}
+	if err != nil {
 		return err
 	}
 	if err := cmp.Or(kubebuild.CheckStep(saved.Cluster.KubernetesVersion, c.Spec.KubernetesVersion), checkDataDir(c.Spec)); err != nil {
@@ -47,7 +54,7 @@ func RestoreBackup(ctx context.Context, folder home.Cluster, saved *backup.Backu
 	unpacked, replaced := filepath.Join(folder.BackupsDir(), "etcd-unpacked"), filepath.Join(folder.BackupsDir(), "etcd-until-"+time.Now().UTC().Format("20060102-150405"))
 	if err := report.Run(ctx,
 		progress.Step{Run: func(context.Context) error {
-			return errors.Join(c.placeMissingFiles(saved), disk.MakeFolder(folder.BackupsDir(), 0o700))
+			return errors.Join(c.placeMissingFiles(saved, false), disk.MakeFolder(folder.BackupsDir(), 0o700))
 		}},
 		progress.Step{Run: c.checkStart},
 		progress.Step{Title: "Unpacking the backup", Run: func(ctx context.Context) error {
@@ -62,26 +69,30 @@ func RestoreBackup(ctx context.Context, folder home.Cluster, saved *backup.Backu
 	if err := c.Start(ctx, timeout); err != nil {
 		return err
 	}
+	if err := c.dismissMachines(ctx, dismissed); err != nil {
+		return err
+	}
 	c.warnOfForgottenVolumes(ctx, volumes)
 	return report.Run(ctx, c.rejoinSteps()...)
 }
 
 // loadForRestore knows the cluster by its description or its authority, whichever can be read, and else refuses.
-func (c *Cluster) loadForRestore(saved *backup.Backup) error {
+// It reports whether the list of machines is the backup's.
+func (c *Cluster) loadForRestore(saved *backup.Backup) (savedMachines bool, err error) {
 	stored, err := c.Folder.Load()
 	if _, newer := errors.AsType[*disk.NewerFormatError](err); newer || errors.Is(err, fs.ErrPermission) {
-		return err
+		return false, err
 	}
 	authority, authorityErr := os.ReadFile(c.keys().ClusterCertificate())
 	hasAuthority := authorityErr == nil && len(authority) > 0
 	switch {
 	case err == nil && stored.ID != saved.Cluster.ID, hasAuthority && !bytes.Equal(authority, saved.Files[backup.AuthorityFile]), err != nil && !hasAuthority:
-		return fmt.Errorf("the backup is of another cluster than the %[1]q here, so nothing was changed: to replace that one, first run `raftup delete --name %[1]s`", c.Folder.Name)
+		return false, fmt.Errorf("the backup is of another cluster than the %[1]q here, so nothing was changed: to replace that one, first run `raftup delete --name %[1]s`", c.Folder.Name)
 	case err == nil && !stored.Complete:
-		return fmt.Errorf("cluster %[1]q was not made or deleted completely: run `raftup delete --name %[1]s`, and then restore it", c.Folder.Name)
+		return false, fmt.Errorf("cluster %[1]q was not made or deleted completely: run `raftup delete --name %[1]s`, and then restore it", c.Folder.Name)
 	case err == nil:
 		c.Spec = stored
-		return nil
+		return false, nil
 	}
 	c.report.Warnf("the backup's settings take the place of the cluster's, which cannot be read: %v", err)
 	c.Spec = &saved.Cluster
@@ -90,14 +101,17 @@ func (c *Cluster) loadForRestore(saved *backup.Backup) error {
 	if len(view.Machines) > 0 {
 		c.Spec.Machines = view.Machines
 	}
-	return err
+	return len(view.Machines) == 0, err
 }
 
 // placeMissingFiles never replaces one, since today's lists of users and revocations must hold.
-func (c *Cluster) placeMissingFiles(saved *backup.Backup) error {
+func (c *Cluster) placeMissingFiles(saved *backup.Backup, anew bool) error {
+	if err := c.replaceLostLists(saved, anew); err != nil {
+		return err
+	}
 	for name, content := range saved.Files {
 		path := filepath.Join(c.Folder.Dir, name)
-		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+		if !isLost(path) {
 			continue
 		}
 		if err := cmp.Or(disk.MakeFolder(filepath.Dir(path), 0o700), disk.WriteFile(path, content, 0o600)); err != nil {
