@@ -13,6 +13,7 @@ import (
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/daemon/component"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/network/firewall"
@@ -30,6 +31,9 @@ func (a *agent) inspect(ctx context.Context, _ rpc.Nothing) (agentapi.Report, er
 	}
 	_, report.CertificatesExpire = component.Credentials.Check(identity.NodePurposes, time.Now())
 	report.ServesAPI = a.node.Role == spec.ControlPlane && a.servesAPI(ctx)
+	if room, err := disk.Room(nodefs.ReleasesDir); err == nil {
+		report.ReleasesRoom = &room
+	}
 	if err := a.checkTraffic(ctx); err != nil {
 		report.Obstacle = err.Error()
 	}

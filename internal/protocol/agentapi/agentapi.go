@@ -120,6 +120,8 @@ type Report struct {
 	Obstacle string `json:"obstacle,omitempty"`
 	// Failure says why the node does not match its Host.
 	Failure string `json:"failure,omitempty"`
+	// ReleasesRoom is the room in bytes for another release, if the agent can tell.
+	ReleasesRoom *int64 `json:"releasesRoom,omitempty"`
 }
 
 // MaxLogPiece is how much of a log's end can be read.

@@ -28,8 +28,8 @@ type UpgradeRequest struct {
 
 // Reinstaller reaches the machines that cannot get a release through the cluster.
 type Reinstaller interface {
-	// Check fails unless Reinstall could log in, and has an executable for the machine.
-	Check(ctx context.Context, machine spec.Machine) error
+	// Check fails unless Reinstall could log in, has an executable for the machine, and finds that many bytes free there.
+	Check(ctx context.Context, machine spec.Machine, room int64) error
 	// Current reports whether a machine of another architecture has the executable that it would get.
 	Current(machine spec.Machine) bool
 	// Reinstall gives the machine the cluster's release and build, and restarts none of its pods.

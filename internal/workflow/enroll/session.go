@@ -119,7 +119,7 @@ func (s *session) serveExactly(ctx context.Context, program *executable, say fun
 	if err != nil {
 		return err
 	}
-	if err := checkRoom(lines[0], program.size); err != nil {
+	if err := checkRoom(lines[0], program.size*3/2); err != nil { // with the helpers
 		return err
 	}
 	for _, unpacker := range unpackers {
@@ -156,12 +156,11 @@ func (s *session) verify(program *executable) error {
 }
 
 // checkRoom reads a line of df. If it cannot, the upload itself will tell.
-func checkRoom(line string, size int64) error {
+func checkRoom(line string, needed int64) error {
 	fields := strings.Fields(line)
 	if len(fields) < 6 {
 		return nil
 	}
-	needed := size * 3 / 2 // with the helpers
 	if free, err := strconv.ParseInt(fields[len(fields)-3], 10, 64); err == nil && free<<10 < needed {
 		return fmt.Errorf("its disk is too full: /opt has %d MiB free, and %d MiB are needed", free>>10, needed>>20)
 	}

@@ -1,11 +1,14 @@
 package enroll
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"raftup.dev/raftup/internal/base/progress"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
@@ -19,12 +22,16 @@ type Reinstaller struct {
 }
 
 // Check logs in as Reinstall would.
-func (r Reinstaller) Check(ctx context.Context, machine spec.Machine) error {
+func (r Reinstaller) Check(ctx context.Context, machine spec.Machine, room int64) error {
 	s, err := logIn(ctx, r.Options.SSH, machine.SSH)
 	if err != nil {
 		return err
 	}
 	defer s.close()
+	lines, err := s.conn.Run(ctx, "{ df -Pk "+nodefs.ReleasesDir+" || df -Pk /opt; } 2>/dev/null | tail -n 1")
+	if err := cmp.Or(err, checkRoom(strings.Join(lines, " "), room)); err != nil {
+		return err
+	}
 	for _, path := range []string{"/proc/self/exe", r.Options.Binary} {
 		if architecture, err := release.ArchitectureOf(path); err == nil && architecture.Uname == s.architecture {
 			return nil
