@@ -22,15 +22,21 @@ type sshFlags struct {
 	acceptNewHostKey, passwordStdin bool
 }
 
-func addSSHFlags(cmd *cobra.Command) *sshFlags {
+// addLoginFlags is enough for machines that are reached as they were enrolled.
+func addLoginFlags(cmd *cobra.Command) *sshFlags {
 	f := new(sshFlags)
+	cmd.Flags().BoolVar(&f.passwordStdin, "sudo-password-stdin", false, "read the password for a machine's sudo from standard input")
+	return f
+}
+
+func addSSHFlags(cmd *cobra.Command) *sshFlags {
+	f := addLoginFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.to.User, "ssh-user", "", "log in as this `USER`")
 	flags.Uint16Var(&f.to.Port, "ssh-port", 0, "connect to this `PORT`")
 	flags.StringVar(&f.to.ConfigFile, "ssh-config", "", "use this `FILE` in place of ~/.ssh/config")
 	flags.StringVar(&f.to.Identity, "identity", "", "log in with the private key in this `FILE`")
 	flags.BoolVar(&f.acceptNewHostKey, "accept-new-host-key", false, "trust a host key that is not known yet; a changed one is still refused")
-	flags.BoolVar(&f.passwordStdin, "sudo-password-stdin", false, "read the password for the machine's sudo from standard input")
 	return f
 }
 

@@ -104,10 +104,3 @@ func consent(cmd *cobra.Command, yes bool, question string) error {
 	}
 	return nil
 }
-
-// addLoginFlags is addSSHFlags for machines that are reached as they were enrolled.
-func addLoginFlags(cmd *cobra.Command) *sshFlags {
-	f := new(sshFlags)
-	cmd.Flags().BoolVar(&f.passwordStdin, "sudo-password-stdin", false, "read the password for a machine's sudo from standard input")
-	return f
-}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	v1 "raftup.dev/raftup/api/v1"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/volume"
 	"raftup.dev/raftup/internal/volume/specfile"
 )
@@ -55,7 +56,7 @@ func newVolumeRegisterCommand(app *volumeApp) *cobra.Command {
 		Use:   "register {NAME --node NODE --path PATH | -f FILE}",
 		Short: "Adopt a path that exists on a node as a volume",
 		Long: "Adopt a path that exists on a node as a volume. Deleting the volume never touches its data.\n" +
-			"The path must be under /srv/raftup, or under a folder listed in the node's /var/lib/raftup-node/volume-folders.",
+			"The path must be under /srv/raftup, or under a folder listed in the node's " + nodefs.VolumeFoldersFile + ".",
 		Example: "  raftup volume register photos --node worker-1 --path /srv/raftup/photos --access-mode single-node-reader-only",
 	}, func(hv *v1.HostVolume) error {
 		if hv.Spec.HostPath == "" {

@@ -188,7 +188,7 @@ func (r *rack) restoreInPlace(t *testing.T) {
 	})
 	path := filepath.Dir(r.ash.Shell("grep -l precious /var/disk[12]/*/note").OK(t))
 	harness.Must(t, harness.Contains(restored.Stderr, "default/later on ash, at "+path))
-	r.ash.Shell("echo " + path + " >>" + nodefs.StateDir + "/volume-folders").OK(t)
+	r.ash.Shell("echo " + path + " >>" + nodefs.VolumeFoldersFile).OK(t)
 	r.Raftup("volume", "register", "again", "--node", "ash", "--path", path).OK(t)
 	r.Kubectl("get", "configmap", "later").Fails(t, "not found")
 	r.awaitReady(t)

@@ -37,6 +37,9 @@ const (
 	// VolumeRecordsDir has a record of each volume.
 	VolumeRecordsDir = StateDir + "/" + VolumeRecords
 	VolumeRecords    = "volume-records"
+	// VolumeFoldersFile lists the folders in which an administrator lets volumes be registered.
+	VolumeFoldersFile = StateDir + "/" + VolumeFolders
+	VolumeFolders     = "volume-folders"
 	// VolumeHoldsDir is shared by a cluster's sandboxes, which list in it the host folders that their volumes have.
 	VolumeHoldsDir = StateDir + "/volume-holds"
 	// TunnelKeyFile and SiteFile hold an enrolled machine's WireGuard key, and its last list of peers.

@@ -20,7 +20,7 @@ import (
 const (
 	volumesFolder = nodefs.Volumes
 	pluginsFolder = "volume-plugins"
-	allowedFile   = "volume-folders"
+	allowedFile   = nodefs.VolumeFolders
 )
 
 // ErrNotFound says that the node has no record of a volume.

@@ -3,9 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
-	"os"
 	"slices"
 	"time"
 
@@ -82,22 +80,20 @@ func (r recovery) plan(ctx context.Context) (err error) {
 // fitNodes gives up the limits that are more than this computer has.
 func (r recovery) fitNodes() error {
 	host, err := machine.Inspect()
+	if err != nil {
+		return err
+	}
 	all := []*spec.NodeSettings{&r.Spec.NodeDefaults}
 	for i := range r.Spec.Nodes {
 		r.Spec.Nodes[i].Stopped, all = false, append(all, &r.Spec.Nodes[i].NodeSettings)
 	}
 	for _, settings := range all {
-		if settings.CPUs != nil && settings.CPUs.MilliValue() > host.MilliCPUs || settings.Memory != nil && settings.Memory.Value() > host.Memory {
+		if checkSize(*settings, host) != nil {
 			settings.CPUs, settings.Memory = nil, nil
 			r.report.Warnf("a sandbox had more CPUs or memory than this computer, and now has no limit")
 		}
-		for _, mount := range settings.Mounts {
-			if _, missing := os.Stat(mount.HostPath); missing != nil {
-				err = errors.Join(err, fmt.Errorf("the cluster mounts a path that must be on this computer too, so copy or make it: %w", missing))
-			}
-		}
 	}
-	return err
+	return nil
 }
 
 func (r recovery) steps() []progress.Step {

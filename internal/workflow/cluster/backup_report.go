@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	raftupv1 "raftup.dev/raftup/api/v1"
@@ -36,19 +36,19 @@ func (c *Cluster) awaitRejoining(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, rejoinPatience)
 	defer cancel()
-	var group errgroup.Group
+	var group sync.WaitGroup
 	for _, machine := range c.Spec.Enrolled() {
-		group.Go(func() error {
+		group.Go(func() {
 			if service.Await(ctx, func(ctx context.Context) bool {
 				_, err := api.CoreV1().Nodes().Get(ctx, machine.Name, metav1.GetOptions{})
 				return errors.Join(err, c.CheckMachine(ctx, machine.Name)) == nil
 			}) != nil {
 				c.report.Warnf("%s has not rejoined yet: if it runs, `raftup enroll %s` tells it where this computer is", machine.Name, machine.SSH.Destination)
 			}
-			return nil
 		})
 	}
-	return group.Wait()
+	group.Wait()
+	return nil
 }
 
 func (c *Cluster) volumesIfServing(ctx context.Context) []raftupv1.HostVolume {
@@ -60,7 +60,7 @@ func (c *Cluster) volumesIfServing(ctx context.Context) []raftupv1.HostVolume {
 
 func (c *Cluster) warnOfForgottenVolumes(ctx context.Context, before []raftupv1.HostVolume) {
 	after := c.volumesIfServing(ctx)
-	c.warnOfVolumes("these volumes are newer than the backup. Their data stays. To serve it again, list its path in "+nodefs.StateDir+"/volume-folders on the node, "+
+	c.warnOfVolumes("these volumes are newer than the backup. Their data stays. To serve it again, list its path in "+nodefs.VolumeFoldersFile+" on the node, "+
 		"and run `raftup volume register NAME --node NODE --path PATH`",
 		slices.DeleteFunc(before, func(volume raftupv1.HostVolume) bool {
 			return slices.ContainsFunc(after, func(other raftupv1.HostVolume) bool { return other.UID == volume.UID })

@@ -120,11 +120,8 @@ func (c *Cluster) checkNodes(nodes []spec.Node, foldersToMake ...string) error {
 	}
 	for _, node := range nodes {
 		node = c.Spec.Effective(node)
-		if node.CPUs != nil && node.CPUs.MilliValue() > host.MilliCPUs {
-			return fmt.Errorf("%s cannot have %s CPUs, since this machine has %d: give fewer with --cpus", node.Name, node.CPUs, host.MilliCPUs/1000)
-		}
-		if node.Memory != nil && node.Memory.Value() > host.Memory {
-			return fmt.Errorf("%s cannot have %s of memory, since this machine has %dMi: give less with --memory", node.Name, node.Memory, host.Memory>>20)
+		if err := checkSize(node.NodeSettings, host); err != nil {
+			return fmt.Errorf("%s %w", node.Name, err)
 		}
 		for _, mount := range node.Mounts {
 			if _, err := os.Stat(mount.HostPath); err != nil && !slices.Contains(foldersToMake, mount.HostPath) {
@@ -134,6 +131,16 @@ func (c *Cluster) checkNodes(nodes []spec.Node, foldersToMake ...string) error {
 				return fmt.Errorf("%s cannot mount %q with Bidirectional propagation: %w", node.Name, mount.HostPath, err)
 			}
 		}
+	}
+	return nil
+}
+
+func checkSize(node spec.NodeSettings, host machine.Facts) error {
+	if node.CPUs != nil && node.CPUs.MilliValue() > host.MilliCPUs {
+		return fmt.Errorf("cannot have %s CPUs, since this machine has %d: give fewer with --cpus", node.CPUs, host.MilliCPUs/1000)
+	}
+	if node.Memory != nil && node.Memory.Value() > host.Memory {
+		return fmt.Errorf("cannot have %s of memory, since this machine has %dMi: give less with --memory", node.Memory, host.Memory>>20)
 	}
 	return nil
 }

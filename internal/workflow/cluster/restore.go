@@ -71,7 +71,11 @@ func (r *restoring) plan(ctx context.Context) error {
 	if machines := r.current.Spec.Machines; len(machines) > 0 {
 		return fmt.Errorf("no snapshot holds what is on enrolled machines: first run `raftup unenroll %s`, or make a clone with `raftup create --from`", machines[0].Name)
 	}
-	if err := errors.Join(r.current.checkStart(ctx), r.current.ensureRelease(ctx)); err != nil {
+	check := r.current.checkStart
+	if r.current.Running() {
+		check = r.current.ensureRelease // All else shows in that it runs.
+	}
+	if err := check(ctx); err != nil {
 		return err
 	}
 	rewound, err := r.snapshot.Rewind(*r.current.Spec)
