@@ -90,6 +90,8 @@ type NodeStatus struct {
 	// DiskFreeBytes is a machine's last report of the room for its volumes.
 	DiskFreeBytes int64 `json:"diskFreeBytes,omitempty"`
 	DiskPressure  bool  `json:"diskPressure,omitempty"`
+	// ReleasesFreeBytes is a machine's room for another release. A later release's upgrade reads it.
+	ReleasesFreeBytes *int64 `json:"releasesFreeBytes,omitempty"`
 }
 
 // List describes every cluster, from its folder alone.

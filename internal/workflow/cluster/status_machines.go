@@ -64,7 +64,7 @@ func inspectMachine(ctx context.Context, folder home.Cluster, machine spec.Machi
 	if report.Obstacle != "" {
 		status.State = NodeNotReady
 	}
-	status.Processes, status.CertificatesExpire = report.Programs, report.CertificatesExpire
+	status.Processes, status.CertificatesExpire, status.ReleasesFreeBytes = report.Programs, report.CertificatesExpire, report.ReleasesRoom
 	warn("no traffic flows on %s: %s", report.Obstacle)
 	warn("%s does not match its Host: %s", report.Failure)
 	return status, warnings

@@ -3,8 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"time"
 
@@ -136,8 +134,8 @@ func (u *Upgrade) switchKeeper(ctx context.Context) error {
 		return err
 	}
 	c.renewAutostart(ctx)
-	pid, _ := c.Folder.Keeper().PID() // One that is down starts from the link.
-	if running, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); filepath.Base(filepath.Dir(running)) != u.target.Release {
+	// One that is down starts from the link.
+	if c.keeperRelease() != u.target.Release {
 		if err := c.Folder.Keeper().Replace(ctx); err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,24 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"raftup.dev/raftup/internal/base/apistate"
-	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/linux/disk"
-	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/kubebuild"
-	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-const (
-	// upgradeRoom holds a release, a build of Kubernetes and a backup.
-	upgradeRoom = 1 << 30
-	// machineRoom holds a release and a worker's part of a build.
-	machineRoom = 512 << 20
-	// answerPatience covers a handshake of the tunnel, as after a start of the cluster.
-	answerPatience = 30 * time.Second
-)
+// upgradeRoom holds a release, a build of Kubernetes and a backup.
+const upgradeRoom = 1 << 30
 
 // PlanUpgrade checks what it would take to bring a running cluster to this executable's release. It changes nothing.
 func (c *Cluster) PlanUpgrade(ctx context.Context, request UpgradeRequest) (u *Upgrade, err error) {
@@ -121,12 +111,16 @@ func (u *Upgrade) checkNodes(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	var fetching []string
 	for _, next := range u.moves {
 		var problem error
 		if machine := c.Spec.Machine(next.node.Name); next.overSSH {
 			problem = u.request.SSH.Check(ctx, *machine, machineRoom)
 		} else if machine != nil {
-			problem = u.checkMachine(ctx, machine.Name)
+			fetching = append(fetching, machine.Name)
+			if c.keeperRelease() == u.target.Release {
+				problem = c.CheckMachine(ctx, machine.Name)
+			}
 		}
 		if problem != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", next.node.Name, problem))
@@ -135,28 +129,10 @@ func (u *Upgrade) checkNodes(ctx context.Context) (err error) {
 			err = errors.Join(err, c.checkReplaceable(ctx, next.node.Name))
 		}
 	}
-	return err
-}
-
-// checkMachine wants an answer from the agent that is to fetch the release, and room for it.
-func (u *Upgrade) checkMachine(ctx context.Context, name string) (err error) {
-	c := u.cluster
-	waiting, cancel := context.WithTimeout(ctx, answerPatience)
-	defer cancel()
-	var report agentapi.Report
-	if timeUp := service.Await(waiting, func(context.Context) bool {
-		report, err = keeperapi.InspectMachine.Call(ctx, keeperapi.Connect(c.Folder), name)
-		return err == nil
-	}); timeUp != nil {
-		return fmt.Errorf("its agent does not answer, so see `raftup status`: %w", cmp.Or(err, timeUp))
+	if err != nil {
+		return err
 	}
-	if room := report.ReleasesRoom; room != nil && *room < machineRoom {
-		return fmt.Errorf("its disk is too full: %s has %d MiB free, and %d MiB are needed", nodefs.ReleasesDir, *room>>20, machineRoom>>20)
-	}
-	if c.Spec.Release != u.target.Release {
-		return nil // The other calls of its keeper may differ.
-	}
-	return c.CheckMachine(ctx, name)
+	return u.checkAgents(ctx, fetching)
 }
 
 // Plan says what Run does, one step to a line.
