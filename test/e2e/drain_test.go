@@ -18,6 +18,8 @@ func TestDrainWaitsForSlurmAsRoot(t *testing.T) {
 			t.Errorf("%s stands as %q, want %q", node, got, want)
 		}
 	}
+	load := harness.StartLoad(t, c, "worker-1")
+	load.Replaceable(t)
 	c.Kubectl("cordon", "worker-2").OK(t)
 	slurm.Run("scontrol", "update", "NodeName=worker-2", "State=DRAIN", "Reason=bad fan").OK(t)
 	harness.Must(t, harness.Contains(run("node", "drain", "worker-2").Stderr, `"bad fan"`))
@@ -40,6 +42,7 @@ func TestDrainWaitsForSlurmAsRoot(t *testing.T) {
 		return c.Kubectl("get", "pods", "--field-selector", "spec.nodeName=worker-1", "-o", "name").OK(t)
 	}
 	harness.Must(t, harness.Contains(onNode(), "web-"))
+	load.Check(t)
 	slurm.Run("scancel", job).OK(t)
 	harness.Eventually(t, "the drain to end", func() error { return harness.Contains(drain.Printed(), "Drained worker-1") })
 	if left := onNode(); strings.Contains(left, "web-") {
@@ -47,4 +50,5 @@ func TestDrainWaitsForSlurmAsRoot(t *testing.T) {
 	}
 	run("node", "resume", "worker-1").OK(t)
 	expect("worker-1", ",none")
+	load.CheckReplaced(t)
 }

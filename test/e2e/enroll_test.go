@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"raftup.dev/raftup/internal/network/testnet"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/workflow/enroll"
 	"raftup.dev/raftup/test/harness"
@@ -60,6 +61,9 @@ func TestEnrollAsRoot(t *testing.T) {
 		chain in { type filter hook input priority 0; policy drop; iif lo accept; ct state established accept; tcp dport 22 accept; }
 		chain pass { type filter hook forward priority 0; policy drop; }; }'`).OK(t)
 	f.machines["birch"].Shell("iptables -P FORWARD DROP").OK(t)
+	ufw, err := os.ReadFile("testdata/ufw-reject.rules")
+	harness.Must(t, err)
+	f.machines["hidden"].Shell("iptables-restore <<'END'\n" + string(ufw) + "END").OK(t)
 	untouched := f.machines["ash"].Shell(machineState).OK(t)
 
 	inventory := filepath.Join(t.TempDir(), "machines.txt")
@@ -91,6 +95,7 @@ func TestEnrollAsRoot(t *testing.T) {
 		{"records", f.checkRecords},
 		{"traffic", f.checkTraffic},
 		{"listeners", f.checkListeners},
+		{"ufw", f.checkUfw},
 		{"logs", f.checkLogs},
 		{"again changes nothing", func(t *testing.T) { enrollAll(t, enroll.Unchanged) }},
 		{"volumes and metrics", f.checkVolumeAndMetrics},
@@ -114,6 +119,13 @@ func (f *fleet) checkListeners(t *testing.T) {
 			t.Errorf("a program listens on %s", address)
 		}
 	}
+}
+
+// checkUfw wants `ufw default reject incoming` to hold for all but the node's own traffic, which has passed by now.
+func (f *fleet) checkUfw(t *testing.T) {
+	closed := testnet.Echo(t, f.machines["hidden"].Network, fmt.Sprint(f.Spec(t).Machine("hidden").Address, ":0"))
+	awaitEcho(t, f.machines["hidden"].Network, closed.String())
+	harness.Must(t, checkClosed(t.Context(), f.PodNetwork(t, f.pods["control-plane"]), closed))
 }
 
 // fetch waits until the pod on one node gets the name of the pod on another, through DNS and its Service.
@@ -150,9 +162,17 @@ func (f *fleet) checkLogs(t *testing.T) {
 	harness.Eventually(t, "the log so far", func() error { return harness.Contains(following.Printed(), "renewed") })
 	f.machines["hidden"].Shell("echo ahoy >>" + nodefs.Self.Program(nodefs.Agent).LogFile).OK(t)
 	harness.Eventually(t, "a new line", func() error { return harness.Contains(following.Printed(), "ahoy") })
+	system := f.RunPod(t, harness.Pod("kube-system", "talker", "hidden", "echo from afar; "+harness.Idle))
+	harness.Eventually(t, "the pod's log", func() error { return harness.Contains(f.Logs(t, system), "from afar") })
 	bundle := f.Raftup("support-bundle", "-")
 	harness.Must(t, bundle.Err())
-	harness.Must(t, harness.Contains(bundleFiles(t, strings.NewReader(bundle.Stdout))["nodes/hidden/agent.log"], "ahoy"))
+	files := bundleFiles(t, strings.NewReader(bundle.Stdout))
+	harness.Must(t, errors.Join(harness.Contains(files["nodes/hidden/agent.log"], "ahoy"), harness.Contains(files["nodes/hidden/pods/kube-system_talker/main.log"], "from afar")))
+	for name := range files {
+		if strings.Contains(name, "/pods/"+f.namespace) {
+			t.Errorf("the bundle has the log of a user's pod: %s", name)
+		}
+	}
 	harness.Must(t, harness.Contains(f.Raftup("node", "shell", "ash", "--", "id", "-un").OK(t), "root"))
 }
 

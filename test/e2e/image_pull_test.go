@@ -175,6 +175,15 @@ registries:
 	withSecret.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "login"}}
 	expectImages(t, plain, withSecret)
 
+	// With a second user, the creator's login is lent only on request, even for what is in the cache.
+	configured.Raftup("user", "add", "intern").OK(t)
+	expectNoImage(t, configured, podUsing(inConfigured, "control-plane", secret), "--lend-login "+host)
+	configured.Raftup("configure", "--lend-login", host).OK(t)
+	expectImages(t, configured, podUsing(inConfigured, "control-plane", secret, imageUse{private.push(t, "lent:1"), corev1.PullAlways, "lent:1"}))
+	configured.Raftup("configure", "--lend-login", host+"-").OK(t)
+	expectNoImage(t, configured, podUsing(inConfigured, "control-plane", secret), "--lend-login "+host)
+	expectImages(t, configured, podUsing(inConfigured, "control-plane", open))
+
 	loaded := imageUse{private.push(t, "loaded:1"), corev1.PullAlways, "loaded:1"}
 	load := configured.Command("load-image", "--from", "registry", loaded.image)
 	load.Env = append(load.Env, user...)

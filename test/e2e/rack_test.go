@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,10 +16,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
 
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/state/backup"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/test/harness"
 )
@@ -26,13 +34,25 @@ type rack struct {
 	lab  *harness.Lab
 	ash  *harness.Machine
 	load *harness.Load
+	// others come and go.
+	others map[string]*harness.Machine
 }
 
 func TestRackAsRoot(t *testing.T) {
 	r := &rack{Cluster: harness.Create(t), lab: harness.NewLab(t)}
-	r.ash = r.lab.Machine(t, "ash", r.lab.Subnet(t, "198.18.1", 1500), 11)
+	subnet := r.lab.Subnet(t, "198.18.1", 1500)
+	r.ash, r.others = r.lab.Machine(t, "ash", subnet, 11), map[string]*harness.Machine{}
+	for i, name := range []string{"gpu01", "gpu02", "elm"} {
+		r.others[name] = r.lab.Machine(t, name, subnet, 21+i)
+	}
 	r.ash.Shell("mkdir -p /var/disk1 /var/disk2").OK(t)
-	harness.Run(r.lab.Enroll(r.Cluster, "ash", "--cpus", "1", "--kubelet-arg", "--max-pods=50", "--volume-dir", "/var/disk1", "--volume-dir", "/var/disk2")).OK(t)
+	inventory := filepath.Join(configFolder(t, map[string]string{
+		"hosts.ini": "[trees]\nfirst ansible_host=198.18.1.11\nelm\n[trees:vars]\nansible_user=admin\n[gpus]\ngpu[01:02]\n",
+	}), "hosts.ini")
+	harness.Run(r.lab.Enroll(r.Cluster, "--inventory", inventory, "--limit", "trees,!elm", "--cpus", "1", "--kubelet-arg", "--max-pods=50", "--volume-dir", "/var/disk1", "--volume-dir", "/var/disk2")).OK(t)
+	if machines := r.Spec(t).Machines; len(machines) != 1 || machines[0].Name != "ash" || machines[0].SSH.User != harness.SudoUser {
+		t.Fatalf("the inventory has enrolled %+v", machines)
+	}
 	r.load = harness.StartLoad(t, r.Cluster, "ash")
 	for _, step := range []struct {
 		name string
@@ -46,6 +66,7 @@ func TestRackAsRoot(t *testing.T) {
 		{"devices and runtimes", r.checkDevices},
 		{"upgrade", r.upgrade},
 		{"restore in place", r.restoreInPlace},
+		{"machines come and go", r.changeMachines},
 		{"restore on a new computer", r.restoreAnew},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t); r.load.Check(t) }) {
@@ -65,7 +86,7 @@ func (r *rack) awaitReady(t *testing.T) (machine cluster.NodeStatus) {
 	t.Helper()
 	harness.Eventually(t, "the machine to be Ready", func() error {
 		status := harness.DecodeJSON[cluster.Status](t, r.Raftup("status", "-o", "json"))
-		if machine = status.Nodes[len(status.Nodes)-1]; machine.State != cluster.NodeReady || strings.Contains(fmt.Sprint(status.Warnings), "ash") {
+		if machine = status.Nodes[slices.IndexFunc(status.Nodes, func(node cluster.NodeStatus) bool { return node.Name == "ash" })]; machine.State != cluster.NodeReady || strings.Contains(fmt.Sprint(status.Warnings), "ash") {
 			return fmt.Errorf("it is %s: %v", machine.State, status.Warnings)
 		}
 		return nil
@@ -107,7 +128,8 @@ func (r *rack) configure(t *testing.T) {
 func (r *rack) mendHost(t *testing.T) {
 	r.Kubectl("delete", "host", "ash").OK(t)
 	harness.Eventually(t, "a warning", func() error { return harness.Contains(r.Raftup("status").Stdout, "the Host of ash is missing") })
-	harness.Run(r.lab.Enroll(r.Cluster, "ash")).OK(t)
+	inventory := configFolder(t, map[string]string{"hosts.yml": "all: {children: {trees: {hosts: {ash: {ansible_user: root}}}}}"})
+	harness.Run(r.lab.Enroll(r.Cluster, "--inventory", filepath.Join(inventory, "hosts.yml"))).OK(t)
 	r.awaitField(t, "host/ash", "{.spec.kubeletArgs}", "--max-pods=70")
 	r.awaitReady(t)
 }
@@ -131,6 +153,7 @@ func (r *rack) upgrade(t *testing.T) {
 	harness.Must(t, harness.Contains(harness.Run(harness.With(next, r.Command("status"))).OK(t), "raftup upgrade"))
 	harness.Must(t, harness.Contains(upgrade("--dry-run").OK(t), "Upgrade ash. Its pods keep running."))
 	upgrade().Fails(t, "--yes")
+	r.refuseFullMachine(t, upgrade)
 	near := r.RunPod(t, harness.Pod("default", "near", "control-plane", harness.Idle))
 	const addons = "jsonpath={.items[*].metadata.name}"
 	dns := r.Kubectl("get", "pods", "-n", "kube-system", "-l", "k8s-app=kube-dns", "-o", addons).OK(t)
@@ -139,7 +162,7 @@ func (r *rack) upgrade(t *testing.T) {
 	harness.Eventually(t, "the control plane's turn", func() error { return harness.Contains(r.Folder.Node("control-plane").LinkedRelease(), id) })
 	_ = cut.Stop(syscall.SIGKILL) // It ends by that signal.
 
-	// The machine has no room for the release, and stays on its own.
+	// The machine cannot store the release, and stays on its own.
 	before, place := r.ash.Shell("readlink "+nodefs.BinDir).OK(t), nodefs.ReleasesDir+"/"+id
 	r.ash.Shell(fmt.Sprintf("mkdir %[1]s && mount -t tmpfs -o ro none %[1]s", place)).OK(t)
 	harness.Eventually(t, "the upgrade to get to the machine", func() error { return harness.Contains(upgrade("--yes").Stderr, "ash was not upgraded") })
@@ -165,6 +188,29 @@ func (r *rack) upgrade(t *testing.T) {
 	}
 }
 
+// refuseFullMachine leaves the machine its release, on a disk with no room for another.
+func (r *rack) refuseFullMachine(t *testing.T, upgrade func(...string) harness.Result) {
+	before := r.Spec(t)
+	r.ash.Shell(fmt.Sprintf(`mkdir /tmp/release && mount --bind %[1]s/%[2]s /tmp/release && mount -t tmpfs -o size=8m full %[1]s &&
+		mkdir %[1]s/%[2]s && mount --bind /tmp/release %[1]s/%[2]s`, nodefs.ReleasesDir, before.Release)).OK(t)
+	upgrade("--yes").Fails(t, "ash: its disk is too full: "+nodefs.ReleasesDir+" has 8 MiB free")
+
+	// One whose Host names no release would be upgraded over SSH.
+	setRelease := func(id string) {
+		r.Kubectl("patch", "host", "ash", "--type=merge", "-p", fmt.Sprintf(`{"spec": {"release": %s}}`, id)).OK(t)
+		harness.Eventually(t, "the keeper's view", func() error {
+			return harness.Contains(cmp.Or(r.Spec(t).Machine("ash").Software.Release, "null"), strings.Trim(id, `"`))
+		})
+	}
+	setRelease("null")
+	upgrade("--yes").Fails(t, "ash: its disk is too full: /opt has 8 MiB free")
+	setRelease(strconv.Quote(before.Release))
+	r.ash.Shell(fmt.Sprintf("umount -l %s /tmp/release", nodefs.ReleasesDir)).OK(t)
+	if now := r.Spec(t); !spec.Alike(before, now) || len(backup.BeforeUpgrade.Files(r.Folder)) > 0 {
+		t.Fatalf("a refused upgrade has begun: %+v", now)
+	}
+}
+
 func (r *rack) restoreInPlace(t *testing.T) {
 	file, cut := filepath.Join(t.TempDir(), "rack.zip"), filepath.Join(t.TempDir(), "cut.zip")
 	var restored harness.Result
@@ -182,6 +228,7 @@ func (r *rack) restoreInPlace(t *testing.T) {
 		r.Raftup("backup", "restore", cut, "--yes").Fails(t, "cut short", "nothing was changed")
 		harness.Raftup("backup", "restore", file, "--name", "another").Fails(t, "another cluster")
 		r.Raftup("backup", "restore", file).Fails(t, "--yes")
+		r.Raftup("backup", "restore", file, "--yes", "--machine", "none").Fails(t, "keeps today's machines")
 		r.Kubectl("get", "configmap", "later").OK(t)
 		restored = r.Raftup("backup", "restore", file, "--yes")
 		t.Log(restored.OK(t))
@@ -195,18 +242,79 @@ func (r *rack) restoreInPlace(t *testing.T) {
 	harness.Eventually(t, "a daily backup", func() error { return harness.Contains(fmt.Sprint(backup.Daily.Files(r.Folder)), "daily-") })
 }
 
+func (r *rack) expectNodes(t *testing.T, want string) {
+	t.Helper()
+	for _, kind := range []string{"nodes", "hosts"} {
+		if got := r.Kubectl("get", kind, "-o", "jsonpath={.items[*].metadata.name}").OK(t); got != want {
+			t.Fatalf("the %s are %q, want %q", kind, got, want)
+		}
+	}
+}
+
+func (r *rack) changeMachines(t *testing.T) {
+	harness.Run(r.lab.Enroll(r.Cluster, "gpu[01-02]")).OK(t)
+	r.expectNodes(t, "ash control-plane gpu01 gpu02")
+	file := configFile(t, `machines:
+  ash: {cpus: 1, kubeletArgs: [--max-pods=70], labels: {rack: "2"}, volumeDirs: [/var/disk1, /var/disk2]}
+  gpu01: {}
+  oak: {ssh: {destination: admin@elm}, pool: wood, labels: {rack: "3"}}`)
+	configure := func(args ...string) harness.Result {
+		return r.Raftup(append([]string{"configure", "--config", file, "--ssh-config", r.lab.Config, "--accept-new-host-key"}, args...)...)
+	}
+	configure().Fails(t, "would unenroll gpu02", "--yes")
+	r.expectNodes(t, "ash control-plane gpu01 gpu02")
+	t.Log(configure("--yes").OK(t))
+	r.expectNodes(t, "ash control-plane gpu01 oak")
+	r.awaitField(t, "node/oak", `{.metadata.labels.raftup\.dev/pool} {.metadata.labels.rack}`, "wood 3")
+	r.others["gpu02"].Shell("test ! -e " + nodefs.CredentialsDir + " && test ! -e " + nodefs.ProgramsDir).OK(t)
+	harness.Must(t, harness.Contains(configure().OK(t), "No difference"))
+}
+
+// restoreAnew has a user and a machine leave after the backup, and a machine both come and leave.
 func (r *rack) restoreAnew(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "rack.zip")
+	addUser := func(name string) kubernetes.Interface {
+		config, err := clientcmd.RESTConfigFromKubeConfig([]byte(r.Raftup("user", "add", name).OK(t)))
+		harness.Must(t, err)
+		return kubernetes.NewForConfigOrDie(config)
+	}
+	list := func(api kubernetes.Interface) error {
+		_, err := api.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{})
+		return err
+	}
+	ended := map[string]kubernetes.Interface{"the administrator": r.Client, "the removed user": addUser("intern")}
+	r.RunPod(t, harness.Pod("default", "left-behind", "gpu01", harness.Idle))
+	var removed []*copiedCredentials
 	r.load.Pause(func() {
 		r.Raftup("backup", "save", file).OK(t)
-		r.Raftup("delete", "--yes").OK(t)
-		t.Log(harness.Raftup("backup", "restore", file).OK(t))
-		if _, err := r.Client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
-			t.Errorf("the administrator's earlier credential gets %v", err)
+		r.Raftup("user", "remove", "intern").OK(t)
+		harness.Run(r.lab.Enroll(r.Cluster, "gpu02")).OK(t)
+		for _, name := range []string{"gpu01", "gpu02"} {
+			removed = append(removed, copyCredentials(t, r.Cluster, name, identity.CredentialsDir(r.others[name].Root+nodefs.CredentialsDir)))
+			// It runs on, with its keys.
+			r.Raftup("unenroll", name, "--force", "--ssh-port", "1").OK(t)
 		}
+		r.Raftup("delete", "--yes").OK(t)
+		harness.Raftup("backup", "restore", file, "--yes").Fails(t, "nothing was changed", "ash, gpu01, oak", "--machine")
+		restored := harness.Raftup("backup", "restore", file, "--machine", "ash", "--machine", "oak")
+		t.Log(restored)
+		harness.Must(t, errors.Join(restored.Err(), harness.Contains(restored.Stderr, "raftup user add intern --name "+r.Name+" --role view --expires 90d")))
 		*r.Cluster = *harness.Attach(t, r.Name)
 	})
 	harness.RecordCgroup(t, r.Folder)
+	for who, api := range ended {
+		if err := list(api); !apierrors.IsForbidden(err) {
+			t.Errorf("the earlier credential of %s gets %v", who, err)
+		}
+	}
+	for _, machine := range removed {
+		machine.requireEverywhere(t, http.StatusForbidden)
+		machine.requireNoRenewal(t)
+	}
+	r.expectNodes(t, "ash control-plane oak")
+	r.Kubectl("get", "pod", "left-behind").Fails(t, "not found")
+	again := addUser("intern")
+	harness.Eventually(t, "the new credential", func() error { return list(again) })
 	r.awaitReady(t)
 }
 

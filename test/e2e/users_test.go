@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,13 +12,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/test/harness"
 )
 
 func TestUsersComeAndGo(t *testing.T) {
 	t.Parallel()
 	c := harness.Create(t)
-	own := c.Namespace(t)
+	own, load := c.Namespace(t), harness.StartLoad(t, c, "control-plane")
 	add := func(args ...string) kubernetes.Interface {
 		config, err := clientcmd.RESTConfigFromKubeConfig([]byte(c.Raftup(append([]string{"user", "add"}, args...)...).OK(t)))
 		harness.Must(t, err)
@@ -64,14 +64,32 @@ func TestUsersComeAndGo(t *testing.T) {
 	refused("the removed user", second, "default")
 	c.Raftup("user", "remove", "intern").Fails(t, "no user")
 
-	c.Raftup("user", "add", "admin", "--replace").OK(t)
-	refused("the replaced administrator", c.Client, "default")
-	c.Raftup("stop").OK(t)
-	harness.Must(t, errors.Join(os.Truncate(c.Folder.SpecFile(), 10), os.Remove(filepath.Join(c.Folder.AuthorityDir(), "ca.pem"))))
-	c.Raftup("backup", "restore", file, "--yes").OK(t)
-	refused("the first credential, after a restore", first, own)
-	refused("the replaced administrator, after a restore", c.Client, "default")
-	*c = *harness.Attach(t, c.Name)
+	replaced := c.Client
+	load.Pause(func() {
+		c.Raftup("user", "add", "admin", "--replace").OK(t)
+		*c = *harness.Attach(t, c.Name)
+	})
+	refused("the replaced administrator", replaced, "default")
+	load.Check(t)
+
+	restore := func(when string, lost ...string) (result harness.Result) {
+		load.Pause(func() {
+			c.Raftup("stop").OK(t)
+			for _, path := range lost {
+				harness.Must(t, os.Remove(path))
+			}
+			harness.Must(t, os.Truncate(c.Folder.SpecFile(), 10))
+			result = c.Raftup("backup", "restore", file, "--yes")
+			result.OK(t)
+			*c = *harness.Attach(t, c.Name)
+		})
+		refused("the first credential, "+when, first, own)
+		refused("the replaced administrator, "+when, replaced, "default")
+		return result
+	}
+	restore("after a restore", filepath.Join(c.Folder.AuthorityDir(), "ca.pem"))
+	restored := restore("after a restore without today's list", identity.AuthorityDir(c.Folder.AuthorityDir()).UsersFile())
+	harness.Must(t, harness.Contains(restored.Stderr, "raftup user add intern"))
 	if bindings := c.Kubectl("get", "rolebindings,clusterrolebindings", "-A", "-l", "raftup.dev/user", "-o", "name").OK(t); bindings != "" {
 		t.Errorf("these are left: %s", bindings)
 	}

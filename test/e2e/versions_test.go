@@ -74,6 +74,8 @@ func TestMinorUpgradeDrainsAsRoot(t *testing.T) {
 	lab.Machine(t, "ash", lab.Subnet(t, "198.18.1", 1500), 11)
 	harness.Run(lab.Enroll(c, "ash")).OK(t)
 	expectKubernetes(t, c, "v1.33")
+	load := harness.StartLoad(t, c, "ash")
+	load.Replaceable(t)
 	upgrade := func(args ...string) harness.Result {
 		return c.Raftup(append([]string{"upgrade", "--yes", "--kubernetes-from", harness.Kubernetes(t, "1.34")}, args...)...)
 	}
@@ -98,9 +100,11 @@ func TestMinorUpgradeDrainsAsRoot(t *testing.T) {
 	if cordoned() != "" {
 		t.Error("the machine stays cordoned")
 	}
+	load.CheckReplaced(t)
 	c.Kubectl("delete", "pdb", "steady").OK(t)
 	t.Log(c.Raftup("upgrade", "--yes").OK(t))
 	expectKubernetes(t, c, "v1.34")
+	load.CheckReplaced(t)
 	c.Kubectl("rollout", "status", "deployment/web").OK(t)
 	c.Raftup("upgrade", "--yes", "--kubernetes-from", harness.Kubernetes(t, "1.33")).Fails(t, "cannot go back")
 }

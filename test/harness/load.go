@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,6 +25,9 @@ type Load struct {
 	// mu is held during each write to the API.
 	mu           sync.Mutex
 	acknowledged []string
+	// written is the last number that the Writer was seen to say. It is kept only once replaceable is set, since a pod's log goes with it.
+	written     int
+	replaceable bool
 }
 
 // StartLoad keeps it up until the test ends.
@@ -55,6 +59,56 @@ func (l *Load) write(ctx context.Context, name string) {
 	if _, err := l.cluster.Client.CoreV1().ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); err == nil {
 		l.acknowledged = append(l.acknowledged, name)
 	}
+	if l.replaceable {
+		// The pod or its node may be away.
+		said, _ := l.cluster.Client.CoreV1().Pods("default").GetLogs(l.Writer.Name, &corev1.PodLogOptions{TailLines: new(int64(1))}).DoRaw(ctx)
+		number, _ := strconv.Atoi(strings.TrimSpace(string(said)))
+		l.written = max(l.written, number)
+	}
+}
+
+// Replaceable gives the Writer a controller, so that a drain may end it. CheckReplaced follows each such drain.
+func (l *Load) Replaceable(t testing.TB) {
+	t.Helper()
+	template := &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: l.Writer.Labels}, Spec: l.Writer.Spec}
+	template.Spec.NodeName = ""
+	controller := &corev1.ReplicationController{ObjectMeta: metav1.ObjectMeta{Name: "load"}, Spec: corev1.ReplicationControllerSpec{Template: template}}
+	_, err := l.cluster.Client.CoreV1().ReplicationControllers("default").Create(t.Context(), controller, metav1.CreateOptions{})
+	Must(t, err)
+	l.cluster.AwaitPod(t, l.Writer, func(pod *corev1.Pod) bool { return metav1.GetControllerOf(pod) != nil })
+	Eventually(t, "the writer's log", func() (err error) {
+		l.Pause(func() {
+			if l.replaceable = true; l.written == 0 {
+				err = errors.New("it has said nothing")
+			}
+		})
+		return err
+	})
+}
+
+// CheckReplaced is Check for the Writer's successor, which must have found all that the Writer said it had written.
+func (l *Load) CheckReplaced(t testing.TB) {
+	t.Helper()
+	var next *corev1.Pod
+	var first int
+	Eventually(t, "the writer's successor", func() error {
+		pods, err := l.cluster.Client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app=load"})
+		if err != nil {
+			return err
+		} else if len(pods.Items) != 1 || pods.Items[0].UID == l.Writer.UID || !Ready(&pods.Items[0]) {
+			return errors.New(l.cluster.Kubectl("get", "pods", "-n", "default", "-l", "app=load").String())
+		}
+		next = &pods.Items[0]
+		_, err = fmt.Sscan(l.cluster.Kubectl("logs", "-n", "default", next.Name).Stdout, &first)
+		return err
+	})
+	l.Pause(func() {
+		if first <= l.written {
+			t.Errorf("%d was written, and the next writer began with %d", l.written, first)
+		}
+		l.Writer = next
+	})
+	l.Check(t)
 }
 
 // Pause holds the writes to the API back while it does something.
