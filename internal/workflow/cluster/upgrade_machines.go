@@ -28,7 +28,7 @@ const (
 // checkAgents wants an answer from each machine that is to fetch the release, and room for it.
 func (u *Upgrade) checkAgents(ctx context.Context, names []string) (err error) {
 	c := u.cluster
-	if len(names) == 0 || c.keeperRelease() != c.Spec.Release {
+	if len(names) == 0 || c.answeringRelease() != c.Spec.Release {
 		return nil // After a crash no release may speak to the keeper, until the upgrade has replaced it.
 	}
 	waiting, cancel := context.WithTimeout(ctx, answerPatience)
@@ -54,6 +54,14 @@ func (u *Upgrade) checkAgents(ctx context.Context, names []string) (err error) {
 		}
 	}
 	return err
+}
+
+// answeringRelease is that of whoever takes a command's calls.
+func (c *Cluster) answeringRelease() string {
+	if c.Spec.Detached {
+		return c.Spec.Release
+	}
+	return c.keeperRelease()
 }
 
 // keeperRelease is that of the keeper that runs, if one does.

@@ -118,7 +118,7 @@ func (u *Upgrade) checkNodes(ctx context.Context) (err error) {
 			problem = u.request.SSH.Check(ctx, *machine, machineRoom)
 		} else if machine != nil {
 			fetching = append(fetching, machine.Name)
-			if c.keeperRelease() == u.target.Release {
+			if c.answeringRelease() == u.target.Release {
 				problem = c.CheckMachine(ctx, machine.Name)
 			}
 		}
