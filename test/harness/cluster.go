@@ -95,6 +95,14 @@ func attach(name string) (*Cluster, error) {
 	return c, err
 }
 
+// Reattach reads the cluster's kubeconfig again, after it has changed.
+func (c *Cluster) Reattach(t testing.TB) {
+	t.Helper()
+	again, err := attach(c.Name)
+	Must(t, err)
+	c.REST, c.Client = again.REST, again.Client
+}
+
 // Command prepares a run of raftup on this cluster.
 func (c *Cluster) Command(args ...string) *exec.Cmd {
 	cmd := Command(args...)

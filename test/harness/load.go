@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 )
 
 // counts says each number only once it is on the disk.
@@ -24,6 +25,8 @@ type Load struct {
 	cluster *Cluster
 	// mu is held during each write to the API.
 	mu           sync.Mutex
+	api          kubernetes.Interface
+	server       string
 	acknowledged []string
 	// written is the last number that the Writer was seen to say. It is kept only once replaceable is set, since a pod's log goes with it.
 	written     int
@@ -39,7 +42,7 @@ func StartLoad(t testing.TB, c *Cluster, node string) *Load {
 	pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
 	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "load"}}}}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
-	l := &Load{Writer: c.RunPod(t, pod), cluster: c}
+	l := &Load{Writer: c.RunPod(t, pod), cluster: c, api: c.Client, server: c.REST.Host}
 	var writing sync.WaitGroup
 	t.Cleanup(writing.Wait)
 	writing.Go(func() {
@@ -56,8 +59,11 @@ func (l *Load) write(ctx context.Context, name string) {
 	defer l.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if _, err := l.cluster.Client.CoreV1().ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); err == nil {
+	if _, err := l.api.CoreV1().ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); err == nil {
 		l.acknowledged = append(l.acknowledged, name)
+	} else if again, err := attach(l.cluster.Name); err == nil && again.REST.Host != l.server {
+		// The cluster has moved.
+		l.api, l.server = again.Client, again.REST.Host
 	}
 	if l.replaceable {
 		// The pod or its node may be away.

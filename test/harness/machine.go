@@ -16,6 +16,8 @@ import (
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/linux/sandbox"
+	"raftup.dev/raftup/internal/network/testnet"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/release"
 )
 
@@ -44,6 +46,7 @@ type Machine struct {
 	Network *netns.Namespace
 
 	hostname string
+	router   string
 	init     process.Record
 	cgroup   cgroup.Group
 	disk     *Disk
@@ -148,6 +151,35 @@ func (m *Machine) PowerOff(t testing.TB) {
 	Must(t, m.cgroup.Remove(context.Background()))
 }
 
+// Boot is PowerOn for an enrolled machine, with a network as fresh as after a real boot. It starts the node, as there is no systemd to.
+func (m *Machine) Boot(t testing.TB) {
+	t.Helper()
+	m.PowerOn(t)
+	m.Shell("ip link delete raftup0; nft flush ruleset; ip link set eth0 up; ip route replace default via " + m.router + "; " + nodefs.Executable + " machine start").OK(t)
+}
+
+// Unplug cuts the machine off its network, until Plug or Boot. Without that, its kernel would answer for it even when it is off.
+func (m *Machine) Unplug(t testing.TB) {
+	t.Helper()
+	testnet.IP(t, m.Network, "link set eth0 down")
+}
+
+// Plug undoes Unplug.
+func (m *Machine) Plug(t testing.TB) {
+	t.Helper()
+	testnet.IP(t, m.Network, "link set eth0 up")
+	testnet.IP(t, m.Network, "route replace default via "+m.router)
+}
+
+// Freeze stops all the machine's processes, until the result is called.
+func (m *Machine) Freeze(t testing.TB) (thaw func()) {
+	t.Helper()
+	thaw = func() { Must(t, m.cgroup.Thaw()) }
+	t.Cleanup(func() { _ = m.cgroup.Thaw() }) // It may be off by then.
+	Must(t, m.cgroup.Freeze(t.Context()))
+	return thaw
+}
+
 // CutPower is PowerOff, but also loses all that was not synced.
 func (m *Machine) CutPower(t testing.TB) {
 	t.Helper()
@@ -182,8 +214,8 @@ func (m *Machine) Shell(script string) Result {
 }
 
 func (m *Machine) logFailure(t testing.TB) {
-	for _, program := range []string{"sshd", "raftup/agent", "raftup/containerd", "raftup/kubelet", "raftup/kube-proxy"} {
-		if lines := (process.Record{LogFile: m.Root + "/var/log/" + program + ".log"}).Tail(6); len(lines) > 0 {
+	for _, program := range []string{"sshd", "raftup/agent", "raftup/etcd", "raftup/kube-apiserver", "raftup/containerd", "raftup/kubelet", "raftup/kube-proxy"} {
+		if lines := (process.Record{LogFile: m.Root + "/var/log/" + program + ".log"}).Tail(10); len(lines) > 0 {
 			t.Logf("%s on %s:\n%s", program, m.Name, strings.Join(lines, "\n"))
 		}
 	}

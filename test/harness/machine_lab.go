@@ -103,6 +103,7 @@ func (l *Lab) Machine(t testing.TB, name string, subnet *Subnet, number int) *Ma
 	t.Helper()
 	hostname, _, _ := strings.Cut(name, "_")
 	m := newMachine(t, name, hostname, l)
+	m.router = subnet.Prefix + ".1"
 	address, port := fmt.Sprint(subnet.Prefix, ".", number), l.newLink()
 	testnet.IP(t, subnet.router, fmt.Sprintf("link add %s mtu %d master %s up type veth peer name eth0 mtu %[2]d netns /proc/%[4]d/fd/%[5]d",
 		port, subnet.mtu, subnet.bridge, os.Getpid(), m.Network.FD()))
