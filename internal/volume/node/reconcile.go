@@ -58,6 +58,9 @@ func (r *reconciler) provision(ctx context.Context, hv *v1.HostVolume) error {
 				fmt.Sprintf("node %s was replaced, and does not find the data: mount its disk where it was, or release the volume with `raftup volume delete`", r.node.name))
 		})
 	}
+	if hv.Spec.HostPath != "" && hv.Status.Path == "" {
+		r.reclaimForgotten(ctx)
+	}
 	attempt, stop := context.WithCancel(ctx)
 	defer stop()
 	if hv.Status.Path == "" {
@@ -109,6 +112,15 @@ func (r *reconciler) erase(ctx context.Context, hv *v1.HostVolume) error {
 			volume.SetCondition(hv, volume.Provisioned, false, volume.ReasonErased, "")
 		}
 	}))
+}
+
+// reclaimForgotten comes before a folder is registered, which a volume may hold that the node has only just lost sight of, as after a restore.
+func (r *reconciler) reclaimForgotten(ctx context.Context) {
+	for _, id := range r.known() {
+		if objects, err := r.placed.ByIndex(idIndex, id); err == nil && len(objects) == 0 {
+			_ = r.reclaim(ctx, id) // Its own turn tries again.
+		}
+	}
 }
 
 // reclaim handles a volume that has outlived its HostVolume. Its data stays
