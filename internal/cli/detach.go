@@ -7,6 +7,8 @@ import (
 
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
+	"raftup.dev/raftup/internal/workflow/handover"
+	"raftup.dev/raftup/internal/workflow/images"
 )
 
 func newDetachCommand(app *app) *cobra.Command {
@@ -19,7 +21,7 @@ func newDetachCommand(app *app) *cobra.Command {
 		Example: "  raftup detach --api-address 192.0.2.100",
 		Args:    noArgs,
 	}
-	request := cluster.DetachRequest{}
+	request := cluster.DetachRequest{Images: images.HandOver, History: handover.History}
 	cmd.Flags().BoolVar(&request.Force, "force", false, "end the sandboxes' pods that nothing makes again, and ignore disruption budgets")
 	lan, timeout := addLANFlags(cmd), addTimeoutFlag(cmd)
 	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) (err error) {
@@ -39,5 +41,11 @@ func newDetachCommand(app *app) *cobra.Command {
 // addLANFlags adds the flags for a cluster's addresses on the network of its control planes. The result reads them.
 func addLANFlags(cmd *cobra.Command) func() (spec.LAN, error) {
 	api := cmd.Flags().String("api-address", "", "serve the API at this free `IP`, which moves between the machines that are control planes, or under this name for them")
-	return func() (spec.LAN, error) { return spec.LAN{APIAddress: *api}, nil }
+	balancers := cmd.Flags().String("load-balancer-range", "", "give LoadBalancer Services the free addresses in this `RANGE` on those machines' network, as FIRST-LAST or a CIDR")
+	return func() (lan spec.LAN, err error) {
+		if lan.APIAddress = *api; *balancers != "" {
+			lan.LoadBalancers, err = spec.ParseAddressRange(*balancers)
+		}
+		return lan, err
+	}
 }

@@ -67,7 +67,7 @@ func NewCommand() *cobra.Command {
 		newStopCommand(app), newStartCommand(app), newDeleteCommand(app),
 		newWriteConfigCommand(app), newKubectlCommand(app), newKindCommand(), newNodeCommand(app), newPortCommand(app),
 		newMountCommand(app), newExecCommand(app),
-		newEnrollCommand(app), newUnenrollCommand(app), newConnectCommand(app), newMachineCommand(),
+		newEnrollCommand(app), newUnenrollCommand(app), newDetachCommand(app), newConnectCommand(app), newMachineCommand(),
 		newLoadImageCommand(app), newImageCommand(app), newSnapshotCommand(app),
 		newConfigureCommand(app), newUpgradeCommand(app), newBackupCommand(app), newUserCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),

@@ -22,7 +22,7 @@ func (d detachment) check(ctx context.Context) error {
 	} else if err := d.Folder.RequireRunning(); err != nil {
 		return err
 	}
-	errs := []error{d.checkVolumes(), d.checkHost(), d.checkMachines(ctx)}
+	errs := []error{d.checkVolumes(), d.checkHost(), d.checkMachines(ctx), d.lan().LAN.Validate(d.Spec)}
 	if len(machines) > 1 && d.lan().LAN.APIAddress == "" {
 		errs = append(errs, errors.New("a kubeconfig holds one address, which must outlast any one machine: give --api-address a free address on the machines' network, or a name for them"))
 	}

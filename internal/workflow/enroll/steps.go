@@ -71,8 +71,11 @@ func (r *run) admit(ctx context.Context) (err error) {
 	}
 	if len(admitted) == 0 {
 		return nil
+	} else if r.draft.LAN = r.LAN.Over(r.draft.LAN); r.draft.LAN != r.cluster.Spec.LAN {
+		if err := r.draft.LAN.Validate(r.draft); err != nil {
+			return err
+		}
 	}
-	r.draft.LAN = r.LAN.Over(r.draft.LAN)
 	if r.DryRun || r.PrintHost || spec.Alike(r.draft.Machines, r.cluster.Spec.Machines) && r.draft.LAN == r.cluster.Spec.LAN {
 		return nil
 	}
