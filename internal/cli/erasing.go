@@ -10,7 +10,7 @@ import (
 
 // erasing lists the commands that erase something of the cluster that they act on.
 var erasing = []string{
-	"raftup configure", "raftup delete", "raftup detach", "raftup image remove", "raftup node remove",
+	"raftup configure", "raftup delete", "raftup detach", "raftup image remove", "raftup node remove", "raftup recover",
 	"raftup snapshot restore", "raftup unenroll", "raftup user remove", "raftup volume delete",
 }
 

@@ -17,7 +17,7 @@ var (
 	// outside an ordinary user's namespace, where ssh, Docker and Podman would take that user for root.
 	touchesNodes = []string{
 		"create", "start", "stop", "delete", "detach", "doctor", "support-bundle", "exec",
-		"node add", "node remove", "node shell", "snapshot save", "snapshot restore", "snapshot delete", "backup restore",
+		"node add", "node remove", "node shell", "snapshot save", "snapshot restore", "snapshot delete", "backup restore", "recover",
 	}
 )
 

@@ -69,7 +69,7 @@ func NewCommand() *cobra.Command {
 		newMountCommand(app), newExecCommand(app),
 		newEnrollCommand(app), newUnenrollCommand(app), newDetachCommand(app), newConnectCommand(app), newMachineCommand(),
 		newLoadImageCommand(app), newImageCommand(app), newSnapshotCommand(app),
-		newConfigureCommand(app), newUpgradeCommand(app), newBackupCommand(app), newUserCommand(app),
+		newConfigureCommand(app), newUpgradeCommand(app), newBackupCommand(app), newRecoverCommand(app), newUserCommand(app),
 		newVolumeCommand(app), newOperatorCommand(app),
 		newMonitorCommand(app), newWhyCommand(app), newDashboardCommand(app),
 		newDoctorCommand(app), newSupportBundleCommand(app), newVersionCommand(),

@@ -68,7 +68,7 @@ A node that fails goes back, and the rest are left alone. After a failure or a c
 		if _, err := wish(); err != nil {
 			return err
 		}
-		if stored, err := app.folder().Load(); err == nil && !app.folder().Init().Running() && !*dryRun && (*yes || stored.Upgrading) {
+		if stored, err := app.folder().Load(); err == nil && app.folder().RequireRunning() != nil && !*dryRun && (*yes || stored.Upgrading) {
 			if err := app.startAsItIs(cmd); err != nil {
 				return err
 			}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,7 +15,6 @@ import (
 	raftupv1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/base/rpc"
-	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
@@ -142,10 +140,7 @@ func (r *trio) rebuild(t *testing.T) {
 	r.awaitWrite(t)
 	harness.Run(r.lab.Enroll(r.Cluster, "cedar")).OK(t)
 	r.awaitWell(t, 4)
-	members, err := keeperapi.ListMembers.Call(t.Context(), keeperapi.Connect(r.Folder), rpc.Nothing{})
-	if err != nil || len(members) != 3 || slices.ContainsFunc(members, func(member agentapi.Member) bool { return member.Learner || !member.Healthy }) {
-		t.Errorf("etcd's members are %+v: %v", members, err)
-	}
+	r.awaitMembers(t)
 }
 
 func (r *trio) cutPower(t *testing.T) {

@@ -104,7 +104,17 @@ func (r *trio) awaitWell(t *testing.T, nodes int) {
 // containers lists every container that runs, so that a restart shows.
 func (r *trio) containers(t *testing.T) string {
 	t.Helper()
-	return r.Kubectl("get", "pods", "-A", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status.containerStatuses[*].containerID}{"\n"}{end}`).OK(t)
+	pods, err := r.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
+	harness.Must(t, err)
+	var list strings.Builder
+	for _, pod := range pods.Items {
+		for _, container := range pod.Status.ContainerStatuses {
+			if pod.DeletionTimestamp == nil {
+				fmt.Fprintln(&list, pod.Name, container.ContainerID)
+			}
+		}
+	}
+	return list.String()
 }
 
 // computer is another administrator's, with a state folder, a kubeconfig and SSH aliases of its own.

@@ -41,6 +41,8 @@ func (a *agent) converge(lifetime context.Context, order agentapi.Order) (agenta
 	switch {
 	case err != nil:
 	case c.busy || changeover.UnderWay():
+	case wanted.Epoch < a.node.Epoch && wanted.Kind == nodeconfig.Machine && wanted.Role == a.node.Role:
+		return progress, errors.New("the order comes from before etcd began again")
 	case wanted.Role != a.node.Role:
 		progress.Failure = "it is to be a " + string(wanted.Role) + ", and that enrolment has not ended: enroll it again"
 	case unreadable != nil:

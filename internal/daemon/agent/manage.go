@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
+	"time"
 
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
@@ -40,6 +41,7 @@ func (a *agent) stewardServices() []service.Service {
 	}
 	return []service.Service{
 		{Name: "record", Run: place.follow},
+		service.Every(time.Minute, "backups", a.keepBackups),
 		{Name: "management", Run: with(func(ctx context.Context, own *steward.Steward) error { return a.serveManagement(ctx, place, own) })},
 		{Name: "steward", Run: with(func(ctx context.Context, own *steward.Steward) error {
 			for stored := place.Record(); !stored.Description.Detached; stored = place.Record() {
@@ -62,6 +64,8 @@ func (a *agent) serveManagement(ctx context.Context, place *seat, own *steward.S
 	mux := http.NewServeMux()
 	own.Handle(mux)
 	keeperapi.TakeOver.HandleOrder(mux, place.takeOver)
+	place.handleBackups(mux)
+	handlePrograms(mux)
 	a.handleManagement(mux)
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(a.node.Tunnel.LANAddress, nodefs.ManagementPort)))
 	if err != nil {

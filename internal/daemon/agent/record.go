@@ -62,7 +62,8 @@ func publishRecord(ctx context.Context, keepers record.Record) error {
 }
 
 func newer(one, other record.Record) record.Record {
-	if other.Serial > one.Serial {
+	// Members that went on in an earlier epoch may have written later.
+	if cmp.Or(cmp.Compare(other.Description.Epoch, one.Description.Epoch), cmp.Compare(other.Serial, one.Serial)) > 0 {
 		return other
 	}
 	return one
@@ -97,14 +98,20 @@ func (s *seat) Change(ctx context.Context, change func(*record.Record) error) er
 }
 
 // exchange changes the record in etcd, and keeps the outcome on this machine. If etcd has
-// an older one than the machine, it comes from a backup, and today's machines and users must hold.
+// an older one than the machine, it comes from a backup, and today's machines and users hold.
 func (s *seat) exchange(ctx context.Context, change func(*record.Record) error) error {
 	s.storing.Lock()
 	defer s.storing.Unlock()
 	result, err := changeInEtcd(ctx, func(stored record.Record) (record.Record, error) {
 		latest := newer(stored, s.Record())
 		next := latest
-		next.Ahead = next.Ahead || latest.Description.Detached && latest.Serial > stored.Serial
+		if epoch := s.agent.node.Epoch; next.Description.Detached && stored.Description.Epoch < epoch {
+			// Only the node that has begun an epoch finds an earlier one in that epoch's data.
+			if !s.agent.member.Settled(ctx) {
+				return stored, errors.New("this control plane has yet to join etcd again")
+			}
+			next.Description.Epoch, next.Ahead, next.Trial = epoch, true, record.Trial{}
+		}
 		err := change(&next)
 		next, _ = next.After(latest)
 		return next, err

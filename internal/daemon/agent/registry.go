@@ -43,7 +43,7 @@ func agentTLS() (*tls.Config, error) {
 
 func (a *agent) newReplica() *depot.Replica {
 	at := func(address netip.Addr) netip.AddrPort { return netip.AddrPortFrom(address, nodefs.RegistryPort) }
-	replica := &depot.Replica{Store: nodefs.ImagesDir, Ledger: loadedImages, Peers: depot.Peers{TLS: agentTLS}}
+	replica := &depot.Replica{Store: nodefs.ImagesDir, Ledger: loadedImages, Epoch: a.node.Epoch, Peers: depot.Peers{TLS: agentTLS}}
 	replica.Keeper = func() netip.AddrPort {
 		if a.record.Last().Description.Detached {
 			return netip.AddrPort{}

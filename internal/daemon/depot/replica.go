@@ -33,6 +33,8 @@ const listingFormat = 1
 type listing struct {
 	FormatVersion int           `json:"formatVersion"`
 	Images        store.Catalog `json:"images"`
+	// Epoch is the cluster's when the list was written.
+	Epoch int `json:"epoch,omitempty"`
 	// Replaced are the images that a load has pushed out, until it is known to work.
 	Replaced store.Catalog `json:"replaced,omitempty"`
 }
@@ -42,6 +44,8 @@ type Replica struct {
 	Store  store.Store
 	Ledger Ledger
 	Peers  Peers
+	// Epoch is the cluster's.
+	Epoch int
 	// Keeper is invalid once the cluster is detached.
 	Keeper func() netip.AddrPort
 
@@ -49,7 +53,7 @@ type Replica struct {
 	latest atomic.Pointer[store.Catalog]
 }
 
-// decode lets this copy stand in for a ledger that has been restored from before the move.
+// decode lets this copy stand in for a ledger that has been restored, since a backup holds no images.
 func (r *Replica) decode(value []byte) (listed listing, err error) {
 	if len(value) == 0 && r.Keeper().IsValid() {
 		return listed, errors.New("the keeper has yet to list the loaded images")
@@ -57,6 +61,9 @@ func (r *Replica) decode(value []byte) (listed listing, err error) {
 		listed.Images, err = r.Store.Catalog()
 	} else if err = json.Unmarshal(value, &listed); err == nil && listed.FormatVersion > listingFormat {
 		err = errors.New("a newer raftup has listed the loaded images: finish the upgrade")
+	} else if err == nil && listed.Epoch < r.Epoch {
+		listed = listing{}
+		listed.Images, err = r.Store.Catalog()
 	}
 	return listed, err
 }
@@ -84,7 +91,7 @@ func (r *Replica) change(ctx context.Context, edit func(*listing) error) error {
 		} else if err := edit(&listed); err != nil {
 			return nil, err
 		}
-		listed.FormatVersion = listingFormat
+		listed.FormatVersion, listed.Epoch = listingFormat, r.Epoch
 		return json.Marshal(listed)
 	})
 }
@@ -138,7 +145,7 @@ func (r *Replica) FollowKeeper(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
 	defer cancel()
 	return r.Ledger.Change(ctx, func(value []byte) ([]byte, error) {
-		listed := listing{FormatVersion: listingFormat}
+		listed := listing{FormatVersion: listingFormat, Epoch: r.Epoch}
 		if err := r.Peers.askOne(ctx, r.Keeper(), catalogPath, into(&listed.Images)); err != nil {
 			return nil, fmt.Errorf("ask the keeper for the loaded images: %w", err)
 		}

@@ -58,7 +58,7 @@ func checkChange(before record.Record, change keeperapi.Change, wanted *spec.Clu
 		return nil
 	}
 	if settings := keeperapi.SettingsOf(stored); settings != change.Base && settings != keeperapi.SettingsOf(wanted) {
-		return errOvertaken
+		return fmt.Errorf("%w; if this stays, the cluster has settings that only a newer raftup knows", errOvertaken)
 	} else if len(wanted.Nodes) > 0 || !wanted.Detached || wanted.ID != stored.ID {
 		return errors.New("the cluster has left the computer that made it, and has no sandboxes: add machines with `raftup enroll`")
 	}

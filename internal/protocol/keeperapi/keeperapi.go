@@ -73,11 +73,30 @@ var (
 var (
 	// TakeOver ends the keeper's say, provided that the record has reached the given serial.
 	TakeOver = rpc.Method[int64, rpc.Nothing]{Path: "/take-over"}
+	// InspectData says what its member of etcd has.
+	InspectData = rpc.Method[rpc.Nothing, Data]{Path: "/inspect-data"}
+	// BeginEpoch has it start again in a later epoch.
+	BeginEpoch = rpc.Method[Beginning, rpc.Nothing]{Path: "/begin-epoch"}
 	// AnswerProbes has the tunnel's port answer a new machine's probes, until its caller hangs up.
 	AnswerProbes = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/answer-probes"}
 	// Probe measures the path to a new machine.
 	Probe = rpc.Method[netip.Addr, tunnel.Path]{Path: "/probe"}
 )
+
+// Data is the reply of InspectData.
+type Data struct {
+	// Epoch is the one that the agent runs in. Kept is set if the member has data of it, and Quorum if it has a leader too.
+	Epoch  int  `json:"epoch"`
+	Kept   bool `json:"kept"`
+	Quorum bool `json:"quorum"`
+}
+
+// Beginning is the request of BeginEpoch.
+type Beginning struct {
+	Epoch int `json:"epoch"`
+	// Survivor has it begin alone from its own data. Otherwise it waits to join whoever has begun.
+	Survivor bool `json:"survivor,omitempty"`
+}
 
 // UsersChange is the request of SetUsers.
 type UsersChange struct {

@@ -55,6 +55,7 @@ type Manifest struct {
 type Backup struct {
 	Manifest
 	archive *zip.Reader
+	whole   *io.SectionReader
 }
 
 // Open checks a file, which has to stay open for as long as the Backup is used.
@@ -63,7 +64,7 @@ func Open(file *os.File) (*Backup, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := new(Backup)
+	b := &Backup{whole: io.NewSectionReader(file, 0, info.Size())}
 	if b.archive, err = zip.NewReader(file, info.Size()); err != nil {
 		return nil, errors.New("it is cut short, or not from `raftup backup save`")
 	}
@@ -75,6 +76,9 @@ func Open(file *os.File) (*Backup, error) {
 	}
 	return b, nil
 }
+
+// Whole reads the file from its start.
+func (b *Backup) Whole() io.Reader { return io.NewSectionReader(b.whole.Outer()) }
 
 func (b *Backup) open(name string, limit int64) (fs.File, int64, error) {
 	part, err := b.archive.Open(name)

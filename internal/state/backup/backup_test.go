@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -26,7 +27,7 @@ func open(t *testing.T, content []byte) (*Backup, error) {
 }
 
 func saved(t *testing.T) []byte {
-	path, err := Daily.Add(t.Context(), newCluster(t, database()))
+	path, err := add(t, Daily, newCluster(t, database()))
 	must(t, err)
 	content, err := os.ReadFile(path)
 	must(t, err)
@@ -112,7 +113,7 @@ func TestASeriesDropsItsOldestOnlyForAGoodBackup(t *testing.T) {
 		for _, name := range earlier {
 			must(t, disk.WriteFile(filepath.Join(folder.BackupsDir(), name), nil, 0o600))
 		}
-		added, err := BeforeUpgrade.Add(t.Context(), folder)
+		added, err := add(t, BeforeUpgrade, folder)
 		if (err == nil) != good {
 			t.Fatalf("error = %v", err)
 		} else if good {
@@ -127,4 +128,8 @@ func TestASeriesDropsItsOldestOnlyForAGoodBackup(t *testing.T) {
 			t.Errorf("the folder holds %q, want %q", got, want)
 		}
 	}
+}
+
+func add(t *testing.T, series Series, folder home.Cluster) (string, error) {
+	return series.Add(folder, func(file *os.File) error { return Save(t.Context(), folder, file) })
 }

@@ -11,30 +11,39 @@ import (
 	"net"
 	"os"
 	"path"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"raftup.dev/raftup/internal/base/patience"
-	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/etcddir"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// Save fills an empty file from a serving cluster, and reads it back.
+// Save fills an empty file from a cluster's sandboxes, and reads it back.
 func Save(ctx context.Context, folder home.Cluster, file *os.File) error {
 	cluster, err := folder.Load()
 	if err != nil {
 		return err
 	}
+	node, err := freshest(ctx, folder, cluster)
+	if err != nil {
+		return fmt.Errorf("get a snapshot from etcd: %w", err)
+	}
+	etcd, err := connect(folder, node)
+	if err != nil {
+		return err
+	}
+	defer etcd.Close()
+	return Write(ctx, cluster, folder, etcd, file)
+}
+
+// Write is Save for whoever has the cluster's keys in a folder, and a connection to etcd.
+func Write(ctx context.Context, cluster *spec.Cluster, folder home.Cluster, etcd *grpc.ClientConn, file *os.File) (err error) {
 	manifest := Manifest{FormatVersion: formatVersion, Created: time.Now().UTC().Truncate(time.Second), Cluster: *cluster, Machines: cluster.Machines}
 	if manifest.Files, err = readFiles(os.DirFS(folder.Dir)); err != nil {
 		return err
@@ -50,7 +59,7 @@ func Save(ctx context.Context, folder home.Cluster, file *os.File) error {
 	if part, err = archive.Create(databaseName); err != nil {
 		return err
 	}
-	if err := copyDatabase(ctx, folder, cluster, part); err != nil {
+	if err := copyDatabase(ctx, etcd, part); err != nil {
 		return fmt.Errorf("get a snapshot from etcd: %w", err)
 	}
 	if err := errors.Join(archive.Close(), file.Sync()); err != nil {
@@ -121,16 +130,7 @@ func freshest(ctx context.Context, folder home.Cluster, cluster *spec.Cluster) (
 	return best, nil
 }
 
-func copyDatabase(ctx context.Context, folder home.Cluster, cluster *spec.Cluster, to io.Writer) error {
-	node, err := freshest(ctx, folder, cluster)
-	if err != nil {
-		return err
-	}
-	conn, err := connect(folder, node)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+func copyDatabase(ctx context.Context, conn *grpc.ClientConn, to io.Writer) error {
 	stream, err := etcdserverpb.NewMaintenanceClient(conn).Snapshot(ctx, new(etcdserverpb.SnapshotRequest))
 	for err == nil {
 		var piece *etcdserverpb.SnapshotResponse
@@ -142,53 +142,4 @@ func copyDatabase(ctx context.Context, folder home.Cluster, cluster *spec.Cluste
 		}
 	}
 	return err
-}
-
-// Series is one kind of the backups that a cluster keeps in its own folder.
-type Series struct {
-	prefix string
-	kept   int
-}
-
-// The series.
-var (
-	Daily         = Series{"daily-", 5}
-	BeforeUpgrade = Series{"before-upgrade-", 3}
-)
-
-// Files lists them from the oldest to the newest.
-func (s Series) Files(folder home.Cluster) (paths []string) {
-	entries, _ := os.ReadDir(folder.BackupsDir()) // There are none.
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), s.prefix) {
-			paths = append(paths, filepath.Join(folder.BackupsDir(), entry.Name()))
-		}
-	}
-	return paths
-}
-
-// Add makes another, and only then removes the oldest.
-func (s Series) Add(ctx context.Context, folder home.Cluster) (string, error) {
-	if err := disk.MakeFolder(folder.BackupsDir(), 0o700); err != nil {
-		return "", err
-	}
-	// A crash may have left some.
-	leftovers := Series{prefix: "." + s.prefix}.Files(folder)
-	earlier := s.Files(folder)
-	name := filepath.Join(folder.BackupsDir(), s.prefix+time.Now().UTC().Format("20060102-150405")+".zip")
-	pending, err := renameio.NewPendingFile(name, renameio.WithTempDir(folder.BackupsDir()), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = pending.Cleanup() }()
-	if err := Save(ctx, folder, pending.File); err != nil {
-		return "", err
-	}
-	if err := errors.Join(pending.CloseAtomicallyReplace(), disk.Sync(folder.BackupsDir())); err != nil {
-		return "", err
-	}
-	for _, old := range slices.Concat(leftovers, earlier[:max(0, len(earlier)+1-s.kept)]) {
-		err = errors.Join(err, disk.RemoveFile(old))
-	}
-	return name, err
 }

@@ -175,3 +175,16 @@ func Sum(path string) (string, error) {
 	_, err = io.Copy(hash, file)
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
+
+// Place stores a program that comes from elsewhere. The caller excludes other callers.
+func Place(program io.Reader, path string) error {
+	partial, err := os.OpenFile(path+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer partial.Close()
+	if _, err := io.Copy(partial, program); err != nil {
+		return err
+	}
+	return Publish(partial, path)
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -99,15 +98,7 @@ func copyProgram(from, to string) error {
 		return err
 	}
 	defer source.Close()
-	partial, err := os.OpenFile(to+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	defer partial.Close()
-	if _, err := io.Copy(partial, source); err != nil {
-		return err
-	}
-	return download.Publish(partial, to)
+	return download.Place(source, to)
 }
 
 // Prune removes the builds from folders that are not needed, and were not used for a day. Fetched ones stay, as a cache.

@@ -32,6 +32,9 @@ type recovery struct {
 // Recover is Create for the cluster in a backup. It keeps its keys, so the machines that are named go on working.
 func Recover(ctx context.Context, state home.Home, saved *backup.Backup, machines []string, wish kubebuild.Wish, timeout time.Duration, report *progress.Reporter) error {
 	cluster := saved.Cluster
+	if err := reattach(ctx, &cluster); err != nil {
+		return err
+	}
 	kept, dismissed, err := chooseMachines(&cluster, machines)
 	if err != nil {
 		return err
@@ -40,6 +43,10 @@ func Recover(ctx context.Context, state home.Home, saved *backup.Backup, machine
 	r := recovery{newCreation(state, &config.Request{Cluster: cluster, Kubernetes: wish, Timeout: timeout}, report), saved, dismissed}
 	if _, err := r.run(ctx, r.steps, progress.Step{Run: r.checkName}, progress.Step{Title: "Checking this machine", Run: r.plan}); err != nil {
 		return err
+	}
+	if saved.Cluster.Detached {
+		report.Printf("The cluster runs on this computer, which its machines do not know: run `raftup enroll` for each, and then `raftup detach`.")
+		return nil
 	}
 	return report.Run(ctx, r.rejoinSteps()...)
 }
@@ -144,5 +151,5 @@ func (r recovery) placeDatabase(ctx context.Context) error {
 	if err := disk.MakeFolder(r.Folder.Node(name).Path(nodefs.StateDir), 0o755); err != nil {
 		return err
 	}
-	return r.saved.Unpack(ctx, r.Spec, name, r.Folder.Node(name).Path(nodefs.EtcdDir))
+	return backup.Unpack(ctx, r.saved, r.Spec, name, r.Folder.Node(name).Path(nodefs.EtcdDir))
 }

@@ -48,25 +48,12 @@ func RestoreBackup(ctx context.Context, folder home.Cluster, saved *backup.Backu
 	ctx, cancel := withTimeout(ctx, timeout, len(c.Spec.Nodes))
 	defer cancel()
 	volumes := c.volumesIfServing(ctx)
-	restored := *c.Spec
-	restored.BeginEpoch(time.Now())
-	// No restore erases the database that an earlier one has replaced.
-	unpacked, replaced := filepath.Join(folder.BackupsDir(), "etcd-unpacked"), filepath.Join(folder.BackupsDir(), "etcd-until-"+time.Now().UTC().Format("20060102-150405"))
-	if err := report.Run(ctx,
-		progress.Step{Run: func(context.Context) error {
-			return errors.Join(c.placeMissingFiles(saved, false), disk.MakeFolder(folder.BackupsDir(), 0o700))
-		}},
-		progress.Step{Run: c.checkStart},
-		progress.Step{Title: "Unpacking the backup", Run: func(ctx context.Context) error {
-			return saved.Unpack(ctx, &restored, c.Spec.ControlPlane().Name, unpacked)
-		}},
-		progress.Step{Title: "Stopping the sandboxes", Run: c.stopSandboxes},
-		progress.Step{Run: func(context.Context) error { return c.swapDatabase(unpacked, replaced, restored.Epoch) }},
-	); err != nil {
-		return err
+	if c.Spec.Detached {
+		err = c.restoreOnMachines(ctx, saved)
+	} else if err = c.placeMissingFiles(saved, false); err == nil {
+		err = c.replaceDatabase(ctx, saved, timeout)
 	}
-	report.Printf("The database from before the restore stays in %s until you remove it.", replaced)
-	if err := c.Start(ctx, timeout); err != nil {
+	if err != nil {
 		return err
 	}
 	if err := c.dismissMachines(ctx, dismissed); err != nil {
@@ -74,6 +61,27 @@ func RestoreBackup(ctx context.Context, folder home.Cluster, saved *backup.Backu
 	}
 	c.warnOfForgottenVolumes(ctx, volumes)
 	return report.Run(ctx, c.rejoinSteps()...)
+}
+
+// replaceDatabase starts the sandboxes again with other data.
+func (c *Cluster) replaceDatabase(ctx context.Context, data backup.Database, timeout time.Duration) error {
+	restored, backups := *c.Spec, c.Folder.BackupsDir()
+	restored.BeginEpoch(time.Now())
+	// No restore erases the database that an earlier one has replaced.
+	unpacked, replaced := filepath.Join(backups, "etcd-unpacked"), filepath.Join(backups, "etcd-until-"+time.Now().UTC().Format("20060102-150405"))
+	if err := c.report.Run(ctx,
+		progress.Step{Run: func(context.Context) error { return disk.MakeFolder(backups, 0o700) }},
+		progress.Step{Run: c.checkStart},
+		progress.Step{Title: "Unpacking the database", Run: func(ctx context.Context) error {
+			return backup.Unpack(ctx, data, &restored, c.Spec.ControlPlane().Name, unpacked)
+		}},
+		progress.Step{Title: "Stopping the sandboxes", Run: c.stopSandboxes},
+		progress.Step{Run: func(context.Context) error { return c.swapDatabase(unpacked, replaced, restored.Epoch) }},
+	); err != nil {
+		return err
+	}
+	c.report.Printf("The database from before the restore stays in %s until you remove it.", replaced)
+	return c.Start(ctx, timeout)
 }
 
 // loadForRestore knows the cluster by its description or its authority, whichever can be read, and else refuses.
@@ -123,7 +131,7 @@ func (c *Cluster) placeMissingFiles(saved *backup.Backup, anew bool) error {
 
 // checkDataDir refuses to restore a database to where etcd would not look.
 func checkDataDir(cluster *spec.Cluster) error {
-	if len(cluster.WithRole(spec.ControlPlane)) == 0 {
+	if !cluster.Detached && len(cluster.WithRole(spec.ControlPlane)) == 0 {
 		return errors.New("the cluster has no control plane on this computer, which the backup could be restored to")
 	}
 	for _, arg := range cluster.Kubernetes.EtcdArgs {

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"raftup.dev/raftup/internal/auth/identity"
@@ -66,6 +69,7 @@ func (c *Cluster) Detach(ctx context.Context, request DetachRequest) error {
 		progress.Step{Title: "Waiting for the machines to let go of this computer", Run: d.awaitMachines},
 		progress.Step{Title: "Stopping the keeper", Run: func(ctx context.Context) error { return c.halt(ctx, syscall.SIGTERM) }},
 		progress.Step{Run: d.removeOwnFiles},
+		progress.Step{Title: "Waiting for the add-ons", Run: d.awaitRolled},
 	)
 }
 
@@ -195,4 +199,17 @@ func (d detachment) removeOwnFiles(ctx context.Context) error {
 		d.report.Printf("The earlier backups stay in %s. Like every backup, they hold the cluster's keys.", d.Folder.BackupsDir())
 	}
 	return errors.Join(err, d.refresh(ctx))
+}
+
+// awaitRolled returns once the add-ons' pods are spread over the machines.
+func (d detachment) awaitRolled(ctx context.Context) error {
+	return d.awaitAPI(ctx, "the add-ons", d.controlPlaneProgram(nodefs.Kubelet), func(ctx context.Context, api kubernetes.Interface) error {
+		deployments, err := api.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		} else if i := slices.IndexFunc(deployments.Items, func(one appsv1.Deployment) bool { return isAddon(one) && !hasRolled(one) }); i >= 0 {
+			return fmt.Errorf("%s has not rolled: see `kubectl get pods -A`", deployments.Items[i].Name)
+		}
+		return nil
+	})
 }

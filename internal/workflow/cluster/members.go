@@ -59,7 +59,7 @@ func (c *Cluster) leaveEtcd(ctx context.Context, name string) error {
 
 // memberWarnings takes nil for an etcd that does not answer.
 func memberWarnings(database *agentapi.Database) (warnings []string) {
-	const advice = ": bring back most of the control planes, or if they are gone for good, run `raftup backup restore`"
+	const advice = ": bring back most of the control planes, or if they are gone for good, run `raftup recover` or `raftup backup restore`"
 	if database == nil {
 		return []string{"no member of etcd answers, so it may have lost its quorum" + advice}
 	}

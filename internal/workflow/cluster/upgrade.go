@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"os"
 	"runtime"
 	"time"
 
@@ -64,7 +65,9 @@ func (u *Upgrade) Run(ctx context.Context) error {
 		return fmt.Errorf("%w\nNothing was changed", err)
 	}
 	steps = []progress.Step{{Title: "Replacing the keeper", Run: u.limited(u.switchKeeper)}}
-	if u.restart {
+	if c.Spec.Detached {
+		steps = []progress.Step{{Run: u.sharePrograms}, {Run: u.limited(u.announce)}}
+	} else if u.restart {
 		steps = []progress.Step{{Title: "Stopping the sandboxes", Run: u.limited(c.stopSandboxes)}, {Run: u.limited(u.startAnew)}}
 	}
 	for _, next := range u.moves {
@@ -109,7 +112,7 @@ func (u *Upgrade) storePrograms(ctx context.Context) error {
 }
 
 func (u *Upgrade) takeBackup(ctx context.Context) error {
-	path, err := backup.BeforeUpgrade.Add(ctx, u.cluster.Folder)
+	path, err := backup.BeforeUpgrade.Add(u.cluster.Folder, func(file *os.File) error { return u.cluster.writeBackup(ctx, file) })
 	if err == nil {
 		u.cluster.report.Printf("The backup is %s.", path)
 	}

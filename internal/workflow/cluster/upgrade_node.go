@@ -140,11 +140,10 @@ func (u *Upgrade) rollAddons(ctx context.Context) error {
 			return err
 		}
 		for _, deployment := range slices.DeleteFunc(deployments.Items, func(other appsv1.Deployment) bool { return !isAddon(other) }) {
-			status, wanted := deployment.Status, *deployment.Spec.Replicas
 			if deployment.Spec.Template.Annotations[releaseAnnotation] != u.target.Release {
 				_, failure := api.AppsV1().Deployments(deployment.Namespace).Patch(ctx, deployment.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: string(forUpgrade)})
 				err = errors.Join(err, failure, fmt.Errorf("%s has yet to roll", deployment.Name))
-			} else if status.ObservedGeneration < deployment.Generation || status.UpdatedReplicas < wanted || status.Replicas > wanted || status.AvailableReplicas < wanted {
+			} else if !hasRolled(deployment) {
 				err = errors.Join(err, fmt.Errorf("%s has not rolled", deployment.Name))
 			}
 		}
@@ -156,4 +155,9 @@ func isAddon(deployment appsv1.Deployment) bool {
 	return !deployment.Spec.Paused && slices.ContainsFunc(deployment.Spec.Template.Spec.Volumes, func(volume corev1.Volume) bool {
 		return volume.HostPath != nil && volume.HostPath.Path == nodefs.BinDir
 	})
+}
+
+func hasRolled(deployment appsv1.Deployment) bool {
+	status, wanted := deployment.Status, *deployment.Spec.Replicas
+	return status.ObservedGeneration >= deployment.Generation && status.UpdatedReplicas >= wanted && status.Replicas <= wanted && status.AvailableReplicas >= wanted
 }

@@ -143,7 +143,7 @@ func (u *Upgrade) Plan() (lines []string) {
 	}
 	if u.restart {
 		lines = append(lines, "Stop the sandboxes and start them again, which restarts their pods. The pods on machines keep running.")
-	} else if cluster.Release != u.target.Release {
+	} else if cluster.Release != u.target.Release && !cluster.Detached {
 		lines = append(lines, "Replace the keeper, which cuts connections to the API and to published ports for a moment.")
 	}
 	for _, next := range u.moves {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"path/filepath"
 	"sync"
@@ -102,7 +103,12 @@ func Run(ctx context.Context, c *cluster.Cluster, requests []Request, options Op
 		return nil, err
 	}
 	r := &run{Options: options, cluster: c, report: report, uploads: make(chan struct{}, parallelUploads)}
-	if r.own, err = openExecutable(ownExecutable(c)); err == nil && options.Binary != "" {
+	if r.own, err = openExecutable(ownExecutable(c)); errors.Is(err, fs.ErrNotExist) && c.Spec.Detached {
+		// Nothing that a cluster sends is run here, so its executable is not fetched.
+		if r.own, err = openExecutable(options.Binary); err != nil || r.own.release != c.Spec.Release {
+			return nil, errors.New("the cluster runs another build of raftup: run that one here, give its executable with --binary, or run `raftup upgrade`")
+		}
+	} else if err == nil && options.Binary != "" {
 		r.binary, err = openExecutable(options.Binary)
 	}
 	if err != nil {

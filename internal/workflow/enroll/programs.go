@@ -25,8 +25,11 @@ func (r *run) obtainBuild(ctx context.Context, j *job) error {
 	id, architecture := j.machine.Software.Build, r.executableFor(j).architecture.Go
 	r.obtaining.Lock()
 	defer r.obtaining.Unlock()
-	if r.PrintHost || store.Has(id, architecture, kubebuild.WorkerPrograms) {
+	// The control planes of a detached cluster have their own architecture's.
+	if r.PrintHost || r.cluster.Spec.Detached && j.machine.Software.Release == r.cluster.Spec.Release {
 		return nil
+	} else if store.Has(id, architecture, kubebuild.WorkerPrograms) {
+		return r.shareBuild(ctx, id, architecture)
 	}
 	build, err := kubebuild.Recall(id, kubebuild.Wish{})
 	if err != nil {
@@ -41,9 +44,19 @@ func (r *run) obtainBuild(ctx context.Context, j *job) error {
 		return nil
 	}
 	j.say(fmt.Sprintf("fetching Kubernetes %s for %s", build.Version, architecture))
-	return store.Obtain(ctx, build, architecture, kubebuild.WorkerPrograms, func(name string, done, _ int64) {
+	if err := store.Obtain(ctx, build, architecture, kubebuild.WorkerPrograms, func(name string, done, _ int64) {
 		patience.Reached(ctx, "%d MiB of %s for %s", done>>20, name, architecture)
-	})
+	}); err != nil {
+		return err
+	}
+	return r.shareBuild(ctx, id, architecture)
+}
+
+func (r *run) shareBuild(ctx context.Context, id, architecture string) error {
+	if r.DryRun {
+		return nil
+	}
+	return r.cluster.ShareBuild(ctx, id, architecture)
 }
 
 func programsDir(c *cluster.Cluster, node string) string {
@@ -53,6 +66,9 @@ func programsDir(c *cluster.Cluster, node string) string {
 // storePrograms lets the registry make built-in images that a machine with another executable can run.
 // They are served to that machine alone, since they come from it.
 func (r *run) storePrograms(j *job) error {
+	if r.cluster.Spec.Detached {
+		return nil // The control planes ask the machine themselves.
+	}
 	packed := map[string][]byte{}
 	if r.executableFor(j) != r.own {
 		for _, name := range registry.Programs() {
