@@ -160,7 +160,7 @@ func (a *agent) services() []service.Service {
 		services = slices.Concat(services, a.stewardServices(), a.depotServices())
 		services = append(services, service.Service{Name: "floating addresses", Run: a.float}, service.Service{Name: "monitor", Run: a.recordHistory})
 	}
-	if a.node.Role == spec.ControlPlane && !a.node.NoProxy {
+	if a.node.Role == spec.ControlPlane && !a.node.NoProxy && a.uplink == nil {
 		services = append(services, service.Service{Name: "unserved Services", Run: func(ctx context.Context) error {
 			return firewall.RefuseUnservedServices(ctx, a.node.Network.Services)
 		}})

@@ -42,7 +42,7 @@ type declaredPorts struct {
 
 // firewallOf has no declared ports until the API has named some.
 func firewallOf(node component.Node) firewall.Node {
-	wanted := firewall.Node{Network: node.Network, OwnPods: node.PodRange, Keep: node.Tunnel.KeepFirewall, ControlPlane: node.Tunnel.LANAddress.IsValid()}
+	wanted := firewall.Node{Network: node.Network, OwnPods: node.PodRange, Keep: node.Tunnel.KeepFirewall, ControlPlane: node.Tunnel.LANAddress.IsValid(), NoProxy: node.NoProxy}
 	if stored, err := disk.ReadJSON[declaredPorts](declaredFile, declaredFormat); err == nil {
 		wanted.Declared = stored.Ports
 	}

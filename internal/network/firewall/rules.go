@@ -23,6 +23,8 @@ type Node struct {
 	Keep bool
 	// ControlPlane is set for a machine that serves the API, and relays between sites.
 	ControlPlane bool
+	// NoProxy is set where something else than kube-proxy serves the Services.
+	NoProxy bool
 	// Relayed are the ports of load balancers on which such a machine listens.
 	Relayed []forward.Rule
 }

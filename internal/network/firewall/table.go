@@ -35,7 +35,7 @@ type ownChain struct {
 
 func (n Node) ownChains(firewalld bool) []ownChain {
 	ranges := fmt.Sprintf("{ %s, %s, %s }", n.Network.Nodes, n.Network.Pods, n.Network.Services)
-	return []ownChain{
+	chains := []ownChain{
 		{"inbound", knftables.FilterType, knftables.PreroutingHook, knftables.ManglePriority, n.keepNeighboursOut(ranges)},
 		{"arriving", knftables.FilterType, knftables.InputHook, knftables.FilterPriority, n.guardMachine(firewalld)},
 		{"passing", knftables.FilterType, knftables.ForwardHook, knftables.FilterPriority, n.closeLinkLocal()},
@@ -43,6 +43,10 @@ func (n Node) ownChains(firewalld bool) []ownChain {
 		{"outbound", knftables.NATType, knftables.PostroutingHook, knftables.SNATPriority,
 			[]string{knftables.Concat("ip saddr", n.OwnPods, "ip daddr !=", ranges, "masquerade")}},
 	}
+	if n.ControlPlane && !n.NoProxy {
+		chains = append(chains, unserved(n.Network.Services))
+	}
+	return chains
 }
 
 // EnsureTable writes raftup's own table if it is missing or outdated.
