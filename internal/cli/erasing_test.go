@@ -14,7 +14,7 @@ func TestEveryCommandThatErasesIsListed(t *testing.T) {
 	var found []string
 	var walk func(*cobra.Command)
 	walk = func(cmd *cobra.Command) {
-		if slices.Contains([]string{"configure", "delete", "remove", "restore", "unenroll"}, cmd.Name()) && !slices.Contains(unlisted, cmd.CommandPath()) {
+		if slices.Contains([]string{"configure", "delete", "detach", "recover", "remove", "restore", "unenroll"}, cmd.Name()) && !slices.Contains(unlisted, cmd.CommandPath()) {
 			found = append(found, cmd.CommandPath())
 		}
 		for _, child := range cmd.Commands() {

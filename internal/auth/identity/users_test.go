@@ -31,8 +31,8 @@ func TestCertificatesNameTheCredentialThatTheyAre(t *testing.T) {
 	if leaf := pair.Leaf; leaf.Subject.CommonName != "ann" || !slices.Equal(leaf.Subject.Organization, []string{ann.Group}) || leaf.NotAfter.Sub(ann.Expires).Abs() > time.Second {
 		t.Errorf("the user is %s until %s", leaf.Subject, leaf.NotAfter)
 	}
-	if entry.Name == admin.Name || entry.Namespace != "team" {
-		t.Errorf("the user's context is %s, in the namespace %q", entry.Name, entry.Namespace)
+	if !users.IsAdmin(adminPair.Leaf) || users.IsAdmin(pair.Leaf) || (Users{AdminGroup: NewGroup()}).IsAdmin(adminPair.Leaf) {
+		t.Error("a user or a replaced credential passes for the administrator, or the administrator does not")
 	}
 }
 

@@ -14,9 +14,6 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// MaxControlPlanes is what etcd's makers advise.
-const MaxControlPlanes = 7
-
 // ChooseControlPlanes makes the first of the machines control planes, unless some are so already. With a count of 0, it takes three if it can.
 func ChooseControlPlanes(requests []Request, count int) error {
 	if slices.ContainsFunc(requests, func(request Request) bool { return request.Role == spec.ControlPlane }) {
@@ -46,8 +43,8 @@ func (r *run) checkRole(j *job) error {
 	case j.machine.Role != spec.ControlPlane:
 	case r.PrintHost:
 		return errors.New("a Host cannot make a control plane, which gets the cluster's keys over SSH: leave out --print-host")
-	case len(others) >= MaxControlPlanes:
-		return fmt.Errorf("a cluster has at most %d control planes on machines", MaxControlPlanes)
+	case len(others) >= spec.MaxControlPlanes:
+		return fmt.Errorf("a cluster has at most %d control planes on machines", spec.MaxControlPlanes)
 	case len(others) > 0 && (j.machine.Site == "" || j.machine.Site != others[0].Site):
 		return fmt.Errorf("control planes must be of one site, and %s is of %q, not %q: if they reach each other directly, say so with --site", others[0].Name, others[0].Site, j.machine.Site)
 	case j.known && known.Role == spec.ControlPlane && known.LANAddress != j.machine.LANAddress:
