@@ -106,7 +106,10 @@ func (a *app) nameFromBackup(cmd *cobra.Command) error {
 		return err
 	}
 	defer file.Close()
-	if namesCluster(cmd) && a.name != saved.Cluster.Name {
+	// A connected computer may know the cluster by a name of its own.
+	if known, err := a.folder().Load(); err == nil && known.Detached && known.ID == saved.Cluster.ID {
+		return nil
+	} else if namesCluster(cmd) && a.name != saved.Cluster.Name {
 		return fmt.Errorf("the backup is of another cluster than %q, so nothing was changed: give --name %s", a.name, saved.Cluster.Name)
 	}
 	a.name = saved.Cluster.Name

@@ -31,6 +31,7 @@ func TestLongRackOutlivesItsMachines(t *testing.T) {
 	inSteps(t, load,
 		namedStep{"a worker's credentials", r.checkWorker},
 		namedStep{"frozen", func(t *testing.T) { r.loseLeader(t, load) }},
+		namedStep{"cut off from its peers", r.cutFromPeers},
 		namedStep{"all Hosts deleted", r.deleteHosts},
 		namedStep{"a setting of the control planes", r.configureControlPlanes},
 		namedStep{"a broken joiner", r.joinBroken},
@@ -90,6 +91,24 @@ func (r *trio) loseLeader(t *testing.T, load *harness.Load) {
 	r.awaitWell(t, 5)
 }
 
+// cutFromPeers leaves the first control plane on the LAN, with a record that falls behind.
+func (r *trio) cutFromPeers(t *testing.T) {
+	sick, old := r.machines["ash"], rest.CopyConfig(r.REST)
+	sick.Shell("nft 'table ip sick { chain in { type filter hook input priority -10; udp dport 51870 drop; }; chain out { type filter hook output priority -10; udp sport 51870 drop; }; }'").OK(t)
+	t.Logf("the API took a write after %s", r.awaitWrite(t))
+	harness.Eventually(t, "ash to lose the quorum", func() error { return harness.Contains(r.Raftup("status").Stdout, "etcd does not answer on ash") })
+	r.Raftup("user", "add", "admin", "--replace").OK(t)
+	r.Reattach(t)
+	client, err := rest.HTTPClientFor(old)
+	harness.Must(t, err)
+	for number, want := range map[int]string{11: "no quorum", 12: "not the administrator's"} {
+		_, err := keeperapi.Keys.Call(t.Context(), rpc.Peer{Client: client, URL: fmt.Sprintf("https://%s.%d:%d", rackSubnet, number, nodefs.ManagementPort)}, rpc.Nothing{})
+		harness.Must(t, harness.Contains(fmt.Sprint(err), want))
+	}
+	sick.Shell("nft delete table ip sick").OK(t)
+	r.awaitWell(t, 5)
+}
+
 func (r *trio) deleteHosts(t *testing.T) {
 	before := r.containers(t)
 	r.Kubectl("delete", "hosts", "--all").OK(t)
@@ -126,7 +145,7 @@ func (r *trio) joinBroken(t *testing.T) {
 	r.awaitWrite(t)
 	thaw()
 	harness.Eventually(t, "the joiner to be unenrolled", func() error { return r.Raftup("unenroll", "fir").Err() })
-	if left := joiner.Shell("ls " + nodefs.AuthorityDir); left.Code == 0 {
+	if left := joiner.Shell("ls " + nodefs.AuthorityDir + " || pidof kube-apiserver etcd"); left.Code == 0 {
 		t.Errorf("it keeps %s", left.Stdout)
 	}
 	r.awaitWell(t, 4)

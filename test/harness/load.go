@@ -26,7 +26,7 @@ type Load struct {
 	// mu is held during each write to the API.
 	mu           sync.Mutex
 	api          kubernetes.Interface
-	server       string
+	access       string
 	acknowledged []string
 	// written is the last number that the Writer was seen to say. It is kept only once replaceable is set, since a pod's log goes with it.
 	written     int
@@ -42,7 +42,7 @@ func StartLoad(t testing.TB, c *Cluster, node string) *Load {
 	pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
 	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "load"}}}}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
-	l := &Load{Writer: c.RunPod(t, pod), cluster: c, api: c.Client, server: c.REST.Host}
+	l := &Load{Writer: c.RunPod(t, pod), cluster: c, api: c.Client, access: c.REST.Host + string(c.REST.CertData)}
 	var writing sync.WaitGroup
 	t.Cleanup(writing.Wait)
 	writing.Go(func() {
@@ -61,9 +61,9 @@ func (l *Load) write(ctx context.Context, name string) {
 	defer cancel()
 	if _, err := l.api.CoreV1().ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); err == nil {
 		l.acknowledged = append(l.acknowledged, name)
-	} else if again, err := attach(l.cluster.Name); err == nil && again.REST.Host != l.server {
-		// The cluster has moved.
-		l.api, l.server = again.Client, again.REST.Host
+	} else if again, err := attach(l.cluster.Name); err == nil && again.REST.Host+string(again.REST.CertData) != l.access {
+		// The cluster has moved, or its administrator has a new credential.
+		l.api, l.access = again.Client, again.REST.Host+string(again.REST.CertData)
 	}
 	if l.replaceable {
 		// The pod or its node may be away.

@@ -16,7 +16,6 @@ import (
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
-	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/backup"
 	"raftup.dev/raftup/internal/state/etcddir"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -44,8 +43,9 @@ func (s *seat) handleBackups(mux *http.ServeMux) {
 	keeperapi.InspectData.Handle(mux, func(ctx context.Context, _ rpc.Nothing) (keeperapi.Data, error) {
 		dir, epoch := etcddir.Dir(nodefs.EtcdDir), s.agent.node.Epoch
 		note, _ := dir.Note() // Data without it is of no use.
-		return keeperapi.Data{Epoch: epoch, Kept: dir.HasData() && note.Epoch == epoch, Quorum: s.agent.member.Settled(ctx)}, nil
+		return keeperapi.Data{Epoch: epoch, Kept: dir.HasData() && note.Epoch == epoch, Quorum: s.agent.member.Settled(ctx), Record: s.Record()}, nil
 	})
+	keeperapi.Remind.HandleOrder(mux, s.remind)
 	keeperapi.BeginEpoch.HandleOrder(mux, func(ctx context.Context, beginning keeperapi.Beginning) error {
 		if !beginning.Survivor {
 			return s.beginEpoch(ctx, beginning.Epoch, nil)
@@ -62,10 +62,6 @@ func scratchFile() (*os.File, error) {
 }
 
 func (s *seat) giveBackup(w http.ResponseWriter, r *http.Request) error {
-	// A member that is cut off would give the past.
-	if _, err := changeInEtcd(r.Context(), func(stored record.Record) (record.Record, error) { return stored, nil }); err != nil {
-		return err
-	}
 	file, err := scratchFile()
 	if err != nil {
 		return err
@@ -105,7 +101,7 @@ func (s *seat) beginEpoch(ctx context.Context, epoch int, data backup.Database) 
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	before, config := s.Record(), s.agent.node.Config
-	if !before.Description.Detached || epoch < config.Epoch {
+	if data != nil && !before.Description.Detached || epoch < config.Epoch {
 		return errors.New("the cluster has a keeper, or has begun again meanwhile: see `raftup status`")
 	} else if epoch == config.Epoch {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/steward"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/historyapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -64,6 +66,7 @@ func (a *agent) serveManagement(ctx context.Context, place *seat, own *steward.S
 	mux := http.NewServeMux()
 	own.Handle(mux)
 	keeperapi.TakeOver.HandleOrder(mux, place.takeOver)
+	mux.HandleFunc(keeperapi.QuorumPath, func(http.ResponseWriter, *http.Request) {})
 	place.handleBackups(mux)
 	handlePrograms(mux)
 	a.handleManagement(mux)
@@ -77,13 +80,30 @@ func (a *agent) serveManagement(ctx context.Context, place *seat, own *steward.S
 			return pki.LoadPair(component.Credentials.Pair(identity.ForAPIServer))
 		},
 	}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !place.Record().Users.IsAdmin(r.TLS.PeerCertificates[0]) {
-			w.Header().Set("Connection", "close")
-			http.Error(w, "this is not the administrator's present credential: get that with `raftup connect`", http.StatusForbidden)
-			return
+		isAdmin := func() bool { return place.Record().Users.IsAdmin(r.TLS.PeerCertificates[0]) }
+		var behind error
+		// A copy that is behind may still take a replaced credential, and may not yet know the new one.
+		if !worksWithoutQuorum(r) || !isAdmin() {
+			behind = place.catchUp(r.Context())
 		}
-		mux.ServeHTTP(w, r)
+		switch {
+		case behind != nil:
+			http.Error(w, behind.Error(), http.StatusServiceUnavailable)
+		case !isAdmin():
+			http.Error(w, "this is not the administrator's present credential: get that with `raftup connect`", http.StatusForbidden)
+		default:
+			mux.ServeHTTP(w, r)
+		}
 	}))
+}
+
+// worksWithoutQuorum holds for what finds the cause and mends it. None of that gives a key or a credential.
+func worksWithoutQuorum(r *http.Request) bool {
+	return r.URL.Path == keeperapi.BackupPath && r.Method == http.MethodPut || slices.Contains([]string{
+		keeperapi.Describe.Path, keeperapi.InspectMachine.Path, keeperapi.InspectDatabase.Path, keeperapi.ListMembers.Path, keeperapi.ReadLog.Path,
+		keeperapi.ListContainers.Path, keeperapi.InspectData.Path, keeperapi.Remind.Path, keeperapi.BeginEpoch.Path,
+		historyapi.Coverage.Path, historyapi.Explain.Path, historyapi.Page.Path,
+	}, r.URL.Path)
 }
 
 // handleManagement adds the calls that are not the steward's.

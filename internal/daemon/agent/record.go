@@ -11,11 +11,14 @@ import (
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/daemon/steward"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/protocol/record"
 )
 
@@ -45,7 +48,9 @@ func changeInEtcd(ctx context.Context, change func(record.Record) (record.Record
 		}
 		return json.Marshal(result)
 	})
-	if err != nil {
+	if errors.Is(rpctypes.Error(err), rpctypes.ErrNoSpace) {
+		return result, errors.New("etcd is full, and holds the cluster's settings and users too: first delete objects that you do not need")
+	} else if err != nil {
 		return result, fmt.Errorf("etcd does not answer, and may have lost its quorum: see `raftup status`: %w", err)
 	}
 	return result, refusal
@@ -56,17 +61,9 @@ func publishRecord(ctx context.Context, keepers record.Record) error {
 		if stored.Description.Detached && stored.Description.Epoch >= keepers.Description.Epoch {
 			return stored, errors.New("the cluster has been detached from its keeper")
 		}
-		return newer(stored, keepers), nil
+		return record.Newer(stored, keepers), nil
 	})
 	return err
-}
-
-func newer(one, other record.Record) record.Record {
-	// Members that went on in an earlier epoch may have written later.
-	if cmp.Or(cmp.Compare(other.Description.Epoch, one.Description.Epoch), cmp.Compare(other.Serial, one.Serial)) > 0 {
-		return other
-	}
-	return one
 }
 
 // seat is a steward's on a machine.
@@ -103,7 +100,7 @@ func (s *seat) exchange(ctx context.Context, change func(*record.Record) error) 
 	s.storing.Lock()
 	defer s.storing.Unlock()
 	result, err := changeInEtcd(ctx, func(stored record.Record) (record.Record, error) {
-		latest := newer(stored, s.Record())
+		latest := record.Newer(stored, s.Record())
 		next := latest
 		if epoch := s.agent.node.Epoch; next.Description.Detached && stored.Description.Epoch < epoch {
 			// Only the node that has begun an epoch finds an earlier one in that epoch's data.
@@ -124,6 +121,23 @@ func (s *seat) exchange(ctx context.Context, change func(*record.Record) error) 
 		err = s.agent.uplink.syncSite(tunnel.PeersOf(cluster, *own, ""))
 	}
 	return errors.Join(err, component.StoreRecord(component.Authority, result, os.ReadFile))
+}
+
+// catchUp fails soon without a quorum, and otherwise brings the copy up to date.
+func (s *seat) catchUp(ctx context.Context) error {
+	asking, cancel := context.WithTimeout(ctx, keeperapi.QuorumPatience)
+	defer cancel()
+	if _, _, err := recordKey.Get(asking); err != nil {
+		return fmt.Errorf("%s has no quorum in etcd: see `raftup status`", s.agent.node.Name)
+	}
+	return s.exchange(ctx, func(*record.Record) error { return nil })
+}
+
+// remind takes another control plane's copy if that is newer.
+func (s *seat) remind(_ context.Context, other record.Record) error {
+	s.storing.Lock()
+	defer s.storing.Unlock()
+	return component.StoreRecord(component.Authority, record.Newer(s.Record(), other), os.ReadFile)
 }
 
 func (s *seat) follow(ctx context.Context) error {

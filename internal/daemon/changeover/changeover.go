@@ -63,6 +63,8 @@ func Run(ctx context.Context, wanted nodeconfig.Config, restartAgent func(contex
 		return failure
 	}
 	ctx = context.WithoutCancel(ctx)
+	// etcd may count on the member by now, which in its old epoch would be ended.
+	before.Epoch = max(before.Epoch, wanted.Epoch)
 	if !answers {
 		// Nor would its agent notice that the components are another release's.
 		for _, name := range nodefs.Programs {

@@ -29,7 +29,9 @@ func (k *keeper) newAPIBalancer() (*balancer.Balancer, error) {
 			// An only one still serves while its pods end.
 			cluster := k.cluster()
 			for _, node := range cluster.ControlPlanes() {
-				if !node.Stopped || !cluster.Replicated {
+				// After a restore, machines may serve the earlier data until they are told.
+				isStale := cluster.Machine(node.Name) != nil && len(cluster.WithRole(spec.ControlPlane)) > 0 && k.isAhead()
+				if !isStale && (!node.Stopped || !cluster.Replicated) {
 					addresses = append(addresses, node.Address)
 				}
 			}

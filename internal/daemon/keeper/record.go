@@ -37,6 +37,11 @@ func (k *keeper) openRecord(ctx context.Context) error {
 
 func (k *keeper) Record() record.Record { return *k.record.Load() }
 
+func (k *keeper) isAhead() bool {
+	stored := k.record.Load()
+	return stored != nil && stored.Ahead
+}
+
 // Change writes only what differs from the disk, and so works on a full one, and mends a file that was lost.
 func (k *keeper) Change(_ context.Context, change func(*record.Record) error) (err error) {
 	k.storing.Lock()

@@ -45,7 +45,7 @@ func stopPrograms(ctx context.Context) error {
 	if nodefs.Self.Program(nodefs.Containerd).Running() {
 		_ = removePods(ctx) // What it leaves is killed below.
 	}
-	if err := kill(nodefs.Containerd); err != nil {
+	if err := errors.Join(kill(nodefs.Containerd), kill(nodefs.Scheduler), kill(nodefs.ControllerManager), kill(nodefs.APIServer), kill(nodefs.Etcd)); err != nil {
 		return err
 	}
 	pods := podCgroup()

@@ -75,6 +75,8 @@ var (
 	TakeOver = rpc.Method[int64, rpc.Nothing]{Path: "/take-over"}
 	// InspectData says what its member of etcd has.
 	InspectData = rpc.Method[rpc.Nothing, Data]{Path: "/inspect-data"}
+	// Remind gives it a record that it may have missed.
+	Remind = rpc.Method[record.Record, rpc.Nothing]{Path: "/remind"}
 	// BeginEpoch has it start again in a later epoch.
 	BeginEpoch = rpc.Method[Beginning, rpc.Nothing]{Path: "/begin-epoch"}
 	// AnswerProbes has the tunnel's port answer a new machine's probes, until its caller hangs up.
@@ -86,9 +88,10 @@ var (
 // Data is the reply of InspectData.
 type Data struct {
 	// Epoch is the one that the agent runs in. Kept is set if the member has data of it, and Quorum if it has a leader too.
-	Epoch  int  `json:"epoch"`
-	Kept   bool `json:"kept"`
-	Quorum bool `json:"quorum"`
+	Epoch  int           `json:"epoch"`
+	Kept   bool          `json:"kept"`
+	Quorum bool          `json:"quorum"`
+	Record record.Record `json:"record"`
 }
 
 // Beginning is the request of BeginEpoch.

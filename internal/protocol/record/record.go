@@ -2,6 +2,7 @@
 package record
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"time"
@@ -67,6 +68,14 @@ func (r Record) After(before Record) (next Record, differs bool) {
 	}
 	r.Serial = max(before.Serial+1, time.Now().UnixMilli())
 	return r, true
+}
+
+// Newer goes by the epoch first, since members that went on in an earlier one may have written later.
+func Newer(one, other Record) Record {
+	if cmp.Or(cmp.Compare(other.Description.Epoch, one.Description.Epoch), cmp.Compare(other.Serial, one.Serial)) > 0 {
+		return other
+	}
+	return one
 }
 
 // ConfigOf returns what a node should run. The caller's releases are in the folder.

@@ -38,7 +38,11 @@ func (c *Cluster) Server() string {
 	if !c.Detached {
 		return c.API.URL()
 	}
-	return "https://" + net.JoinHostPort(cmp.Or(c.LAN.APIAddress, c.ControlPlaneMachines()[0].LANAddress.String()), LANPort)
+	host := c.LAN.APIAddress
+	if machines := c.ControlPlaneMachines(); host == "" && len(machines) > 0 {
+		host = machines[0].LANAddress.String()
+	}
+	return "https://" + net.JoinHostPort(host, LANPort)
 }
 
 // Over returns earlier addresses with those that are set here in their place.

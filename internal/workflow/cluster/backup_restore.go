@@ -80,6 +80,7 @@ func (c *Cluster) replaceDatabase(ctx context.Context, data backup.Database, tim
 	); err != nil {
 		return err
 	}
+	c.announceEpoch(ctx, restored.Epoch)
 	c.report.Printf("The database from before the restore stays in %s until you remove it.", replaced)
 	return c.Start(ctx, timeout)
 }

@@ -77,6 +77,8 @@ func claimForConnection(ctx context.Context, folder home.Cluster, cluster *spec.
 				err = folder.Save(c.Spec)
 			}
 		}
+	} else if err == nil && c.Spec.ID == cluster.ID && !c.Spec.Detached && len(c.Spec.Nodes) == 0 {
+		err = fmt.Errorf("its move from this computer has not ended: run `raftup detach --name %s`", folder.Name)
 	} else if err == nil && (c.Spec.ID != cluster.ID || !c.Spec.Detached) {
 		err = fmt.Errorf("this computer has another cluster named %q: choose a name for this one with --name", folder.Name)
 	}

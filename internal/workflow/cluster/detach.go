@@ -49,7 +49,9 @@ func (c *Cluster) Detach(ctx context.Context, request DetachRequest) error {
 	d := detachment{c, request}
 	ctx, cancel := withTimeout(ctx, request.Timeout, len(c.Spec.Members()))
 	defer cancel()
-	if !c.Spec.Detached {
+	if err := d.noteHandOver(ctx); err != nil {
+		return err
+	} else if !c.Spec.Detached {
 		if err := c.report.Run(ctx, progress.Step{Title: "Checking the cluster", Run: d.check}); err != nil {
 			return fmt.Errorf("%w\nNothing was changed", err)
 		}
@@ -71,6 +73,19 @@ func (c *Cluster) Detach(ctx context.Context, request DetachRequest) error {
 		progress.Step{Run: d.removeOwnFiles},
 		progress.Step{Title: "Waiting for the add-ons", Run: d.awaitRolled},
 	)
+}
+
+// noteHandOver finds out whether an earlier run was cut short just after the control planes had taken over.
+func (d detachment) noteHandOver(ctx context.Context) error {
+	if d.Spec.Detached || len(d.Spec.Nodes) > 0 {
+		return nil
+	}
+	stored, err := keeperapi.Describe.Call(ctx, keeperapi.ConnectTo(d.Folder, d.Spec.ControlPlaneMachines()...), rpc.Nothing{})
+	if err != nil || !stored.Description.Detached {
+		return err
+	}
+	d.Spec.Detached = true
+	return d.Folder.Save(d.Spec)
 }
 
 // lan is the cluster with the addresses that it is to have.

@@ -18,6 +18,7 @@ import (
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
+	"raftup.dev/raftup/internal/protocol/record"
 	"raftup.dev/raftup/internal/state/backup"
 	"raftup.dev/raftup/internal/state/etcddir"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -37,6 +38,8 @@ func (c *Cluster) RecoverQuorum(ctx context.Context, name string, timeout time.D
 		return errors.New("etcd has its quorum, so nothing was changed: see `raftup status`, and unenroll or enroll again a control plane that is gone")
 	case len(survivors) == 0:
 		return errors.New("no control plane that answers has etcd's data: run `raftup backup restore`")
+	case name == "" && !c.Spec.Detached && len(c.Spec.ControlPlaneMachines()) > 0:
+		return fmt.Errorf("the machines may have their quorum, and only this computer be cut off. If they are gone for good, name the survivor: %s", strings.Join(survivors, ", "))
 	case name == "" && len(survivors) == 1:
 		name = survivors[0]
 	case !slices.Contains(survivors, name):
@@ -59,13 +62,10 @@ func (c *Cluster) RecoverQuorum(ctx context.Context, name string, timeout time.D
 
 // survivors are sandboxes while the cluster has a keeper, since that one must know the epoch.
 func (c *Cluster) survivors(ctx context.Context) (names []string, hasQuorum bool) {
-	if c.Spec.Detached {
-		for _, answer := range c.inspectData(ctx) {
-			if hasQuorum = hasQuorum || answer.Quorum; answer.Kept {
-				names = append(names, answer.Name)
-			}
+	for _, answer := range c.inspectData(ctx) {
+		if hasQuorum = hasQuorum || answer.Quorum; answer.Kept && c.Spec.Detached {
+			names = append(names, answer.Name)
 		}
-		return names, hasQuorum
 	}
 	for _, node := range c.Spec.WithRole(spec.ControlPlane) {
 		root := c.Folder.Node(node.Name)
@@ -75,7 +75,7 @@ func (c *Cluster) survivors(ctx context.Context) (names []string, hasQuorum bool
 		}
 	}
 	members, _ := c.Members(ctx) // None may answer.
-	return names, slices.ContainsFunc(members, func(member agentapi.Member) bool { return member.Leader && member.Healthy })
+	return names, hasQuorum || slices.ContainsFunc(members, func(member agentapi.Member) bool { return member.Leader && member.Healthy })
 }
 
 type machineData struct {
@@ -112,12 +112,18 @@ func (c *Cluster) beginOnMachines(ctx context.Context, founder spec.Machine, fou
 	next := *c.Spec
 	next.BeginEpoch(time.Now())
 	steps := []progress.Step{{Title: "Beginning again on " + founder.Name, Run: func(ctx context.Context) error {
-		if err := found(ctx, keeperapi.ConnectTo(c.Folder, founder), next.Epoch); err != nil {
+		// The founder's record will hold, and it may have been away while somebody was removed.
+		var newest record.Record
+		for _, other := range present {
+			newest = record.Newer(newest, other.Record)
+		}
+		peer := keeperapi.ConnectTo(c.Folder, founder)
+		if _, err := keeperapi.Remind.Call(ctx, peer, newest); err != nil {
+			return err
+		} else if err := found(ctx, peer, next.Epoch); err != nil {
 			return err
 		}
-		for _, other := range present {
-			_, _ = keeperapi.BeginEpoch.Call(ctx, keeperapi.ConnectTo(c.Folder, other.Machine), keeperapi.Beginning{Epoch: next.Epoch}) // It is waited for.
-		}
+		c.announceEpoch(ctx, next.Epoch)
 		return nil
 	}}}
 	for _, machine := range present {
@@ -133,6 +139,17 @@ func (c *Cluster) beginOnMachines(ctx context.Context, founder spec.Machine, fou
 		}
 	}
 	return nil
+}
+
+// announceEpoch ends the old quorum before it can acknowledge more writes. The leader tells a machine that misses it.
+func (c *Cluster) announceEpoch(ctx context.Context, epoch int) {
+	var telling sync.WaitGroup
+	for _, machine := range c.Spec.ControlPlaneMachines() {
+		telling.Go(func() {
+			_, _ = keeperapi.BeginEpoch.Call(ctx, keeperapi.ConnectTo(c.Folder, machine), keeperapi.Beginning{Epoch: epoch})
+		})
+	}
+	telling.Wait()
 }
 
 func (c *Cluster) awaitEpoch(ctx context.Context, machine spec.Machine, epoch int) error {
