@@ -71,7 +71,7 @@ func (r *trio) checkWorker(t *testing.T) {
 // loseLeader freezes the relay between the workers, and has one of them join again meanwhile.
 func (r *trio) loseLeader(t *testing.T, load *harness.Load) {
 	far := r.RunPod(t, harness.Pod("default", "far", "fir", "echo relayed >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"))
-	fetch := "wget -qO- -T 2 http://" + far.Status.PodIP + ":8080"
+	fetch := "timeout 2 wget -qO- http://" + far.Status.PodIP + ":8080"
 	r.AwaitOutput(t, load.Writer, fetch, "relayed")
 	leader := r.Kubectl("get", "lease", "-n", "kube-system", "raftup-leader", "-o", "jsonpath={.spec.holderIdentity}").OK(t)
 	thaw := r.machines[leader].Freeze(t)
