@@ -46,7 +46,10 @@ func (m Method[Request, Reply]) Handle(mux *http.ServeMux, serve func(context.Co
 			return
 		}
 		reply, err := serve(r.Context(), request)
-		if refusal, ok := errors.AsType[*Error](err); ok {
+		if err != nil && r.Context().Err() != nil {
+			// A server that is ending has refused nothing, and its caller may ask the next.
+			panic(http.ErrAbortHandler)
+		} else if refusal, ok := errors.AsType[*Error](err); ok {
 			http.Error(w, err.Error(), refusal.Status)
 		} else if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)

@@ -73,7 +73,7 @@ func (c *Cluster) keeperRelease() string {
 
 // inspectAsItIs asks the cluster's own release, since a keeper answers no other.
 func (c *Cluster) inspectAsItIs(ctx context.Context) ([]NodeStatus, error) {
-	if own, err := release.ID(); err == nil && own == c.Spec.Release {
+	if own, err := release.ID(); c.Spec.Detached || err == nil && own == c.Spec.Release {
 		status, err := Inspect(ctx, c.Folder)
 		return status.Nodes, err
 	}
