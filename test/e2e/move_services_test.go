@@ -17,6 +17,7 @@ import (
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/image/imagetest"
@@ -216,7 +217,7 @@ func (s *services) loseOne(t *testing.T) {
 	s.awaitBalancers(t)
 	reached("the load balancers answer")
 	s.awaitWrite(t)
-	s.Reattach(t)
+	s.reconnect(t)
 	s.AwaitOutput(t, asker, lookUps, "answered")
 	reached("every DNS query is answered")
 	for _, node := range left {
@@ -234,6 +235,14 @@ func (s *services) loseOne(t *testing.T) {
 	s.other.raftup("load-image", markedArchive(t, "late:1", "later"), "--node", left[0]).OK(t)
 	expectImages(t, s.Cluster, podUsing("default", left[0], imageUse{"late:1", corev1.PullAlways, "later"}))
 	reached("an image is loaded")
+}
+
+// reconnect leaves behind the connection that went with the API's address.
+func (s *services) reconnect(t *testing.T) {
+	s.REST.Dial = new(net.Dialer).DialContext
+	client, err := kubernetes.NewForConfig(s.REST)
+	harness.Must(t, err)
+	s.Client = client
 }
 
 func (s *services) askWhy(t *testing.T) {

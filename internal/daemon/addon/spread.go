@@ -34,7 +34,8 @@ func spreadAll(cluster *spec.Cluster, objects []runtime.Object) error {
 	return nil
 }
 
-// spread names nodes in the pods' template, so that a move rolls the pods over to the machines.
+// spread changes the pods' template as machines come, which rolls the pods over to them. It stays
+// the same as sandboxes leave, when a new pod might be sent to an API server that has just gone.
 func spread(cluster *spec.Cluster, deployment *appsv1.Deployment) {
 	deployment.Spec.Replicas = new(int32(min(replicas, len(cluster.ControlPlanes()))))
 	pod := &deployment.Spec.Template.Spec
@@ -58,18 +59,15 @@ func spread(cluster *spec.Cluster, deployment *appsv1.Deployment) {
 // towardsMachines rules sandboxes out once the machines suffice. A mere preference would lose to a machine that is still starting.
 func towardsMachines(cluster *spec.Cluster) *corev1.NodeAffinity {
 	required := []corev1.NodeSelectorRequirement{{Key: spec.RoleLabel(spec.ControlPlane), Operator: corev1.NodeSelectorOpExists}}
-	noSandbox := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn}
-	for _, node := range cluster.WithRole(spec.ControlPlane) {
-		noSandbox.Values = append(noSandbox.Values, node.Name)
-	}
+	isMachine := corev1.NodeSelectorRequirement{Key: spec.MachineLabel, Operator: corev1.NodeSelectorOpExists}
 	affinity := new(corev1.NodeAffinity)
 	switch machines := len(cluster.ControlPlaneMachines()); {
-	case machines == 0 || len(noSandbox.Values) == 0:
-	case machines >= replicas:
-		required = append(required, noSandbox)
+	case machines == 0:
+	case machines >= replicas || len(cluster.WithRole(spec.ControlPlane)) == 0:
+		required = append(required, isMachine)
 	default:
 		affinity.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.PreferredSchedulingTerm{
-			{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{noSandbox}}},
+			{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{isMachine}}},
 		}
 	}
 	affinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: required}}}

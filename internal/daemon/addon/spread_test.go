@@ -26,6 +26,9 @@ func withMachines(count int) *spec.Cluster {
 
 func fits(t *testing.T, pod corev1.PodSpec, name string) bool {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, spec.RoleLabel(spec.ControlPlane): ""}}}
+	if machine := withMachines(1).Machine(name); machine != nil {
+		node.Labels = machine.Effective().Labels
+	}
 	matches, err := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: pod}).Match(node)
 	must(t, err)
 	return matches
@@ -51,6 +54,16 @@ func TestUpdateCarriesAddonsThroughAMove(t *testing.T) {
 				t.Errorf("%s would go back to a node that is away", name)
 			}
 		}
+	}
+}
+
+func TestDetachRollsNoPodOver(t *testing.T) {
+	server, _ := installed(t, spec.CoreDNS)
+	cluster := withMachines(3)
+	must(t, setsOf(t, cluster)[string(spec.CoreDNS)].Update(t.Context(), server.Applier))
+	cluster.Nodes, cluster.Detached, server.Writes = nil, true, nil
+	if must(t, setsOf(t, cluster)[string(spec.CoreDNS)].Update(t.Context(), server.Applier)); len(server.Writes) > 0 {
+		t.Errorf("it has written %q", server.Writes)
 	}
 }
 

@@ -62,14 +62,18 @@ func (a *agent) newReplica() *depot.Replica {
 }
 
 func (a *agent) depotServices() []service.Service {
+	catchUp := func(ctx context.Context) error {
+		// The keeper may be asleep, and a command says so if that matters.
+		_ = a.replica.FollowKeeper(ctx)
+		return a.replica.CatchUp(ctx)
+	}
+	withEtcd := func(run func(context.Context) error) func(context.Context) error {
+		return service.After(run, certified, socketAnswers(nodefs.EtcdSocket))
+	}
 	return []service.Service{
 		{Name: "registry", Run: service.After(a.serveRegistry, certified)},
-		{Name: "loaded images", Run: service.After(func(ctx context.Context) error { return loadedImages.Follow(ctx, a.replica.CatchUp) }, certified)},
-		service.Every(catchUpInterval, "the keeper's images", func(ctx context.Context) error {
-			// The keeper may be asleep, and a command says so if that matters.
-			_ = a.replica.FollowKeeper(ctx)
-			return a.replica.CatchUp(ctx)
-		}),
+		{Name: "loaded images", Run: withEtcd(func(ctx context.Context) error { return loadedImages.Follow(ctx, catchUp) })},
+		service.Every(catchUpInterval, "missed images", withEtcd(catchUp)),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/opencontainers/go-digest"
@@ -49,6 +50,8 @@ type Replica struct {
 	// Keeper is invalid once the cluster is detached.
 	Keeper func() netip.AddrPort
 
+	// turn is taken before the store's lock, which would announce the wait as one for another command.
+	turn sync.Mutex
 	// latest is the last catalog that was seen, which the store may still be fetching.
 	latest atomic.Pointer[store.Catalog]
 }
@@ -177,7 +180,9 @@ func (r *Replica) CatchUp(ctx context.Context) error {
 
 // withStaging calls fill, if there is one, before it takes the store's lock, and work with the lock.
 func (r *Replica) withStaging(ctx context.Context, fill, work func(staging blob.Dir) error) error {
+	r.turn.Lock()
 	staging, discard, err := r.Store.Stage(ctx)
+	r.turn.Unlock()
 	if err != nil {
 		return err
 	}
@@ -187,6 +192,8 @@ func (r *Replica) withStaging(ctx context.Context, fill, work func(staging blob.
 			return err
 		}
 	}
+	r.turn.Lock()
+	defer r.turn.Unlock()
 	unlock, err := r.Store.Lock(ctx)
 	if err != nil {
 		return err

@@ -15,6 +15,8 @@ const (
 	MaxMachines = 250
 	// PoolLabel holds a machine's pool on its Node.
 	PoolLabel = "raftup.dev/pool"
+	// MachineLabel marks the Node of a control plane that is a machine.
+	MachineLabel = "raftup.dev/machine"
 	// TunnelPort is the UDP port of every machine's tunnel, and the first choice for the hub's.
 	TunnelPort = 51870
 	// upperHalf is where the machines' part of the node range begins.
@@ -113,6 +115,9 @@ func (c *Cluster) Member(name string) (Node, error) {
 func (m Machine) Effective() Node {
 	node := m.Node
 	node.Labels = map[string]string{RoleLabel(m.Role): ""}
+	if m.Role == ControlPlane {
+		node.Labels[MachineLabel] = ""
+	}
 	if m.Pool != "" {
 		node.Labels[PoolLabel] = m.Pool
 	}
