@@ -30,7 +30,8 @@ func TestLongRackOutlivesItsMachines(t *testing.T) {
 	load := harness.StartLoad(t, r.Cluster, "elm")
 	inSteps(t, load,
 		namedStep{"a worker's credentials", r.checkWorker},
-		namedStep{"frozen", func(t *testing.T) { r.loseLeader(t, load) }},
+		namedStep{"the address's holder", r.loseHolder},
+		namedStep{"the leader", func(t *testing.T) { r.loseLeader(t, load) }},
 		namedStep{"cut off from its peers", r.cutFromPeers},
 		namedStep{"all Hosts deleted", r.deleteHosts},
 		namedStep{"a setting of the control planes", r.configureControlPlanes},
@@ -68,6 +69,22 @@ func (r *trio) checkWorker(t *testing.T) {
 	r.awaitWell(t, 5)
 }
 
+func (r *trio) loseHolder(t *testing.T) {
+	before, frozen := r.containers(t), r.holder(t)
+	thaw := frozen.Freeze(t)
+	t.Logf("with %s frozen, the API took a write after %s", frozen.Name, r.awaitWrite(t))
+	thaw()
+	r.awaitWell(t, 5)
+	if after := r.containers(t); after != before {
+		t.Errorf("the containers were\n%s\nand are\n%s", before, after)
+	}
+	killed := r.holder(t)
+	killed.PowerOff(t)
+	t.Logf("with %s killed, the API took a write after %s", killed.Name, r.awaitWrite(t))
+	killed.Boot(t)
+	r.awaitWell(t, 5)
+}
+
 // loseLeader freezes the relay between the workers, and has one of them join again meanwhile.
 func (r *trio) loseLeader(t *testing.T, load *harness.Load) {
 	far := r.RunPod(t, harness.Pod("default", "far", "fir", "echo relayed >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"))
@@ -75,7 +92,7 @@ func (r *trio) loseLeader(t *testing.T, load *harness.Load) {
 	r.AwaitOutput(t, load.Writer, fetch, "relayed")
 	leader := r.Kubectl("get", "lease", "-n", "kube-system", "raftup-leader", "-o", "jsonpath={.spec.holderIdentity}").OK(t)
 	thaw := r.machines[leader].Freeze(t)
-	t.Logf("with %s frozen, the API took a write after %s", leader, r.awaitWrite(t))
+	r.awaitWrite(t)
 	r.AwaitOutput(t, load.Writer, fetch, "relayed")
 	for _, name := range trioNames {
 		if name != leader {
@@ -114,7 +131,7 @@ func (r *trio) deleteHosts(t *testing.T) {
 	r.Kubectl("delete", "hosts", "--all").OK(t)
 	harness.Eventually(t, "a warning", func() error { return harness.Contains(r.Raftup("status").Stdout, "the Host of cedar is missing") })
 	r.awaitWrite(t)
-	harness.Run(r.lab.Enroll(r.Cluster, "ash", "birch", "cedar", "elm", "fir")).OK(t)
+	t.Log(harness.Run(r.lab.Enroll(r.Cluster, "ash", "birch", "cedar", "elm", "fir", "-o", "json")).OK(t))
 	r.awaitWell(t, 5)
 	if after := r.containers(t); after != before {
 		t.Errorf("the containers were\n%s\nand are\n%s", before, after)
@@ -152,10 +169,7 @@ func (r *trio) joinBroken(t *testing.T) {
 }
 
 func (r *trio) rebuild(t *testing.T) {
-	rebuilt := r.machines["cedar"]
-	rebuilt.PowerOff(t)
-	rebuilt.PowerOn(t)
-	rebuilt.Shell(fmt.Sprintf("ip link delete raftup0; ip route flush type unreachable; nft flush ruleset; rm -rf %s %s %s /var/log/pods", nodefs.ProgramsDir, nodefs.StateDir, nodefs.KubeletDir)).OK(t)
+	r.machines["cedar"].Reinstall(t)
 	r.awaitWrite(t)
 	harness.Run(r.lab.Enroll(r.Cluster, "cedar")).OK(t)
 	r.awaitWell(t, 4)

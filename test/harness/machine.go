@@ -154,8 +154,23 @@ func (m *Machine) PowerOff(t testing.TB) {
 // Boot is PowerOn for an enrolled machine, with a network as fresh as after a real boot. It starts the node, as there is no systemd to.
 func (m *Machine) Boot(t testing.TB) {
 	t.Helper()
+	m.bootAfresh(t)
+	m.Shell(nodefs.Executable + " machine start").OK(t)
+}
+
+// Reinstall leaves nothing of raftup on the machine, which keeps its host key.
+func (m *Machine) Reinstall(t testing.TB) {
+	t.Helper()
+	m.PowerOff(t)
+	m.bootAfresh(t)
+	m.Shell(fmt.Sprintf("rm -rf %s %s %s /var/log/pods", nodefs.ProgramsDir, nodefs.StateDir, nodefs.KubeletDir)).OK(t)
+}
+
+func (m *Machine) bootAfresh(t testing.TB) {
+	t.Helper()
 	m.PowerOn(t)
-	m.Shell("ip link delete raftup0; nft flush ruleset; ip link set eth0 up; ip route replace default via " + m.router + "; " + nodefs.Executable + " machine start").OK(t)
+	m.Plug(t)
+	m.Shell(`for link in raftup0 $(ip -o link | grep -o 'veth[0-9a-f]*'); do ip link delete $link; done; ip route flush type unreachable; nft flush ruleset`).OK(t)
 }
 
 // Unplug cuts the machine off its network, until Plug or Boot. Without that, its kernel would answer for it even when it is off.
