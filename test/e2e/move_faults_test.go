@@ -103,7 +103,7 @@ func (r *trio) loseLeader(t *testing.T, load *harness.Load) {
 	harness.Must(t, os.Remove(pair))
 	harness.Eventually(t, "the worker to renew its certificates", func() error { _, err := os.Stat(pair); return err })
 	r.Raftup("unenroll", "fir").OK(t)
-	harness.Run(r.lab.Enroll(r.Cluster, "fir")).OK(t)
+	harness.Run(r.lab.Enroll(r.Cluster, "fir", "--site", "west")).OK(t)
 	thaw()
 	r.awaitWell(t, 5)
 }
@@ -131,7 +131,7 @@ func (r *trio) deleteHosts(t *testing.T) {
 	r.Kubectl("delete", "hosts", "--all").OK(t)
 	harness.Eventually(t, "a warning", func() error { return harness.Contains(r.Raftup("status").Stdout, "the Host of cedar is missing") })
 	r.awaitWrite(t)
-	t.Log(harness.Run(r.lab.Enroll(r.Cluster, "ash", "birch", "cedar", "elm", "fir", "-o", "json")).OK(t))
+	harness.Run(r.lab.Enroll(r.Cluster, "ash", "birch", "cedar", "elm", "fir")).OK(t)
 	r.awaitWell(t, 5)
 	if after := r.containers(t); after != before {
 		t.Errorf("the containers were\n%s\nand are\n%s", before, after)
@@ -156,7 +156,8 @@ func (r *trio) joinBroken(t *testing.T) {
 		return err
 	}))
 	defer taken.Close()
-	harness.Run(r.lab.Enroll(r.Cluster, "fir", "--control-plane")).Fails(t, "etcd")
+	harness.Run(r.lab.Enroll(r.Cluster, "fir", "--control-plane")).Fails(t, "of one site")
+	harness.Run(r.lab.Enroll(r.Cluster, "fir", "--control-plane", "--site", rackSubnet+".0/24")).Fails(t, "etcd")
 	// With a vote for the joiner, etcd could not spare another.
 	thaw := r.machines["birch"].Freeze(t)
 	r.awaitWrite(t)
