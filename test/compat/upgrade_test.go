@@ -35,5 +35,8 @@ func TestLiveClusterUpgrades(t *testing.T) {
 	expectWhole(t, origin.Cluster, "upgraded")
 	harness.Must(t, knowsFailure(origin.Raftup("why", "pod", "default/failed")))
 	harness.Must(t, harness.Contains(origin.Raftup("upgrade").OK(t), "already"))
+	harness.Run(lab.Enroll(origin.Cluster, "ash", "--control-plane")).OK(t)
+	load.Check(t)
 	origin.Raftup("unenroll", "ash").OK(t)
+	expectWhole(t, origin.Cluster, "replicated")
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"raftup.dev/raftup/internal/state/home"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/test/harness"
 )
@@ -159,7 +161,12 @@ func TestMoveFromLaptopToRackAsRoot(t *testing.T) {
 	inSteps(t, load,
 		namedStep{"enroll", func(t *testing.T) {
 			r.Raftup("detach").Fails(t, "no machine is a control plane")
-			harness.Run(r.lab.Enroll(r.Cluster, append([]string{"--control-plane"}, trioNames...)...)).OK(t)
+			args := append([]string{"--control-plane"}, trioNames...)
+			cut := harness.StartBackground(t, r.lab.Enroll(r.Cluster, args...))
+			harness.Eventually(t, "birch's turn", func() error { _, err := os.Stat(r.machines["birch"].Root + nodefs.AuthorityDir); return err })
+			_ = cut.Stop(syscall.SIGKILL) // It ends by that signal.
+			r.awaitWrite(t)
+			harness.Run(r.lab.Enroll(r.Cluster, args...)).OK(t)
 		}},
 		namedStep{"detach", r.detach},
 		namedStep{"another administrator", r.manageFromElsewhere},

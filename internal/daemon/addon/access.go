@@ -20,9 +20,7 @@ func access(*spec.Cluster) ([]runtime.Object, error) {
 		bindClusterRole(identity.KubeletClient, "system:kubelet-api-admin", userSubject(identity.KubeletClient)),
 	}, grant(identity.Keeper, userSubject(identity.Keeper),
 		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch", "patch", "delete"}},
-		rbacv1.PolicyRule{APIGroups: []string{"resource.k8s.io"}, Resources: []string{"deviceclasses"}, Verbs: []string{"create"}},
 		rbacv1.PolicyRule{APIGroups: []string{raftupv1.GroupVersion.Group}, Resources: []string{"hosts"}, Verbs: []string{"get", "list", "watch", "create", "update", "patch", "delete"}},
-		rbacv1.PolicyRule{APIGroups: []string{raftupv1.GroupVersion.Group}, Resources: []string{"hosts/status"}, Verbs: []string{"patch"}},
 	)...), nil
 }
 

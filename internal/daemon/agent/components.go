@@ -94,7 +94,7 @@ func (a *agent) start(ctx context.Context, p program) (*exec.Cmd, error) {
 			err = service.Await(ctx, database.Votes)
 		}
 	case nodefs.Containerd:
-		wake(a.containerdStarts)
+		service.Wake(a.containerdStarts)
 		err = imagenode.WriteHosts(a.imageConfig())
 	}
 	if err := errors.Join(err, writeFiles(append(described.Files, component.File{Path: stampFile(p.name), Content: []byte(stamp)}))); err != nil {

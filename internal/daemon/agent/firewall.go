@@ -53,7 +53,7 @@ func firewallOf(node component.Node) firewall.Node {
 func (u *uplink) keepFirewall(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go firewall.OnChange(ctx, func() { wake(u.rulesChanged) })
+	go firewall.OnChange(ctx, func() { service.Wake(u.rulesChanged) })
 	for {
 		wanted := firewallOf(u.node)
 		if relayed := u.relayed.Load(); relayed != nil {
@@ -102,9 +102,9 @@ func (u *uplink) followPorts(ctx context.Context) error {
 			fields.SelectorFromSet(fields.Set{"spec.nodeName": u.node.Name, "spec.hostNetwork": "true"})),
 		ObjectType: new(corev1.Pod),
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(any) { wake(podsChanged) },
-			UpdateFunc: func(_, _ any) { wake(podsChanged) },
-			DeleteFunc: func(any) { wake(podsChanged) },
+			AddFunc:    func(any) { service.Wake(podsChanged) },
+			UpdateFunc: func(_, _ any) { service.Wake(podsChanged) },
+			DeleteFunc: func(any) { service.Wake(podsChanged) },
 		},
 	})
 	go informer.RunWithContext(ctx)
@@ -113,7 +113,7 @@ func (u *uplink) followPorts(ctx context.Context) error {
 			if err := disk.WriteJSON(declaredFile, declaredPorts{declaredFormat, ports}); err != nil {
 				return err
 			}
-			wake(u.rulesChanged)
+			service.Wake(u.rulesChanged)
 		}
 		select {
 		case <-ctx.Done():
@@ -122,13 +122,6 @@ func (u *uplink) followPorts(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func wake(sleeper chan<- struct{}) {
-	select {
-	case sleeper <- struct{}{}:
-	default:
-	}
 }
 
 func declaredBy(pods []any) firewall.Ports {
