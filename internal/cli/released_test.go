@@ -20,6 +20,7 @@ import (
 	"raftup.dev/raftup/internal/monitor/why"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/state/backup"
+	"raftup.dev/raftup/internal/state/etcddir"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/release"
@@ -93,6 +94,7 @@ func TestReleasedFormats(t *testing.T) {
 		released.Fields[identity.Users]("users"),
 		released.Fields[backup.Manifest]("backup"),
 		released.Fields[nodeconfig.Config]("node"),
+		released.Fields[etcddir.Note]("etcd"),
 		released.Fields[revocation.List]("revoked"),
 		released.Fields[imagestore.Catalog]("images"),
 		released.Fields[snapshot.Manifest]("snapshot"),

@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -11,9 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vishvananda/netlink"
-
-	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -160,19 +156,9 @@ func (v victim) stopNode(t *testing.T, random *rand.Rand, node string) {
 	v.Raftup("node", "start", node).OK(t)
 }
 
-// cutLink takes down the bridge's end of a node's link, as a pulled cable would.
 func (v victim) cutLink(t *testing.T, random *rand.Rand, name string) {
-	keeper, err := v.Folder.Keeper().PID()
-	harness.Must(t, err)
-	hub, err := netns.Open(fmt.Sprintf("/proc/%d/root%s/netns", keeper, v.Folder.RunDir()))
-	harness.Must(t, err)
-	defer hub.Close()
-	node, err := v.Spec(t).Node(name)
-	harness.Must(t, err)
-	link := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: fmt.Sprintf("node%x", node.Address.As4())}}
-	harness.Must(t, hub.Do(func() error { return netlink.LinkSetDown(link) }))
+	defer v.CutLink(t, name)()
 	time.Sleep(outage(t, random))
-	harness.Must(t, hub.Do(func() error { return netlink.LinkSetUp(link) }))
 }
 
 // fillDisk keeps the disk full, also of what programs give back meanwhile.

@@ -18,6 +18,8 @@ var (
 	rounds  = flag.Int("rounds", 1, "how often each fault is applied")
 	kills   = flag.Int("kills", 5, "how often each command is killed")
 	cycles  = flag.Int("cycles", 50, "create-and-delete cycles")
+
+	controlPlaneStrikes = flag.Int("control-plane-faults", 24, "faults of the cluster with three control planes")
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/state/etcddir"
 )
 
 // roll is the members as the quorum has them.
@@ -35,12 +36,17 @@ func callRoll(ctx context.Context) (roll, error) {
 	return roll{c, list}, nil
 }
 
-// vouch refuses to speak to a stranger, or for data that a restore has replaced.
 func (m *Member) vouch(candidate agentapi.Candidate) error {
 	note, err := dataDir.Note()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	return m.mayJoin(candidate, note)
+}
+
+// mayJoin refuses to speak to a stranger, or for data that a restore has replaced.
+func (m *Member) mayJoin(candidate agentapi.Candidate, note etcddir.Note) error {
+	switch {
 	case candidate.Name == m.Self.Name || candidate.Address == m.Self.Address || !slices.Contains(m.ControlPlanes(), candidate.Address):
 		return fmt.Errorf("%s at %s is not among the other control planes", candidate.Name, candidate.Address)
 	case candidate.Epoch != m.Self.Epoch || note.Epoch != m.Self.Epoch:
