@@ -12,7 +12,13 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
+	"raftup.dev/raftup/internal/base/apistate"
 	"raftup.dev/raftup/internal/state/etcddir"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
@@ -45,14 +51,24 @@ func (c replicated) data(node string) etcddir.Dir {
 	return etcddir.Dir(c.Folder.Node(node).Path(nodefs.EtcdDir))
 }
 
+func (c replicated) server(t *testing.T, node string) corev1client.CoreV1Interface {
+	config := c.Direct(t, node)
+	config.Timeout = 10 * time.Second
+	return corev1client.NewForConfigOrDie(config)
+}
+
+func (c replicated) configMap(t *testing.T, node, name string) error {
+	_, err := c.server(t, node).ConfigMaps("default").Get(t.Context(), name, metav1.GetOptions{})
+	return err
+}
+
 // awaitServers waits until every control plane serves again, so that the next fault finds three.
 func (c replicated) awaitServers(t *testing.T) (leaderFirst []string) {
 	t.Helper()
 	leaderFirst = c.AwaitMembers(t, 3)
 	for _, node := range leaderFirst {
-		harness.Eventually(t, "the API server of "+node, func() error {
-			return c.Shell(node, nodefs.Executable+" kubectl --kubeconfig /etc/kubernetes/admin.conf get --raw /readyz").Err()
-		})
+		server := c.server(t, node)
+		harness.Eventually(t, "the API server of "+node, func() error { return apistate.Ready(t.Context(), server.RESTClient()) })
 	}
 	return leaderFirst
 }
@@ -105,7 +121,9 @@ func TestLongFailovers(t *testing.T) {
 				node = victim
 			}
 			// After a failover, the client would stay with another server.
-			c.Cluster = harness.Attach(t, c.Name)
+			load.Pause(func() {
+				utilnet.CloseIdleConnectionsFor(c.Client.CoreV1().RESTClient().(*rest.RESTClient).Client.Transport)
+			})
 			began := time.Now()
 			mend := fault.apply(t, node)
 			t.Logf("%s (%s) %s: the API took a write after %s", victim, node, fault.name, c.AwaitWrite(t, began))
@@ -132,7 +150,7 @@ func TestLongMembersLoseTheirData(t *testing.T) {
 	harness.Must(t, os.RemoveAll(filepath.Join(string(c.data("control-plane")), "member")))
 	c.Raftup("start").OK(t)
 	c.awaitServers(t)
-	c.Shell("control-plane", nodefs.Executable+" kubectl --kubeconfig /etc/kubernetes/admin.conf get configmap late").OK(t)
+	harness.Must(t, c.configMap(t, "control-plane", "late"))
 
 	t.Log("one without data waits for a quorum")
 	c.Raftup("node", "stop", "control-plane-2", "control-plane-3").OK(t)
@@ -156,9 +174,8 @@ func TestLongMembersLoseTheirData(t *testing.T) {
 	c.Raftup("backup", "restore", file, "--yes").OK(t)
 	t.Logf("restored in %.0f s", time.Since(began).Seconds())
 	for _, node := range c.awaitServers(t) {
-		names := c.Shell(node, nodefs.Executable+" kubectl --kubeconfig /etc/kubernetes/admin.conf get configmaps -o name").OK(t)
-		if !strings.Contains(names, "/early") || strings.Contains(names, "/late") {
-			t.Errorf("%s has %s", node, names)
+		if early, late := c.configMap(t, node, "early"), c.configMap(t, node, "late"); early != nil || !apierrors.IsNotFound(late) {
+			t.Errorf("%s answers %v for what the backup has, and %v for what came later", node, early, late)
 		}
 		if aside, _ := filepath.Glob(string(c.data(node)) + "-until-*/member"); node != "control-plane" && len(aside) != 1 {
 			t.Errorf("%s has set aside %q", node, aside)

@@ -3,16 +3,20 @@ package harness
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/netip"
 	"testing"
 	"time"
 
 	"github.com/vishvananda/netlink"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"raftup.dev/raftup/internal/linux/cgroup"
 	"raftup.dev/raftup/internal/linux/netns"
 	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // Freeze stops every process of a sandbox, whose kernel still takes connections. It returns the way back.
@@ -35,6 +39,22 @@ func (c *Cluster) Hub(t testing.TB) *netns.Namespace {
 	Must(t, err)
 	t.Cleanup(func() { hub.Close() })
 	return hub
+}
+
+// Direct reaches one control plane's API server, past every balancer, for as long as the cluster runs.
+func (c *Cluster) Direct(t testing.TB, name string) *rest.Config {
+	t.Helper()
+	hub, direct := c.Hub(t), rest.CopyConfig(c.REST)
+	node, err := c.Spec(t).Member(name)
+	Must(t, err)
+	direct.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		return hub.Dial(ctx, network, netip.AddrPortFrom(node.Address, nodefs.APIPort))
+	}
+	// Without HTTP/2, a request that times out takes its dead connection with it.
+	direct.NextProtos = []string{"http/1.1"}
+	return direct
 }
 
 // CutLink takes down the bridge's end of a sandbox's link, as a pulled cable would. It returns the way back.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"net"
-	"net/netip"
 	"slices"
 	"strconv"
 	"sync"
@@ -21,7 +19,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"raftup.dev/raftup/internal/base/apistate"
-	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/test/harness"
 )
 
@@ -81,17 +78,9 @@ type history struct {
 }
 
 func recordHistory(t *testing.T, c *harness.Cluster) *history {
-	hub, configs := c.Hub(t), []*rest.Config{c.REST}
+	configs := []*rest.Config{c.REST}
 	for _, node := range c.Spec(t).ControlPlanes() {
-		direct := rest.CopyConfig(c.REST)
-		direct.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, time.Second)
-			defer cancel()
-			return hub.Dial(ctx, network, netip.AddrPortFrom(node.Address, nodefs.APIPort))
-		}
-		// Without HTTP/2, a request that times out takes its dead connection with it.
-		direct.NextProtos = []string{"http/1.1"}
-		configs = append(configs, direct)
+		configs = append(configs, c.Direct(t, node.Name))
 	}
 	for i := range registers {
 		create(t, c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Create, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: registerName(i)}})

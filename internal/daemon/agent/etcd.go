@@ -110,17 +110,11 @@ func (a *agent) etcdArgs(ctx context.Context, described []string) ([]string, err
 }
 
 // leaveControlPlane ends what a worker still runs of one, as after a promotion that was taken back.
-// A member that votes leaves etcd first, which might else be left without a quorum.
 func (a *agent) leaveControlPlane(ctx context.Context) error {
-	if nodefs.Self.Program(nodefs.Etcd).Running() && database.Votes(ctx) {
-		if err := a.member.Remove(ctx, a.member.Self); err != nil {
-			return err
-		}
-	}
-	for _, name := range []string{nodefs.Scheduler, nodefs.ControllerManager, nodefs.APIServer, nodefs.Etcd} {
+	for _, name := range []string{nodefs.Scheduler, nodefs.ControllerManager, nodefs.APIServer} {
 		if err := nodefs.Self.Program(name).Stop(ctx, syscall.SIGKILL); err != nil {
 			return err
 		}
 	}
-	return nil
+	return a.member.Leave(ctx)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -17,6 +18,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/rpc"
 	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // settlePatience outlasts the five seconds for which etcd wants its members connected before it lets one go.
@@ -124,6 +126,26 @@ func (m *Member) remove(ctx context.Context, node agentapi.Candidate) error {
 	if errors.Is(rpctypes.Error(err), rpctypes.ErrUnhealthy) {
 		return errUnsettled
 	}
+	return err
+}
+
+// Leave ends the node's etcd. A member that votes is taken out first, or the others might be left without a quorum.
+func (m *Member) Leave(ctx context.Context) error {
+	etcd := nodefs.Self.Program(nodefs.Etcd)
+	if !etcd.Running() {
+		return nil
+	}
+	status, _ := ownStatus(ctx) // Whether it is a member is then not known, so its data stays in place.
+	if votes(status) {
+		if err := m.Remove(ctx, m.Self); err != nil {
+			return err
+		}
+	}
+	if err := etcd.Stop(ctx, syscall.SIGKILL); err != nil || !votes(status) && !status.GetIsLearner() {
+		return err
+	}
+	// With that data, etcd would fail at the node's next promotion.
+	_, err := dataDir.SetAside(time.Now())
 	return err
 }
 
