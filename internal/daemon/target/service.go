@@ -83,7 +83,7 @@ func (d detached) restart(ctx context.Context) error {
 }
 
 func (d detached) stop(ctx context.Context) error {
-	return errors.Join(d.record().Stop(ctx, syscall.SIGKILL), agentRecord().Stop(ctx, syscall.SIGKILL))
+	return errors.Join(d.record().Stop(ctx, syscall.SIGKILL), endAgent(ctx))
 }
 
 func (d detached) remove(ctx context.Context) error { return d.stop(ctx) }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -34,6 +35,14 @@ func stopNode(ctx context.Context, stopAgent func(context.Context) error) error 
 		return err
 	}
 	return stopPrograms(ctx)
+}
+
+// endAgent gives it a moment to hand over the floating addresses, which another control plane would otherwise wait for.
+func endAgent(ctx context.Context) error {
+	moment, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	_ = agentRecord().Stop(moment, syscall.SIGTERM) // It is killed next.
+	return agentRecord().Stop(ctx, syscall.SIGKILL)
 }
 
 // stopPrograms kills the node's programs and pods, and undoes their mounts.

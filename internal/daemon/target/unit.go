@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"syscall"
 
 	"raftup.dev/raftup/internal/linux/systemd"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -82,5 +81,5 @@ func Shutdown(ctx context.Context) error {
 	if down, err := systemd.GoingDown(ctx); !down {
 		return err
 	}
-	return stopNode(ctx, func(ctx context.Context) error { return agentRecord().Stop(ctx, syscall.SIGKILL) })
+	return stopNode(ctx, endAgent)
 }

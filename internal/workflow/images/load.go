@@ -170,7 +170,7 @@ func (l *load) install(ctx context.Context) error {
 	}
 	if len(verdict.Withdrawn) > 0 {
 		// Those that miss this learn it by themselves.
-		copyToControlPlanes(ctx, l.folder, l.cluster)
+		copyToControlPlanes(ctx, l.folder, l.cluster, 1)
 		failures = append(failures, "an image that no node took was withdrawn")
 	}
 	if len(failures) > 0 {

@@ -123,7 +123,7 @@ func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, checke
 	group.SetLimit(parallelSyncs)
 	for i := range results {
 		group.Go(func() error {
-			// One that is away is not waited for twice.
+			// One that has failed is not waited for twice.
 			if failed := slices.IndexFunc(lacking, func(other nodeImages) bool { return other.node == results[i].node }); failed >= 0 {
 				results[i] = lacking[failed]
 			} else {
