@@ -28,11 +28,11 @@ import (
 type historian struct {
 	explain func(context.Context, historyapi.Question) (*why.Answer, error)
 	pages   dashboard.Pages
-	close   func() error
+	close   func()
 }
 
 func historianOf(reader *history.Reader) historian {
-	return historian{pages: dashboard.From(reader), close: reader.Close,
+	return historian{pages: dashboard.From(reader), close: func() { reader.Close() },
 		explain: func(ctx context.Context, question historyapi.Question) (answer *why.Answer, unanswered error) {
 			err := reader.Read(ctx, func(view *history.View) { answer, unanswered = why.Explain(view, question.Kind, question.ID) })
 			return answer, cmp.Or(err, unanswered)
@@ -72,7 +72,7 @@ func controlPlanesOf(ctx context.Context, folder home.Cluster, cluster *spec.Clu
 		pages: func(ctx context.Context, request dashboard.Request) ([]byte, error) {
 			return historyapi.Ask(ctx, witnesses, historyapi.Page, request)
 		},
-		close: func() error { return nil },
+		close: func() {},
 	}
 }
 
