@@ -182,6 +182,17 @@ func TestLongMembersLoseTheirData(t *testing.T) {
 		}
 	}
 	c.requireWork(t, "restored")
+
+	t.Log("two lose their data, and the third is recovered")
+	c.Raftup("recover", "--yes").Fails(t, "has its quorum")
+	c.Kubectl("create", "configmap", "last").OK(t)
+	harness.Must(t, c.configMap(t, "control-plane-3", "last"))
+	c.Raftup("node", "stop", "control-plane", "control-plane-2").OK(t)
+	harness.Must(t, errors.Join(os.RemoveAll(string(c.data("control-plane"))), os.RemoveAll(string(c.data("control-plane-2")))))
+	harness.Eventually(t, "the recovery", func() error { return c.Raftup("recover", "--yes").Err() })
+	for _, node := range c.awaitServers(t) {
+		harness.Must(t, c.configMap(t, node, "last"))
+	}
 }
 
 func TestLongAMemberThatWasDroppedJoinsAfresh(t *testing.T) {
