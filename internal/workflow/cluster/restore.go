@@ -65,7 +65,7 @@ func (r *restoring) close() {
 }
 
 func (r *restoring) plan(ctx context.Context) error {
-	if r.Spec.Replicated {
+	if r.current.Spec.Replicated {
 		return snapshot.ErrReplicated
 	}
 	if machines := r.current.Spec.Machines; len(machines) > 0 {
