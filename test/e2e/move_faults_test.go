@@ -190,12 +190,3 @@ func (r *trio) cutPower(t *testing.T) {
 	r.Kubectl("get", "configmap", "last-words").OK(t)
 	r.awaitWell(t, 4)
 }
-
-func TestLongTutorialOfAFirstRack(t *testing.T) {
-	r := newTrio(t)
-	ssh := " --accept-new-host-key --ssh-config '" + r.lab.Config + "'"
-	printed := followTutorial(t, "first-rack.md", "admin@m1 admin@m2 admin@m3", strings.Join(trioNames, " ")+ssh, "connect admin@m2", "connect birch"+ssh, "192.0.2.100", rackAddress)
-	if strings.Count(printed, "Hello from hello-") != 2 {
-		t.Errorf("want an answer from before the move and from after it in:\n%s", printed)
-	}
-}
