@@ -83,7 +83,7 @@ func (a *agent) serveLAN(ctx context.Context, api *balancer.Balancer) error {
 	var last record.Record
 	var trouble error
 	return service.Every(time.Second, "", func(context.Context) error {
-		if now, err := record.Load(component.Authority); err == nil {
+		if now, err := a.record.Read(); err == nil {
 			// A watch or a shell is authorized only when it begins.
 			if now.Cuts != last.Cuts {
 				ports.Close()
