@@ -147,7 +147,8 @@ func TestStateThatCannotRunIsRefusedUnchangedAsRoot(t *testing.T) {
 		}
 	}
 
-	for _, path := range storedFiles(t, folder) {
+	// Only release 0.1.0 reads its record of the add-ons.
+	for _, path := range slices.DeleteFunc(storedFiles(t, folder), func(path string) bool { return filepath.Base(path) == "addons.json" }) {
 		undo := rewrite(t, path, `"formatVersion": \d+`, `"formatVersion": 99`)
 		requireRefusal(path+" has format 99", "use a newer raftup")
 		undo()

@@ -10,6 +10,8 @@ import (
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/network/tunnel"
+	"raftup.dev/raftup/internal/protocol/record"
+	"raftup.dev/raftup/internal/state/etcddir"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -22,6 +24,7 @@ import (
 func checkFormats(ctx context.Context, folder home.Cluster, cluster *spec.Cluster) error {
 	outcomes := []error{
 		errorOf(folder.LoadHosts()),
+		errorOf(record.Load(identity.AuthorityDir(folder.AuthorityDir()))),
 		errorOf(identity.AuthorityDir(folder.AuthorityDir()).Users()),
 		errorOf(imagestore.Store(folder.ImagesDir()).Catalog()),
 		errorOf(tunnel.LoadKey(folder.TunnelKey())),
@@ -31,6 +34,7 @@ func checkFormats(ctx context.Context, folder home.Cluster, cluster *spec.Cluste
 		root := folder.Node(node.Name)
 		outcomes = append(outcomes,
 			errorOf(nodeconfig.LoadUnchecked(root.Path(nodefs.ConfigFile))),
+			errorOf(etcddir.Dir(root.Path(nodefs.EtcdDir)).Note()),
 			errorOf(volumestore.List(root.Path(nodefs.StateDir))))
 	}
 	reader, err := history.OpenReader(ctx, history.InCluster(folder.ReadableDir()))
