@@ -20,6 +20,8 @@ func TestJSONKeepsItsShape(t *testing.T) {
 	promised := strings.Split(strings.TrimSpace(string(recorded(t, shapesFile))), "\n")
 	// A machine has no use for the control plane's flags, and no longer gets them.
 	promised = slices.DeleteFunc(promised, func(line string) bool { return strings.HasPrefix(line, "machine-node.json: .kubernetes.apiServerArgs") })
+	// The cluster itself now says which add-ons it has, and nothing reads this file.
+	promised = slices.DeleteFunc(promised, func(line string) bool { return strings.HasPrefix(line, "addons.json: ") })
 	seen := observe(t, today())
 	// Format 2 has moved the machines here.
 	seen.readFile(t, "hosts.json", seen.Folder.HostsFile())
