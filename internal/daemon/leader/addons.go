@@ -20,7 +20,8 @@ import (
 )
 
 // keepAddons leaves those of another release to a leader that runs it.
-func (l *leader) keepAddons(ctx context.Context) error {
+func (l *leader) keepAddons(ctx context.Context, tried func()) error {
+	defer tried()
 	for installed := ""; ; {
 		stored := l.Record.Last()
 		if cluster := stored.Cluster(); cluster.Release == l.Release && cluster.AddonsStamp() != installed {
@@ -29,7 +30,7 @@ func (l *leader) keepAddons(ctx context.Context) error {
 			}
 			installed = cluster.AddonsStamp()
 		}
-		if !l.Record.Await(ctx, stored.Serial) {
+		if tried(); !l.Record.Await(ctx, stored.Serial) {
 			return nil
 		}
 	}

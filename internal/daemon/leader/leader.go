@@ -89,9 +89,11 @@ func (l *leader) stand(ctx context.Context) error {
 }
 
 func (l *leader) lead(ctx context.Context) {
+	// Until the add-ons have had their turn, asking whether the server is ready would only delay it.
+	var tried atomic.Bool
 	service.Run(ctx,
-		service.Service{Name: "add-ons", Run: l.keepAddons},
-		service.Service{Name: "nodes", Run: l.completeNodes},
+		service.Service{Name: "add-ons", Run: func(ctx context.Context) error { return l.keepAddons(ctx, func() { tried.Store(true) }) }},
+		service.Service{Name: "nodes", Run: service.After(l.completeNodes, func(context.Context) bool { return tried.Load() })},
 		service.Service{Name: "device classes", Run: l.classifyDevices},
 		service.Service{Name: "machines", Run: l.visitMachines},
 	)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"net"
 	"net/http"
 	"net/netip"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/discovery"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -104,23 +105,25 @@ func (c Cluster) CheckAPI(ctx context.Context) error {
 	return apistate.Ready(ctx, server.RESTClient())
 }
 
-// AwaitAddons returns once the roles and kinds of the cluster's add-ons exist.
+// AwaitAddons returns once the roles and kinds of the cluster's add-ons exist, and the API server is ready.
+// It asks seldom, since each question takes CPU time from a start, which does not wait for its callers.
 func (c Cluster) AwaitAddons(ctx context.Context, cluster func() *spec.Cluster) error {
-	api, err := c.AwaitAPI(ctx, identity.Keeper, user.SystemPrivilegedGroup)
+	api, err := c.REST(identity.Keeper, user.SystemPrivilegedGroup)
 	if err != nil {
 		return err
 	}
+	api.Timeout = APIPatience
 	client, err := corev1client.NewForConfig(api)
 	if err != nil {
 		return err
 	}
-	return AwaitAnswer(ctx, func(ctx context.Context) error {
+	if err := wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		mark, err := client.ConfigMaps(metav1.NamespaceSystem).Get(ctx, spec.AddonsMark, metav1.GetOptions{})
-		if err == nil && !cluster().HasAddons(mark.Data[spec.AddonsMark]) {
-			return errors.New("they are not installed")
-		}
+		return err == nil && cluster().HasAddons(mark.Data[spec.AddonsMark]), nil
+	}); err != nil {
 		return err
-	})
+	}
+	return AwaitAnswer(ctx, func(ctx context.Context) error { return apistate.Ready(ctx, client.RESTClient()) })
 }
 
 // AwaitAnswer repeats a question to a starting API server until it succeeds.
