@@ -82,11 +82,17 @@ type trial struct {
 func (t *trial) run(ctx context.Context, wanted *spec.Cluster) error {
 	before := t.before.Cluster()
 	for _, step := range []func() error{
+		// A machine must leave etcd while its tunnel is still open, or two members would have no quorum to remove it.
+		func() error {
+			return t.removeMembers(ctx, func(name string) bool { return before.Machine(name) != nil })
+		},
 		func() error { return t.seat.Prepare(wanted, before) },
 		func() error { return t.changeNodes(ctx) },
 		func() error { return t.markNodes(ctx, before, wanted) },
 		func() error { return t.writeOwnHosts(ctx) },
-		func() error { return t.removeMembers(ctx) },
+		func() error {
+			return t.removeMembers(ctx, func(name string) bool { return before.Machine(name) == nil })
+		},
 		func() error { return t.seat.Keep(wanted) },
 		func() error { return t.store(ctx) },
 	} {
@@ -130,11 +136,11 @@ func (t *trial) writeOwnHosts(ctx context.Context) error {
 	return t.writeHosts(ctx, t.order.Put, t.order.Forget)
 }
 
-// removeMembers takes the control planes that go out of etcd, one at a time.
-func (t *trial) removeMembers(ctx context.Context) error {
+// removeMembers takes some of the control planes that go out of etcd, one at a time.
+func (t *trial) removeMembers(ctx context.Context, due func(name string) bool) error {
 	staying := t.wanted.Cluster().ControlPlanes()
 	for _, node := range t.before.Cluster().ControlPlanes() {
-		if slices.Contains(spec.Names(staying), node.Name) {
+		if slices.Contains(spec.Names(staying), node.Name) || !due(node.Name) {
 			continue
 		}
 		if _, err := reach.CallAny(ctx, t.reach, time.Minute, staying, agentapi.RemoveMember, node.Name); err != nil {
