@@ -49,8 +49,26 @@ func (w *Writer) Prune(ctx context.Context, now time.Time, limits Retention) err
 	return err
 }
 
+// forgetAtOnce is about the most changes, and objects, that one transaction deletes. It holds their pages in memory.
+const forgetAtOnce = 2000
+
 // forget deletes what is older than the cutoff.
 func (w *Writer) forget(ctx context.Context, cutoff int64) error {
+	for {
+		var step int64
+		err := w.db.QueryRowContext(ctx, `SELECT min(?1,
+			coalesce((SELECT time + 1 FROM changes WHERE time < ?1 ORDER BY time LIMIT 1 OFFSET ?2), ?1),
+			coalesce((SELECT updated + 1 FROM objects WHERE gone = 1 AND updated < ?1 ORDER BY updated LIMIT 1 OFFSET ?2), ?1))`, cutoff, forgetAtOnce).Scan(&step)
+		if err != nil {
+			return err
+		}
+		if err := w.deleteBefore(ctx, step); err != nil || step == cutoff {
+			return err
+		}
+	}
+}
+
+func (w *Writer) deleteBefore(ctx context.Context, cutoff int64) error {
 	return w.transact(ctx, func(tx *sql.Tx) error {
 		for _, statement := range []string{
 			`DELETE FROM changes WHERE time < ?1`,

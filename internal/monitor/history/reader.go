@@ -16,7 +16,11 @@ import (
 )
 
 // Reader reads a history, also while a monitor writes to it.
-type Reader struct{ db *sql.DB }
+type Reader struct {
+	db *sql.DB
+	// Now tells the time, by which a monitor is found to have stopped.
+	Now func() time.Time
+}
 
 // OpenReader opens a history that exists.
 func OpenReader(ctx context.Context, path string) (*Reader, error) {
@@ -30,7 +34,7 @@ func OpenReader(ctx context.Context, path string) (*Reader, error) {
 	if err := checkFormat(ctx, db, path); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Reader{db}, nil
+	return &Reader{db: db, Now: time.Now}, nil
 }
 
 // Close releases the file.
@@ -39,9 +43,15 @@ func (r *Reader) Close() error { return r.db.Close() }
 // View is a history as it stood at one moment. After a query has failed, the
 // others return nothing, and Read returns the error.
 type View struct {
-	tx  *sql.Tx
-	err error
+	tx         *sql.Tx
+	now        time.Time
+	statements map[string]*sql.Stmt
+	catalogued bool
+	err        error
 }
+
+// Now is when the View was taken.
+func (v *View) Now() time.Time { return v.now }
 
 // Read lets look query one consistent View.
 func (r *Reader) Read(ctx context.Context, look func(*View)) error {
@@ -49,7 +59,7 @@ func (r *Reader) Read(ctx context.Context, look func(*View)) error {
 	if err != nil {
 		return fmt.Errorf("read the history: %w", err)
 	}
-	view := &View{tx: tx}
+	view := &View{tx: tx, now: r.Now(), statements: map[string]*sql.Stmt{}}
 	look(view)
 	if err := errors.Join(view.err, tx.Rollback()); err != nil {
 		return fmt.Errorf("read the history: %w", err)
@@ -60,6 +70,8 @@ func (r *Reader) Read(ctx context.Context, look func(*View)) error {
 // Record is the last known state of an object.
 type Record[T state.Object] struct {
 	Object T
+	// Key is the one under which it is stored.
+	Key string
 	// Gone is set when the monitor no longer sees it.
 	Gone    bool
 	Updated time.Time
@@ -119,17 +131,22 @@ func GoneSince[T state.Object](v *View, since time.Time, limit int) []Record[T] 
 
 func records[T state.Object](v *View, condition string, args ...any) []Record[T] {
 	var example T
-	kind := example.Kind()
-	return query(v, func(rows *sql.Rows) (record Record[T], err error) {
-		var encoded []byte
-		var updated int64
-		if err := rows.Scan(&encoded, &record.Gone, &updated); err != nil {
-			return record, err
-		}
-		record.Updated = fromUnix(updated)
-		err = json.Unmarshal(encoded, &record.Object)
+	return query(v, scanRecord[T], `SELECT `+recordColumns+` FROM objects `+condition, append([]any{example.Kind()}, args...)...)
+}
+
+const recordColumns = `objects.subject, objects.state, objects.gone, objects.updated`
+
+func scanRecord[T state.Object](rows *sql.Rows) (record Record[T], err error) {
+	var subject string
+	var encoded sql.RawBytes
+	var updated int64
+	if err := rows.Scan(&subject, &encoded, &record.Gone, &updated); err != nil {
 		return record, err
-	}, `SELECT state, gone, updated FROM objects `+condition, append([]any{kind}, args...)...)
+	}
+	_, record.Key, _ = strings.Cut(subject, "/")
+	record.Updated = fromUnix(updated)
+	err = json.Unmarshal(encoded, &record.Object)
+	return record, err
 }
 
 // Changes lists, in order, the last changes of one object within a span.
@@ -168,9 +185,17 @@ func scanText(rows *sql.Rows) (text string, err error) {
 	return text, err
 }
 
+// query prepares each statement once, since that takes longer than most of them run.
 func query[T any](v *View, scan func(*sql.Rows) (T, error), statement string, args ...any) (found []T) {
-	if v.err == nil {
-		found, v.err = collect(v.tx, scan, statement, args...)
+	if v.err == nil && v.statements[statement] == nil {
+		v.statements[statement], v.err = v.tx.Prepare(statement)
+	}
+	if v.err != nil {
+		return nil
+	}
+	var rows *sql.Rows
+	if rows, v.err = v.statements[statement].Query(args...); v.err == nil {
+		found, v.err = scanAll(rows, scan)
 	}
 	return found
 }
@@ -180,6 +205,10 @@ func collect[T any](tx *sql.Tx, scan func(*sql.Rows) (T, error), statement strin
 	if err != nil {
 		return nil, err
 	}
+	return scanAll(rows, scan)
+}
+
+func scanAll[T any](rows *sql.Rows, scan func(*sql.Rows) (T, error)) ([]T, error) {
 	defer rows.Close()
 	var found []T
 	for rows.Next() {

@@ -103,6 +103,12 @@ func (w *Writer) resume(ctx context.Context, origin Origin) error {
 		if stored.Cluster != origin.Cluster {
 			return fmt.Errorf("this is the history of cluster %q, not %q: give --history another file", stored.Cluster, origin.Cluster)
 		}
+		if _, err := tx.Exec(sourcesSchema); err != nil {
+			return err
+		}
+		if err := installCatalog(tx); err != nil {
+			return fmt.Errorf("index the history: %w", err)
+		}
 		if stored.Scope == origin.Scope {
 			return nil
 		}
