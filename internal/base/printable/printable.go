@@ -15,12 +15,18 @@ func steers(char rune) bool { return unicode.IsControl(char) || unicode.Is(unico
 
 // Lines spells out such characters, but keeps line ends and tabs.
 func Lines(text string) string {
-	return spellOut(text, func(char rune) bool { return steers(char) && char != '\n' && char != '\t' })
+	return spellOut(text, func(_, char rune) bool { return steers(char) && char != '\n' && char != '\t' })
 }
 
 // Line spells out all that cannot be seen, so the text stays on its line.
 func Line(text string) string {
-	return spellOut(text, func(char rune) bool { return !unicode.IsGraphic(char) })
+	return spellOut(text, func(before, char rune) bool { return !unicode.IsGraphic(char) && !joins(before, char) })
+}
+
+// joins reports whether a character is a joiner or non-joiner where Persian, Indic scripts and emoji
+// need one. After ASCII it changes nothing that can be seen, and would only make two names look alike.
+func joins(before, char rune) bool {
+	return unicode.Is(unicode.Join_Control, char) && before > unicode.MaxASCII && unicode.IsGraphic(before) && !unicode.IsSpace(before)
 }
 
 // Brief is Line for a program's message, which it reflows and cuts after limit bytes.
@@ -31,14 +37,16 @@ func Brief(text string, limit int) string {
 	return text
 }
 
-func spellOut(text string, unsafe func(rune) bool) string {
+func spellOut(text string, unsafe func(before, char rune) bool) string {
 	var out strings.Builder
+	var before rune
 	for _, char := range text {
-		if unsafe(char) {
+		if unsafe(before, char) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(char), "'"))
 		} else {
 			out.WriteRune(char)
 		}
+		before = char
 	}
 	return out.String()
 }

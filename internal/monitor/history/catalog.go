@@ -32,11 +32,10 @@ func catalogTriggers() string {
 	return `
 	CREATE TRIGGER catalog_on_insert AFTER INSERT ON objects WHEN new.kind != 'event' BEGIN ` + renew + ` END;
 	CREATE TRIGGER catalog_on_update AFTER UPDATE ON objects WHEN new.kind != 'event' BEGIN
+		DELETE FROM catalog WHERE subject = new.subject AND old.subject != new.subject;
 		UPDATE catalog SET subject = new.subject WHERE subject = old.subject AND old.subject != new.subject; ` + renew + ` END;
-	CREATE TRIGGER catalog_on_delete AFTER DELETE ON objects BEGIN
-		DELETE FROM catalog_ties WHERE id = (SELECT id FROM catalog WHERE subject = old.subject);
-		DELETE FROM catalog WHERE subject = old.subject;
-	END;`
+	CREATE TRIGGER catalog_on_delete AFTER DELETE ON objects BEGIN DELETE FROM catalog WHERE subject = old.subject; END;
+	CREATE TRIGGER catalog_untie AFTER DELETE ON catalog BEGIN DELETE FROM catalog_ties WHERE id = old.id; END;`
 }
 
 // catalogVersion names the empty table that marks a catalog as made by exactly these statements.
@@ -56,7 +55,7 @@ func installCatalog(tx *sql.Tx) error {
 		return err
 	}
 	drops, err := collect(tx, scanText,
-		`SELECT printf('DROP %s "%w";', type, name) FROM sqlite_schema WHERE name GLOB 'catalog*' AND type != 'index' ORDER BY type DESC`)
+		`SELECT printf('DROP %s "%w";', type, name) FROM sqlite_schema WHERE name GLOB 'catalog*' AND type != 'index' ORDER BY type = 'table'`)
 	if err != nil {
 		return err
 	}

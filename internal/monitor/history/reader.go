@@ -70,8 +70,6 @@ func (r *Reader) Read(ctx context.Context, look func(*View)) error {
 // Record is the last known state of an object.
 type Record[T state.Object] struct {
 	Object T
-	// Key is the one under which it is stored.
-	Key string
 	// Gone is set when the monitor no longer sees it.
 	Gone    bool
 	Updated time.Time
@@ -134,16 +132,14 @@ func records[T state.Object](v *View, condition string, args ...any) []Record[T]
 	return query(v, scanRecord[T], `SELECT `+recordColumns+` FROM objects `+condition, append([]any{example.Kind()}, args...)...)
 }
 
-const recordColumns = `objects.subject, objects.state, objects.gone, objects.updated`
+const recordColumns = `objects.state, objects.gone, objects.updated`
 
 func scanRecord[T state.Object](rows *sql.Rows) (record Record[T], err error) {
-	var subject string
 	var encoded sql.RawBytes
 	var updated int64
-	if err := rows.Scan(&subject, &encoded, &record.Gone, &updated); err != nil {
+	if err := rows.Scan(&encoded, &record.Gone, &updated); err != nil {
 		return record, err
 	}
-	_, record.Key, _ = strings.Cut(subject, "/")
 	record.Updated = fromUnix(updated)
 	err = json.Unmarshal(encoded, &record.Object)
 	return record, err
