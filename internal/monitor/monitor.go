@@ -28,7 +28,7 @@ type SlurmSource interface {
 	Jobs(context.Context) (slurm.Listing[*slurm.Job], error)
 	Nodes(context.Context) (slurm.Listing[*slurm.Node], error)
 	// EndedJobs returns slurm.ErrNoAccounting where past jobs are not recorded.
-	EndedJobs(ctx context.Context, since time.Time) (slurm.Listing[*slurm.Job], error)
+	EndedJobs(ctx context.Context, since, until time.Time) (slurm.Listing[*slurm.Job], error)
 }
 
 var (

@@ -53,7 +53,7 @@ func (l *looks) Jobs(context.Context) (slurm.Listing[*slurm.Job], error) {
 
 func (*looks) Nodes(context.Context) (none slurm.Listing[*slurm.Node], _ error) { return none, nil }
 
-func (l *looks) EndedJobs(context.Context, time.Time) (slurm.Listing[*slurm.Job], error) {
+func (l *looks) EndedJobs(context.Context, time.Time, time.Time) (slurm.Listing[*slurm.Job], error) {
 	return slurm.Listing[*slurm.Job]{Items: l.ended}, nil
 }
 

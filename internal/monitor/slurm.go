@@ -12,23 +12,15 @@ import (
 	"raftup.dev/raftup/internal/monitor/state"
 )
 
-const (
-	// accountingInterval is how often accounting is asked while no job has gone missing.
-	accountingInterval = time.Minute
-	// accountingOverlap allows for records that reach accounting late.
-	accountingOverlap = 5 * time.Minute
-	// accountingReach is how far back accounting is asked after a long stop.
-	accountingReach = 7 * 24 * time.Hour
-	// maxLoggedLines is the most bad lines that one look at Slurm logs.
-	maxLoggedLines = 5
-)
+// maxLoggedLines is the most bad lines that one look at Slurm logs.
+const maxLoggedLines = 5
 
 // slurmPoller looks at Slurm again and again, since Slurm cannot be watched.
 type slurmPoller struct {
 	config    Config
 	collector *collector
-	// accounted is when accounting last answered, and ended what it said.
-	accounted        time.Time
+	// ledger reads accounting, and ended is what it last said.
+	ledger           *slurm.Ledger
 	ended            []*slurm.Job
 	noAccounting     bool
 	accountingFailed bool
@@ -38,7 +30,11 @@ type slurmPoller struct {
 }
 
 func newSlurmPoller(config Config, collector *collector, lastSeen time.Time) *slurmPoller {
-	return &slurmPoller{config: config, collector: collector, accounted: lastSeen}
+	p := &slurmPoller{config: config, collector: collector}
+	if config.Slurm != nil {
+		p.ledger = slurm.NewLedger(config.Slurm.EndedJobs, lastSeen)
+	}
+	return p
 }
 
 func (p *slurmPoller) run(ctx context.Context) {
@@ -77,12 +73,11 @@ func (p *slurmPoller) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	queued := make(map[string]bool, len(jobs.Items))
+	listed := make(map[string]*slurm.Job, len(jobs.Items))
 	for _, job := range jobs.Items {
-		queued[job.RawID] = true
+		listed[job.RawID] = job
 	}
-	missing := slices.ContainsFunc(p.unfinished, func(id string) bool { return !queued[id] })
-	bad := slices.Concat(jobs.BadLines, nodes.BadLines, p.askAccounting(ctx, missing))
+	accounted := p.askAccounting(ctx, slices.ContainsFunc(p.unfinished, func(id string) bool { return listed[id] == nil }))
 	p.unfinished = p.unfinished[:0]
 	for _, job := range jobs.Items {
 		if !job.State.Ended() {
@@ -91,37 +86,39 @@ func (p *slurmPoller) look(ctx context.Context) error {
 	}
 	// The controller knows better than accounting, for as long as it remembers a job.
 	for _, job := range slices.Backward(p.ended) {
-		if !queued[job.RawID] && job.State.Ended() {
-			queued[job.RawID], jobs.Items = true, append(jobs.Items, job)
+		if listed[job.RawID] == nil && job.State.Ended() {
+			listed[job.RawID], jobs.Items = job, append(jobs.Items, job)
 		}
 	}
+	// Earlier runs are news only to the history.
+	for _, run := range accounted.Items {
+		if latest := listed[run.RawID]; latest != nil && run.Submitted.Before(latest.Submitted) {
+			p.collector.recorder.add(history.Seen{At: time.Now(), Object: &state.Job{Job: run}})
+		}
+	}
+	bad := slices.Concat(jobs.BadLines, nodes.BadLines, accounted.BadLines)
 	p.report(bad)
-	p.collector.slurmAnswered(jobs, nodes, len(bad), p.accounted)
+	p.collector.slurmAnswered(jobs, nodes, len(bad), p.ledger.Through)
 	return nil
 }
 
-// askAccounting learns of jobs that the controller forgot between two looks, and returns bad lines.
-func (p *slurmPoller) askAccounting(ctx context.Context, urgent bool) []error {
-	now := time.Now()
-	if p.noAccounting || !urgent && p.ended != nil && now.Sub(p.accounted) < accountingInterval {
-		return nil
+// askAccounting learns of jobs that the controller forgot between two looks. It returns nothing unless it is time to ask.
+func (p *slurmPoller) askAccounting(ctx context.Context, urgent bool) (listing slurm.Listing[*slurm.Job]) {
+	if p.noAccounting || !p.ledger.Due(urgent) {
+		return listing
 	}
-	since := now
-	if !p.accounted.IsZero() {
-		since = now.Add(-min(now.Sub(p.accounted), accountingReach))
-	}
-	listing, err := p.config.Slurm.EndedJobs(ctx, since.Add(-accountingOverlap))
+	listing, err := p.ledger.Read(ctx)
 	switch {
-	case err == nil:
-		p.accounted, p.ended = now, append([]*slurm.Job{}, listing.Items...)
 	case errors.Is(err, slurm.ErrNoAccounting):
 		p.noAccounting = true
 		p.config.Log.Info("Slurm has no accounting, so a job that ends while the monitor is stopped may be missed")
-	case !p.accountingFailed && ctx.Err() == nil:
+	case err != nil && !p.accountingFailed && ctx.Err() == nil:
 		p.config.Log.Warn("cannot read Slurm's accounting, and keeps trying", "cause", err)
 	}
-	p.accountingFailed = err != nil
-	return listing.BadLines
+	if p.accountingFailed = err != nil; err == nil || len(listing.Items) > 0 {
+		p.ended = listing.Items
+	}
+	return listing
 }
 
 // report logs bad lines when they appear, not at every look.

@@ -227,7 +227,7 @@ func TestSlurmCommandsReadRealSlurmAsRoot(t *testing.T) {
 			holds(jobs, array+"_7", func(job *slurm.Job) bool { return job.State == slurm.Pending }))
 	})
 	harness.Eventually(t, "sacct", func() error {
-		jobs, err := commands.EndedJobs(t.Context(), began)
+		jobs, err := commands.EndedJobs(t.Context(), began, time.Now())
 		return errors.Join(err, holds(jobs, failed, hasFailed))
 	})
 	lab.Run("scontrol", "update", "nodename=gpu09", "state=drain", "reason=fan | 2").OK(t)

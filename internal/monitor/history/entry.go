@@ -49,15 +49,17 @@ type SlurmRead struct{ At time.Time }
 const hashSize = 8
 
 func (s Seen) apply(b *batch) error {
+	if job, isJob := s.Object.(*state.Job); isJob {
+		reconciled, err := b.reconcile(job, s.At)
+		if reconciled == nil || err != nil {
+			return err
+		}
+		s.Object = reconciled
+	}
 	ref := s.Object.Ref()
 	encoded, err := json.Marshal(s.Object)
 	if err != nil {
 		return err
-	}
-	if job, isJob := s.Object.(*state.Job); isJob {
-		if err := b.retireNamesake(job); err != nil {
-			return err
-		}
 	}
 	var known []byte
 	var unchanged bool
@@ -75,7 +77,7 @@ func (s Seen) apply(b *batch) error {
 			return err
 		}
 	}
-	if to := link(s.Object); to != "" {
+	for _, to := range slices.DeleteFunc(links(s.Object), func(to string) bool { return to == "" }) {
 		if err := b.exec(`INSERT OR IGNORE INTO links VALUES (?, ?)`, subject(ref), to); err != nil {
 			return err
 		}
@@ -109,16 +111,25 @@ func newFacts(facts []state.Fact, known []byte) (news []state.Fact, hashes []byt
 	return news, hashes
 }
 
-func link(object state.Object) string {
+// SlurmdOf is the link to the pods that run a Slurm node's slurmd.
+func SlurmdOf(slurmNode string) string { return "slurmd of " + slurmNode }
+
+// SlurmdOn is the link to the pods that run a slurmd on a Kubernetes node.
+func SlurmdOn(node string) string { return "slurmd on " + node }
+
+func links(object state.Object) []string {
 	switch object := object.(type) {
 	case *state.Pod:
-		return object.JobID
+		if object.SlurmNode != "" {
+			return []string{object.JobID, SlurmdOf(object.SlurmNode), SlurmdOn(object.Node)}
+		}
+		return []string{object.JobID}
 	case *state.Job:
-		return slurm.ParentID(object.ID)
+		return []string{slurm.ParentID(object.ID)}
 	case *state.Node:
-		return object.SlurmName
+		return []string{object.SlurmName}
 	}
-	return ""
+	return nil
 }
 
 func (r Removed) apply(b *batch) error {

@@ -6,49 +6,104 @@ import (
 	"errors"
 	"time"
 
+	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
 )
 
 // requeueWindow is far above the 5 minutes for which Slurm keeps an ended job by default, and so can requeue it.
 const requeueWindow = time.Hour
 
-// retireNamesake sets aside what is known of an earlier job whose id Slurm has
-// given out again, after MaxJobId or a reset. Its changes stay until they are pruned.
-func (b *batch) retireNamesake(job *state.Job) error {
-	own := subject(job.Ref())
-	var earlier Record[*state.Job]
+// reconcile compares a job with what is stored under its id, which may be the same run, another run
+// or another job. It returns what to store, which is nil if that would be a step back.
+func (b *batch) reconcile(job *state.Job, now time.Time) (*state.Job, error) {
+	var stored Record[*state.Job]
 	var encoded []byte
-	var updated int64
-	err := b.scan(`SELECT state, gone, updated FROM objects WHERE subject = ?`, []any{own}, &encoded, &earlier.Gone, &updated)
+	err := b.scan(`SELECT state, gone FROM objects WHERE subject = ?`, []any{subject(job.Ref())}, &encoded, &stored.Gone)
 	if errors.Is(err, sql.ErrNoRows) {
-		return nil
+		return job, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
-	earlier.Updated = fromUnix(updated)
-	if err := json.Unmarshal(encoded, &earlier.Object); err != nil || !isAnother(job, earlier) {
-		return err
+	if err := json.Unmarshal(encoded, &stored.Object); err != nil {
+		return nil, err
 	}
-	return errors.Join(
-		b.exec(`UPDATE changes SET subject = subject || '@' || ? WHERE subject = ?`, earlier.Object.Submitted.Unix(), own),
-		// Its pods, and the tasks of its array.
-		b.exec(`DELETE FROM links WHERE link = ? AND EXISTS (SELECT 1 FROM objects WHERE subject = links.subject AND updated < ?
-			AND (gone OR state ->> 'phase' IN ('Succeeded', 'Failed')))`, job.RawID, job.Submitted.Unix()),
-		b.exec(`DELETE FROM links WHERE subject = ?`, own),
-		b.exec(`DELETE FROM objects WHERE subject = ?`, own),
-	)
+	switch before := stored.Object; {
+	case job.Accounted && job.Submitted.Before(before.Submitted):
+		return nil, b.addEarlierRun(job, now)
+	case isAnother(job, stored):
+		return job, b.supersede(before, now)
+	case job.Accounted:
+		return withAccounting(before, job), nil
+	}
+	return job, nil
 }
 
 // isAnother tells a new job from a requeued one, which gets a new time of submission too.
-func isAnother(job *state.Job, earlier Record[*state.Job]) bool {
-	before := earlier.Object
-	switch {
-	case !job.Submitted.After(before.Submitted):
+func isAnother(job *state.Job, stored Record[*state.Job]) bool {
+	switch before := stored.Object; {
+	case job.Submitted.Equal(before.Submitted):
 		return false
 	case job.User != before.User:
 		return true
-	case before.State.Ended():
-		return earlier.Gone || job.Submitted.Sub(earlier.Updated) > requeueWindow
+	case !job.Accounted:
+		return job.Requeues == 0 || job.Requeues < before.Requeues
+	case job.Name != before.Name:
+		return true
+	default:
+		return before.State.Ended() && (stored.Gone || job.Submitted.Sub(before.Ended) > requeueWindow)
 	}
-	return earlier.Gone && job.Submitted.Sub(earlier.Updated) > requeueWindow
+}
+
+// withAccounting keeps what only the controller knew, or knew better.
+func withAccounting(before, accounted *state.Job) *state.Job {
+	merged := *accounted.Job
+	merged.Requeues, merged.RequiredNodes = before.Requeues, before.RequiredNodes
+	if !before.Submitted.Equal(merged.Submitted) {
+		merged.Requeues++
+	} else if before.State == merged.State && !before.Accounted {
+		merged = *before.Job
+		// Only accounting knows who cancelled it.
+		if merged.State == slurm.Cancelled && accounted.Reason != "" {
+			merged.Reason = accounted.Reason
+		}
+	}
+	return &state.Job{Job: &merged}
+}
+
+// addEarlierRun records how a run ended, which the controller does not show once it has requeued the job.
+func (b *batch) addEarlierRun(run *state.Job, now time.Time) error {
+	own := subject(run.Ref())
+	// A run from before the job's first submission is a namesake's.
+	var belongs bool
+	if err := b.scan(`SELECT EXISTS (SELECT 1 FROM changes WHERE subject = ? AND time <= ?)`, []any{own, run.Submitted.Unix()}, &belongs); err != nil || !belongs {
+		return err
+	}
+	for _, fact := range run.Facts() {
+		var known bool
+		err := b.scan(`SELECT EXISTS (SELECT 1 FROM changes WHERE subject = ?1 AND time BETWEEN ?2 - 1 AND ?2 + 1 AND state = ?3)`,
+			[]any{own, fact.Time.Unix(), fact.State}, &known)
+		if err == nil && !known && !fact.Time.IsZero() {
+			err = b.record(run.Ref(), fact, now)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// supersede gives a job a key of its own, since Slurm has given out its id again after MaxJobId or a reset.
+func (b *batch) supersede(earlier *state.Job, now time.Time) error {
+	if err := (Removed{At: now, Ref: earlier.Ref(), How: state.Forgotten}).apply(b); err != nil {
+		return err
+	}
+	from := subject(earlier.Ref())
+	earlier.Superseded = true
+	to := subject(earlier.Ref())
+	encoded, err := json.Marshal(earlier)
+	return errors.Join(err,
+		b.exec(`UPDATE changes SET subject = ? WHERE subject = ?`, to, from),
+		b.exec(`UPDATE OR REPLACE links SET subject = ? WHERE subject = ?`, to, from),
+		b.exec(`UPDATE OR REPLACE objects SET subject = ?, state = ? WHERE subject = ?`, to, string(encoded), from),
+	)
 }

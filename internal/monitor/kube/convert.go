@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"raftup.dev/raftup/internal/monitor/state"
@@ -18,12 +19,16 @@ const maxText = 4096
 
 func (m Mapping) pod(pod *corev1.Pod) *state.Pod {
 	small := &state.Pod{
-		UID: string(pod.UID), Namespace: pod.Namespace, Name: pod.Name, Node: pod.Spec.NodeName, JobID: m.jobID(&pod.ObjectMeta),
+		UID: string(pod.UID), Namespace: pod.Namespace, Name: pod.Name, Node: pod.Spec.NodeName, JobID: m.jobID(&pod.ObjectMeta), SlurmNode: slurmNodeOf(pod),
 		Phase: pod.Status.Phase, Reason: shorten(pod.Status.Reason), Message: shorten(pod.Status.Message), Created: utc(pod.CreationTimestamp),
 		Requests:   requests(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})),
 		Containers: slices.Concat(containers(pod.Spec.InitContainers, pod.Status.InitContainerStatuses, true), containers(pod.Spec.Containers, pod.Status.ContainerStatuses, false)),
 	}
+	if pod.Spec.SchedulerName != corev1.DefaultSchedulerName {
+		small.Scheduler = shorten(pod.Spec.SchedulerName)
+	}
 	if pod.DeletionTimestamp != nil {
+		small.Finalizers = pod.Finalizers
 		// The timestamp is the end of the grace period.
 		small.Terminating = utc(*pod.DeletionTimestamp)
 		if grace := pod.DeletionGracePeriodSeconds; grace != nil {
@@ -60,7 +65,8 @@ func containers(specs []corev1.Container, statuses []corev1.ContainerStatus, ini
 		}
 		for at := range specs {
 			if specs[at].Name == status.Name {
-				container.Requests = requests(specs[at].Resources.Requests)
+				container.Requests, container.MemoryLimit = requests(specs[at].Resources.Requests), specs[at].Resources.Limits.Memory().Value()
+				container.Sidecar = init && specs[at].RestartPolicy != nil && *specs[at].RestartPolicy == corev1.ContainerRestartPolicyAlways
 			}
 		}
 		small[index] = container
@@ -107,6 +113,7 @@ func volume(claim *corev1.PersistentVolumeClaim) *state.Volume {
 	small := &state.Volume{
 		UID: string(claim.UID), Namespace: claim.Namespace, Name: claim.Name, Phase: claim.Status.Phase,
 		Size: claim.Spec.Resources.Requests.Storage().String(), Node: shorten(claim.Annotations["volume.kubernetes.io/selected-node"]),
+		Provisioner: shorten(claim.Annotations["volume.kubernetes.io/storage-provisioner"]),
 	}
 	if size := claim.Status.Capacity.Storage(); !size.IsZero() {
 		small.Size = size.String()
@@ -136,7 +143,9 @@ func event(from *corev1.Event) *state.Event {
 		repeated = utc(metav1.Time(from.Series.LastObservedTime))
 	}
 	last := cmp.Or(repeated, utc(from.LastTimestamp), utc(metav1.Time(from.EventTime)), utc(from.CreationTimestamp))
-	return &state.Event{UID: string(from.UID), About: about, Reason: shorten(from.Reason), Message: shorten(from.Message), Last: last}
+	// The path is like spec.containers{main}.
+	_, container, _ := strings.Cut(strings.TrimSuffix(involved.FieldPath, "}"), "{")
+	return &state.Event{UID: string(from.UID), About: about, Container: container[:min(len(container), validation.DNS1123LabelMaxLength)], Reason: shorten(from.Reason), Message: shorten(from.Message), Last: last}
 }
 
 // utc also reads the epoch, which runtimes report for a container that never ran, as no time.

@@ -92,7 +92,7 @@ func (n *notices) Removed(object state.Object, how state.Removal) {
 func TestRemovalsAreNotInvented(t *testing.T) {
 	pod := func(metadata string) *entry { return new(Source).shrink(parse[corev1.Pod](t, "metadata: "+metadata)) }
 	heard := new(notices)
-	selective := handler{observer: heard, selective: true}
+	selective := handler{observer: heard, selective: true, asked: map[string]time.Time{}}
 	selective.OnUpdate(pod("{name: a, uid: old}"), pod("{name: a, uid: new}"))
 	selective.OnDelete(pod("{uid: relabelled}"))
 	selective.OnDelete(pod(`{uid: deleted, deletionTimestamp: "2030-01-01T00:00:00Z"}`))

@@ -1,10 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"raftup.dev/raftup/internal/monitor/slurm"
@@ -62,6 +64,18 @@ func (m Mapping) jobID(pod *metav1.ObjectMeta) string {
 		return id
 	}
 	return shorten(tag)
+}
+
+// slurmNodeOf recognises the pods in which Slinky's operator and SUNK run slurmd.
+func slurmNodeOf(pod *corev1.Pod) string {
+	if name := pod.Labels["nodeset.slinky.slurm.net/pod-hostname"]; name != "" {
+		return name
+	}
+	// SUNK gives no name, so slurmd goes by the pod's host name.
+	if pod.Labels["sunk.coreweave.com/nodeset"] != "" || pod.Labels["sunk.coreweave.com/running"] != "" {
+		return cmp.Or(pod.Spec.Hostname, pod.Name)
+	}
+	return ""
 }
 
 // SlurmName returns what Slurm calls a node.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -47,6 +48,7 @@ type Source struct {
 	client  rest.Interface
 	scope   Scope
 	mapping Mapping
+	images  nodeImages
 }
 
 // NewSource checks the scope. It does not connect yet.
@@ -92,7 +94,7 @@ func (s *Source) Watch(ctx context.Context, observer state.Observer) {
 			ListerWatcher: s.listWatch(watched, observer),
 			ObjectType:    watched.example,
 			Transform:     func(object any) (any, error) { return s.shrink(object), nil },
-			Handler:       handler{observer: observer, selective: watched.labels != ""},
+			Handler:       handler{observer: observer, selective: watched.labels != "", images: &s.images, asked: map[string]time.Time{}},
 		})
 		informers.Go(func() { informer.RunWithContext(ctx) })
 		informers.Go(func() {
@@ -176,8 +178,11 @@ func (s *Source) shrink(object any) *entry {
 	}
 	switch object := object.(type) {
 	case *corev1.Pod:
-		return keep(&object.ObjectMeta, s.mapping.pod(object))
+		pod := s.mapping.pod(object)
+		s.images.addOtherTags(pod, object)
+		return keep(&object.ObjectMeta, pod)
 	case *corev1.Node:
+		s.images.note(object)
 		return keep(&object.ObjectMeta, s.mapping.node(object))
 	case *corev1.PersistentVolumeClaim:
 		return keep(&object.ObjectMeta, volume(object))
@@ -185,37 +190,4 @@ func (s *Source) shrink(object any) *entry {
 		return keep(&object.ObjectMeta, event(object))
 	}
 	return object.(*entry)
-}
-
-// handler passes an informer's notices on.
-type handler struct {
-	observer state.Observer
-	// selective is set when objects can leave the watch without being deleted.
-	selective bool
-}
-
-func (h handler) OnAdd(object any, _ bool) { h.observer.Changed(object.(*entry).object) }
-
-func (h handler) OnUpdate(before, after any) {
-	old, current := before.(*entry).object, after.(*entry).object
-	// After a gap in the watch, the name may belong to a new object.
-	if old.Ref().Key != current.Ref().Key {
-		h.observer.Removed(old, state.Deleted)
-	}
-	h.observer.Changed(current)
-}
-
-func (h handler) OnDelete(object any) {
-	if missed, wasMissed := object.(cache.DeletedFinalStateUnknown); wasMissed {
-		object = missed.Obj
-	}
-	last, known := object.(*entry)
-	if !known {
-		return
-	}
-	if h.selective && last.DeletionTimestamp == nil {
-		h.observer.Removed(last.object, state.Unwatched)
-		return
-	}
-	h.observer.Removed(last.object, state.Deleted)
 }

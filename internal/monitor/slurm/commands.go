@@ -22,6 +22,8 @@ var (
 	ErrNotInstalled = errors.New("squeue and sinfo are not on the PATH")
 	// ErrNoAccounting means that Slurm keeps no record of past jobs.
 	ErrNoAccounting = errors.New("this Slurm has no accounting")
+	// ErrTooWide means that accounting refuses so long a span, as under MaxQueryTimeRange.
+	ErrTooWide = errors.New("sacct refuses so long a span of time")
 )
 
 // Commands asks the Slurm cluster that squeue, sinfo and sacct on the PATH reach.
@@ -33,8 +35,11 @@ type Commands struct {
 // Jobs lists what the controller remembers, which includes jobs that ended in the last minutes.
 func (c Commands) Jobs(ctx context.Context) (Listing[*Job], error) {
 	separator := newSeparator()
-	output, err := c.run(ctx, "squeue", "--all", "--noheader", "--states=all", "--Format="+format(squeueFields, separator))
-	return parseRecords("squeue", output, separator, len(squeueFields), parseQueuedJob), err
+	// Without --array, squeue hides a requeued task among those that have never run.
+	output, err := c.run(ctx, "squeue", "--all", "--array", "--noheader", "--states=all", "--Format="+format(squeueFields, separator))
+	listing := parseRecords("squeue", output, separator, len(squeueFields), parseQueuedJob)
+	listing.Items = foldWaitingTasks(listing.Items)
+	return listing, err
 }
 
 // Nodes lists every node once.
@@ -56,21 +61,39 @@ func (c Commands) Nodes(ctx context.Context) (Listing[*Node], error) {
 	return listing, err
 }
 
-// EndedJobs lists the jobs that accounting saw end since the given time.
-func (c Commands) EndedJobs(ctx context.Context, since time.Time) (Listing[*Job], error) {
+// EndedJobs lists the runs of jobs that accounting saw end within a span, the earliest submitted first.
+func (c Commands) EndedJobs(ctx context.Context, since, until time.Time) (Listing[*Job], error) {
 	separator := newSeparator()
-	states := make([]string, len(endStates))
-	for index, state := range endStates {
-		states[index] = string(state)
+	states := []string{string(Requeued)}
+	for _, state := range endStates {
+		states = append(states, string(state))
 	}
 	// A relative time means the same in every time zone.
-	start := fmt.Sprintf("--starttime=now-%d", max(0, int64(time.Since(since).Seconds()))+1)
-	output, err := c.run(ctx, "sacct", "--allusers", "--allocations", "--noheader", "--parsable", "--delimiter="+separator,
-		start, "--endtime=now", "--state="+strings.Join(states, ","), "--format="+strings.Join(sacctFields, ","))
+	ago := func(moment time.Time) int64 { return max(0, int64(time.Since(moment).Seconds())) }
+	output, err := c.run(ctx, "sacct", "--allusers", "--allocations", "--duplicates", "--noheader", "--parsable", "--delimiter="+separator,
+		fmt.Sprint("--starttime=now-", ago(since)+1), fmt.Sprint("--endtime=now-", ago(until)), "--state="+strings.Join(states, ","), "--format="+strings.Join(sacctFields, ","))
 	if errors.Is(err, ErrNotInstalled) {
 		err = ErrNoAccounting
 	}
-	return parseRecords("sacct", output, separator, len(sacctFields), parseAccountedJob), err
+	listing := parseRecords("sacct", output, separator, len(sacctFields), parseAccountedJob)
+	slices.SortStableFunc(listing.Items, func(a, b *Job) int { return a.Submitted.Compare(b.Submitted) })
+	exited := func(job *Job) bool { return job.State == Failed && job.Signal == 0 }
+	if err != nil || !slices.ContainsFunc(listing.Items, exited) {
+		return listing, err
+	}
+	version, err := c.run(ctx, "sacct", "--version")
+	for _, job := range listing.Items {
+		job.ExitCodeFolded = exited(job) && foldsExitCodes(version)
+	}
+	return listing, err
+}
+
+// foldsExitCodes reads a version such as "slurm-wlm 22.05.8".
+func foldsExitCodes(version string) bool {
+	var name string
+	var year, month int
+	_, err := fmt.Sscanf(version, "%s %d.%d", &name, &year, &month)
+	return err != nil || year*100+month < 2511
 }
 
 // newSeparator is random, so that no job's name can pose as further fields or jobs.
@@ -108,6 +131,8 @@ func (c Commands) run(ctx context.Context, name string, args ...string) (string,
 		return "", fmt.Errorf("%s: %w", name, err)
 	case name == "sacct" && strings.Contains(complaint, "accounting storage is disabled"):
 		return "", ErrNoAccounting
+	case name == "sacct" && strings.Contains(complaint, "Too wide of a date range"):
+		return "", ErrTooWide
 	}
 	return "", fmt.Errorf("%s: %w: %s", name, err, complaint[strings.LastIndexByte(complaint, '\n')+1:])
 }

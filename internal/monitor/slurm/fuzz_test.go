@@ -46,7 +46,7 @@ func FuzzJobID(f *testing.F) {
 
 const (
 	fuzzSeparator = "|RANDOM|"
-	queuedStart   = "12|12_[1-9:2%3]|RUNNING|None|ml|gpu|n[1-2]|256|1700000000|1700000001|N/A|n1|"
+	queuedStart   = "12|12_[1-9:2%3]|RUNNING|None|ml|gpu|n[1-2]|256|1700000000|1700000001|N/A|n1|0|(null)|"
 )
 
 func separated(line string) string { return strings.ReplaceAll(line, "|", fuzzSeparator) }

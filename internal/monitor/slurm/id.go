@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -51,6 +52,49 @@ func (j *Job) Is(id string) bool {
 		}
 	}
 	return false
+}
+
+// foldWaitingTasks makes one Job of the tasks that share a record, which are those that have never started.
+func foldWaitingTasks(jobs []*Job) []*Job {
+	tasks := map[string][]int{}
+	jobs = slices.DeleteFunc(jobs, func(job *Job) bool {
+		_, number, _ := strings.Cut(job.ID, "_")
+		task, err := strconv.Atoi(number)
+		if err != nil {
+			return false
+		}
+		tasks[job.RawID] = append(tasks[job.RawID], task)
+		return len(tasks[job.RawID]) > 1
+	})
+	for _, job := range jobs {
+		if shared := tasks[job.RawID]; len(shared) > 1 {
+			job.ID = ParentID(job.ID) + "_[" + ranges(shared) + "]"
+		}
+	}
+	return jobs
+}
+
+// ranges writes numbers as 1,3-5,10-40:10.
+func ranges(numbers []int) string {
+	slices.Sort(numbers)
+	var parts []string
+	for numbers = slices.Compact(numbers); len(numbers) > 0; {
+		length := min(2, len(numbers))
+		step := numbers[length-1] - numbers[0]
+		for length < len(numbers) && numbers[length]-numbers[length-1] == step {
+			length++
+		}
+		switch {
+		case step == 1:
+			parts = append(parts, fmt.Sprint(numbers[0], "-", numbers[length-1]))
+		case length > 2:
+			parts = append(parts, fmt.Sprint(numbers[0], "-", numbers[length-1], ":", step))
+		default:
+			parts, length = append(parts, strconv.Itoa(numbers[0])), 1
+		}
+		numbers = numbers[length:]
+	}
+	return strings.Join(parts, ",")
 }
 
 // rangeHolds reads N, N-M and N-M:STEP.

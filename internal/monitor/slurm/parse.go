@@ -12,7 +12,7 @@ import (
 
 // The free-text field, which may hold newlines, comes last in each list.
 var (
-	squeueFields = []string{"JobID", "JobArrayID", "State", "Reason", "UserName", "Partition", "NodeList", "exit_code", "SubmitTime", "StartTime", "EndTime", "ReqNodes", "Name"}
+	squeueFields = []string{"JobID", "JobArrayID", "State", "Reason", "UserName", "Partition", "NodeList", "exit_code", "SubmitTime", "StartTime", "EndTime", "ReqNodes", "RestartCnt", "Dependency", "Name"}
 	sacctFields  = []string{"JobIDRaw", "JobID", "State", "Reason", "User", "Partition", "NodeList", "ExitCode", "Submit", "Start", "End", "JobName"}
 	sinfoFields  = []string{"NodeList", "StateComplete", "Partition", "TimeStamp", "User", "Reason"}
 )
@@ -80,7 +80,7 @@ func parseJob(fields []string) (*Job, error) {
 	job.Nodes, errs[1] = ExpandHosts(unlessAbsent(fields[6]))
 	job.Submitted, errs[2] = parseTime(fields[8])
 	// Before they have happened, a start and an end are only forecasts.
-	if job.State != Pending && len(job.Nodes) > 0 {
+	if !job.State.Waits() && len(job.Nodes) > 0 {
 		job.Started, errs[3] = parseTime(fields[9])
 	}
 	if job.State.Ended() {
@@ -100,6 +100,11 @@ func parseQueuedJob(fields []string) (*Job, error) {
 	if job.RequiredNodes, err = ExpandHosts(unlessAbsent(fields[11])); err != nil {
 		return nil, err
 	}
+	requeues, err := strconv.ParseUint(fields[12], 10, 16)
+	if err != nil {
+		return nil, fmt.Errorf("%.20q is not a count of requeues", fields[12])
+	}
+	job.Requeues, job.Dependency = int(requeues), unlessAbsent(fields[13])
 	return job, job.setExit(fields[7])
 }
 
@@ -108,7 +113,13 @@ func parseAccountedJob(fields []string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return job, job.setExit(fields[7])
+	job.Accounted = true
+	var errs [2]error
+	if job.State == Requeued {
+		job.Started, errs[0] = parseTime(fields[9])
+		job.Ended, errs[1] = parseTime(fields[10])
+	}
+	return job, cmp.Or(errs[0], errs[1], job.setExit(fields[7]))
 }
 
 // setExit reads CODE:SIGNAL, or the bare wait status that older squeues print.

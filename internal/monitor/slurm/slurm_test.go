@@ -55,6 +55,8 @@ func TestDrainingIsNotDrained(t *testing.T) {
 		"allocated+drain": Draining, "mixed+drain": Draining, "idle+completing+drain": Draining, "mixed+fail": Draining,
 		"idle+drain": Drained, "idle+drain+not_responding": Drained, "down+drain": Down,
 		"idle+not_responding": NotResponding, "mixed": Mixed, "idle+cloud": Idle,
+		"mixed+not_responding+powering_up": PoweringUp, "idle+cloud+powered_down": PoweredDown, "down+powered_down": Down,
+		"idle+maintenance+reserved": Maintenance, "down+reboot_issued+not_responding": Rebooting,
 	} {
 		if got := summarize(strings.Split(flags, "+")); got != want {
 			t.Errorf("%s is %s, want %s", flags, got, want)
@@ -63,18 +65,18 @@ func TestDrainingIsNotDrained(t *testing.T) {
 }
 
 func TestOddNamesAndBadLines(t *testing.T) {
-	output := strings.ReplaceAll(`1~1~RUNNING~None~ann~gpu~w[1-2]~0~100~110~999~~a|b
+	output := strings.ReplaceAll(`1~1~RUNNING~None~ann~gpu~w[1-2]~0~100~110~999~~0~(null)~a|b
  "c"
 
 ~
 squeue: error: something went wrong
-2~2~PENDING~Resources~bob~gpu~~0~100~500~N/A~w3~cut off
-9~3_1~FAILED~NonZeroExitCode~bob~gpu~w1~768~100~110~120~~
+2~2~PENDING~Resources~bob~gpu~~0~100~500~N/A~w3~0~~cut off
+9~3_1~FAILED~NonZeroExitCode~bob~gpu~w1~768~100~110~120~~0~~
 name~
-4~4~RUNNING~None~ann~gpu~w[1-~0~100~110~999~~x~
+4~4~RUNNING~None~ann~gpu~w[1-~0~100~110~999~~0~~x~
 5~5~RUNNING~None~ann
-7~6+1~FAILED~None~ann~gpu~w1~0:9~100~110~120~~é~
-8~8~PENDING~Priority~bob~gpu,cpu~~0~100~500~900~w3~~
+7~6+1~FAILED~None~ann~gpu~w1~0:9~100~110~120~~0~~é~
+8~8~PENDING~Priority~bob~gpu,cpu~~0~100~500~900~w3~2~afterok:1(unfulfilled)~~
 `, "~", "|SEP|")
 	listing := parseRecords("squeue", output, "|SEP|", len(squeueFields), parseQueuedJob)
 	at := func(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
@@ -82,7 +84,7 @@ name~
 		{RawID: "1", ID: "1", Name: "a|b\n \"c\"\n\n", State: Running, User: "ann", Partition: "gpu", Nodes: []string{"w1", "w2"}, Submitted: at(100), Started: at(110)},
 		{RawID: "9", ID: "3_1", Name: "\nname", State: Failed, Reason: "NonZeroExitCode", User: "bob", Partition: "gpu", Nodes: []string{"w1"}, ExitCode: 3, Submitted: at(100), Started: at(110), Ended: at(120)},
 		{RawID: "7", ID: "6+1", Name: "é", State: Failed, User: "ann", Partition: "gpu", Nodes: []string{"w1"}, Signal: 9, Submitted: at(100), Started: at(110), Ended: at(120)},
-		{RawID: "8", ID: "8", State: Pending, Reason: "Priority", User: "bob", Partition: "gpu,cpu", RequiredNodes: []string{"w3"}, Submitted: at(100)},
+		{RawID: "8", ID: "8", State: Pending, Reason: "Priority", User: "bob", Partition: "gpu,cpu", RequiredNodes: []string{"w3"}, Requeues: 2, Dependency: "afterok:1(unfulfilled)", Submitted: at(100)},
 	}
 	if !reflect.DeepEqual(listing.Items, want) {
 		for _, job := range listing.Items {
@@ -100,7 +102,7 @@ name~
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add("1~1~RUNNING~None~ann~gpu~w[1-2]x[3]~0~100~110~999~~a\nb~\n")
+	f.Add("1~1~RUNNING~None~ann~gpu~w[1-2]x[3]~0~100~110~999~~0~~a\nb~\n")
 	f.Fuzz(func(t *testing.T, output string) {
 		for _, job := range parseRecords("squeue", output, "~", len(squeueFields), parseQueuedJob).Items {
 			if !job.Is(job.RawID) || len(job.Nodes) > MaxHosts {
@@ -129,7 +131,7 @@ func TestCommandFailures(t *testing.T) {
 		t.Errorf("a missing command gave %v", err)
 	}
 	installScript(t, "sacct", "echo Slurm accounting storage is disabled >&2; exit 1")
-	if _, err := patient.EndedJobs(t.Context(), time.Now()); !errors.Is(err, ErrNoAccounting) {
+	if _, err := patient.EndedJobs(t.Context(), time.Now(), time.Now()); !errors.Is(err, ErrNoAccounting) {
 		t.Errorf("no accounting gave %v", err)
 	}
 	t.Setenv("SQUEUE_USERS", "me")

@@ -2,7 +2,6 @@ package state
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -66,6 +65,10 @@ func (f Fact) Fingerprint() string {
 	identity := f.Identity
 	if identity == "" {
 		identity = fmt.Sprint(f.Time.Unix(), " ", f.Reason)
+	}
+	// Histories hold warnings from before these had a Part, which must not be news again.
+	if f.Topic == TopicWarning {
+		f.Part = ""
 	}
 	return strings.Join([]string{string(f.Topic), f.Part, f.State, identity}, "\x00")
 }
@@ -155,17 +158,29 @@ func (v *Volume) Facts() []Fact { return []Fact{{Topic: TopicPhase, State: strin
 
 // Facts implements Object. They belong to the object that the event is about.
 func (e *Event) Facts() []Fact {
-	return []Fact{{Time: e.Last, Topic: TopicWarning, Reason: e.Reason, Message: e.Message}}
+	return []Fact{{Time: e.Last, Topic: TopicWarning, Part: e.Container, Reason: e.Reason, Message: e.Message}}
+}
+
+const startedOn = "on "
+
+// Nodes lists where a job started. Release 0.1.0 kept only the first eight.
+func (f Fact) Nodes() []string {
+	list, isStart := strings.CutPrefix(f.Message, startedOn)
+	if !isStart || list == "" || f.Topic != TopicLife {
+		return nil
+	}
+	list, _, _ = strings.Cut(list, " and ")
+	return strings.Split(list, ", ")
 }
 
 // Facts implements Object.
 func (j *Job) Facts() []Fact {
 	facts := []Fact{{Time: j.Submitted, Topic: TopicLife, State: Submitted, Message: "by " + j.User + " to " + j.Partition}}
 	if !j.Started.IsZero() {
-		facts = append(facts, Fact{Time: j.Started, Topic: TopicLife, State: Started, Message: "on " + List(j.Nodes)})
+		facts = append(facts, Fact{Time: j.Started, Topic: TopicLife, State: Started, Message: startedOn + strings.Join(j.Nodes, ", ")})
 	}
 	current := Fact{Time: j.Ended, Topic: TopicSlurm, State: string(j.State), Reason: j.Reason, Implied: j.State == slurm.Running}
-	if j.State.Ended() {
+	if !j.Ended.IsZero() || j.State.Ended() {
 		// squeue and sacct give one end different reasons, and times that may be a second apart.
 		current.Identity = fmt.Sprint("submitted ", j.Submitted.Unix())
 		current.ExitCode = j.ExitCode
@@ -178,9 +193,9 @@ func (j *Job) Facts() []Fact {
 
 // Facts implements Object.
 func (n *SlurmNode) Facts() (facts []Fact) {
-	if n.Reason != "" {
+	if n.Reason != "" && (n.State == slurm.Down || n.State == slurm.Draining || n.State == slurm.Drained) {
 		fact := Fact{Time: n.ReasonTime, Topic: TopicSlurmReason, State: Drain, Reason: n.Reason}
-		if !slices.Contains(n.Flags, "drain") || n.State == slurm.Down {
+		if n.State == slurm.Down {
 			fact.State = SetDown
 		}
 		if n.ReasonUser != "" {

@@ -1,5 +1,7 @@
 package state
 
+import "fmt"
+
 // Kind is a sort of Object.
 type Kind string
 
@@ -17,6 +19,7 @@ const (
 type Ref struct {
 	Kind Kind `json:"kind"`
 	// Key tells it from all others of its kind: a UID, a node's name or a raw job id.
+	// A job whose id has gone to another has the key ID@TIME.
 	Key       string `json:"key"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
@@ -70,7 +73,12 @@ func (v *Volume) Ref() Ref { return Ref{KindVolume, v.UID, v.Namespace, v.Name} 
 func (e *Event) Ref() Ref { return Ref{KindEvent, e.UID, "", e.Reason} }
 
 // Ref implements Object.
-func (j *Job) Ref() Ref { return Ref{KindJob, j.RawID, "", j.ID} }
+func (j *Job) Ref() Ref {
+	if j.Superseded {
+		return Ref{KindJob, fmt.Sprint(j.RawID, "@", j.Submitted.Unix()), "", j.ID}
+	}
+	return Ref{KindJob, j.RawID, "", j.ID}
+}
 
 // Ref implements Object.
 func (n *SlurmNode) Ref() Ref { return Ref{KindSlurmNode, n.Name, "", n.Name} }

@@ -6,13 +6,15 @@ import (
 	"time"
 )
 
+// listed is how many names List shows.
+const listed = 8
+
 // List joins the first few names, and counts the rest.
 func List(names []string) string {
-	const shown = 8
-	if len(names) <= shown {
+	if len(names) <= listed {
 		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:listed], ", "), len(names)-listed)
 }
 
 // Named gives "job 1" or "jobs 1, 2", and nothing for no names.
@@ -41,6 +43,9 @@ func (f Fact) Text() string {
 	case TopicLife, TopicScheduling:
 		if f.State == Terminating {
 			return "deletion requested"
+		}
+		if strings.Count(f.Message, ", ") >= listed && f.State == Started {
+			return "started on " + List(f.Nodes())
 		}
 		return strings.TrimSpace(strings.ToLower(f.State) + " " + f.Message)
 	default:

@@ -3,131 +3,165 @@ package why
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
 )
 
-type jobRecord = history.Record[*state.Job]
+func (r *report) explainJob(text string) error {
+	record, err := r.findJob(text)
+	if err != nil {
+		return err
+	}
+	pods := r.PodsOf(record)
+	judged := r.judge(record, pods)
+	r.answer.Verdict = judged.Verdict
+	r.show(record.Object.Ref())
+	if len(judged.runs) > 1 {
+		for _, run := range judged.runs {
+			r.answer.Runs = append(r.answer.Runs, run.describe())
+		}
+	}
+	if unseen := record.Object.Requeues + 1 - len(judged.runs); unseen > 0 {
+		r.note(fmt.Sprintf("Slurm counts %d requeues, of which the history lacks %d.", record.Object.Requeues, unseen))
+	}
+	for _, run := range judged.runs[max(0, len(judged.runs)-maxShown):] {
+		r.showRun(run)
+	}
+	return nil
+}
 
-func (in *inquiry) job(text string) (*Answer, error) {
+// findJob finds the one record that an answer is about. Where Slurm could not be asked, that is made up from the id.
+func (r *report) findJob(text string) (jobRecord, error) {
+	// These are an earlier job's key and an array's waiting tasks, as answers name them.
+	if strings.ContainsAny(text, "@[") {
+		if record := first(append(history.Keyed[*state.Job](r.view, text), history.Named[*state.Job](r.view, text)...)); record.Object != nil {
+			return record, nil
+		}
+		return jobRecord{}, r.unheardOf(state.KindJob, text)
+	}
 	id, err := slurm.ParseID(text)
 	if err != nil {
-		return nil, err
+		return jobRecord{}, err
 	}
-	members := in.findJobs(id)
-	if len(members) == 0 {
-		return in.jobOfPodsOnly(id)
+	namesakes := r.jobsCalled(id)
+	record := first(namesakes)
+	if id == slurm.ParentID(id) && (record.Object == nil || record.Object.ID != id && slurm.ParentID(record.Object.ID) == id) {
+		record = cmp.Or(r.mostTelling(id, record), record)
 	}
-	record := slices.MinFunc(members, func(a, b jobRecord) int {
-		return cmp.Or(cmp.Compare(interest(b), interest(a)), a.Object.Ended.Compare(b.Object.Ended), cmp.Compare(a.Object.ID, b.Object.ID))
-	})
-	if len(members) > 1 {
-		in.notes = append(in.notes, fmt.Sprintf("Job %s has several parts: %s. This answer is about %s.", id, countStates(members), record.Object.ID))
+	if record.Object == nil {
+		if len(history.Linked[*state.Pod](r.view, id)) == 0 {
+			return jobRecord{}, r.unheardOf(state.KindJob, id)
+		}
+		return jobRecord{Object: &state.Job{Job: &slurm.Job{RawID: id, ID: id}}}, nil
 	}
+	var earlier []string
+	for _, other := range namesakes[min(1, len(namesakes)):] {
+		earlier = append(earlier, other.Object.Ref().Key)
+	}
+	if len(earlier) > 0 {
+		r.note("This is the latest job of that id. Ask for an earlier one as " + state.List(earlier) + ".")
+	}
+	return record, nil
+}
+
+// jobsCalled lists the jobs that have had an id, the latest first.
+func (in *Inquiry) jobsCalled(id string) []jobRecord {
+	records := slices.DeleteFunc(history.Keyed[*state.Job](in.view, slurm.ParentID(id)), func(r jobRecord) bool { return !r.Object.Is(id) })
+	for _, named := range history.Named[*state.Job](in.view, id) {
+		if len(records) == 0 || named.Object.Ref() != records[0].Object.Ref() {
+			records = append(records, named)
+		}
+	}
+	slices.SortStableFunc(records, func(a, b jobRecord) int { return b.Object.Submitted.Compare(a.Object.Submitted) })
+	return records
+}
+
+// mostTelling picks the part of an array or a heterogeneous job that most needs explaining.
+func (r *report) mostTelling(id string, head jobRecord) jobRecord {
+	parts := history.Selection{Links: []string{id}}
+	if head.Object != nil {
+		// An earlier array may have had the same id.
+		parts.Since = r.firstSubmitted(head.Object)
+	}
+	tally := history.Count[*state.Job](r.view, parts)
+	states := slices.Sorted(maps.Keys(tally))
+	if len(states) == 0 {
+		return jobRecord{}
+	}
+	top := interest(slices.MaxFunc(states, func(a, b string) int { return interest(a) - interest(b) }))
+	var counts []string
+	for _, name := range states {
+		if counts = append(counts, fmt.Sprint(tally[name], " ", name)); interest(name) == top {
+			parts.Statuses = append(parts.Statuses, name)
+		}
+	}
+	parts.Limit = 1
+	record := first(history.Find[*state.Job](r.view, parts))
+	if tally.Total() > 1 && record.Object != nil {
+		r.note(fmt.Sprintf("Job %s has several parts: %s. This answer is about %s.", id, strings.Join(counts, ", "), record.Object.ID))
+	}
+	return record
+}
+
+func interest(name string) int {
+	switch jobState := slurm.JobState(name); {
+	case jobState == slurm.Completed:
+		return 0
+	case jobState.Waits():
+		return 1
+	case !jobState.Ended():
+		return 2
+	case jobState == slurm.Cancelled:
+		return 3
+	}
+	return 4
+}
+
+func (in *Inquiry) firstSubmitted(job *state.Job) time.Time {
+	return earliest(job.Submitted, first(in.view.ChangesOn(job.Ref(), state.TopicLife, "", history.Always(), maxEvidence)).Time)
+}
+
+// PodsOf lists the pods that were tagged with a job, without those of other jobs that had its id.
+func (in *Inquiry) PodsOf(record history.Record[*state.Job]) (pods []history.Record[*state.Pod]) {
 	job := record.Object
-	pods := in.podsOf(job.RawID, job.ID, id)
+	ids := []string{job.RawID, job.ID}
 	if strings.Contains(job.ID, "+") {
 		// Pods of a heterogeneous job often carry only its leader's id.
-		pods = in.podsOf(job.RawID, job.ID, slurm.ParentID(job.ID))
+		ids = append(ids, slurm.ParentID(job.ID))
 	}
-	found, summary := in.judge(record, pods)
-	in.show(job.Ref())
-	in.showAround(found, pods, job.Job)
-	return found.answer(job.Ref(), summary), nil
-}
-
-// findJobs returns the job of that id, or all parts of an array or a heterogeneous job.
-func (in *inquiry) findJobs(id string) []jobRecord {
-	if family := history.Linked[*state.Job](in.view, id); len(family) > 0 {
-		return family
-	}
-	return in.findJob(id)
-}
-
-// findJob returns the one record that an id names, if there is one.
-func (in *inquiry) findJob(id string) []jobRecord {
-	if named := history.Named[*state.Job](in.view, id); len(named) > 0 {
-		return named[:1]
-	}
-	return slices.DeleteFunc(history.Keyed[*state.Job](in.view, slurm.ParentID(id)), func(r jobRecord) bool { return !r.Object.Is(id) })
-}
-
-// interest ranks the parts of a job by how much they need explaining.
-func interest(record jobRecord) int {
-	switch job := record.Object; {
-	case job.State == slurm.Completed:
-		return 0
-	case !job.State.Ended():
-		return 1
-	case job.State == slurm.Cancelled:
-		return 2
-	}
-	return 3
-}
-
-func countStates(members []jobRecord) string {
-	counts := map[slurm.JobState]int{}
-	for _, member := range members {
-		counts[member.Object.State]++
-	}
-	var parts []string
-	for jobState, count := range counts {
-		parts = append(parts, fmt.Sprint(count, " ", jobState))
-	}
-	slices.Sort(parts)
-	return strings.Join(parts, ", ")
-}
-
-func (in *inquiry) podsOf(ids ...string) (pods []podRecord) {
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
 		pods = append(pods, history.Linked[*state.Pod](in.view, id)...)
 	}
-	return pods
-}
-
-// jobOfPodsOnly answers where Slurm could not be asked.
-func (in *inquiry) jobOfPodsOnly(id string) (*Answer, error) {
-	pods := in.podsOf(id)
 	if len(pods) == 0 {
-		return nil, in.unheardOf(state.KindJob, id)
+		return nil
 	}
-	job := &state.Job{Job: &slurm.Job{RawID: id, ID: id}}
-	found, explained := in.blamePods(job.Job, pods)
-	summary := fmt.Sprintf("%s has no record from Slurm, but %s", job.Ref(), found.clause)
-	if !explained {
-		found, summary = finding{cause: Unknown}, fmt.Sprintf("%s has no record from Slurm, and its pods show no failure", job.Ref())
-	}
-	in.showAround(found, pods, job.Job)
-	return found.answer(job.Ref(), summary), nil
+	submitted := in.firstSubmitted(job)
+	return slices.DeleteFunc(pods, func(pod podRecord) bool { return !overlaps(record, submitted, pod) })
 }
 
-// showAround adds the first few of a job's pods and nodes to the timeline, and those at fault.
-func (in *inquiry) showAround(found finding, records []podRecord, job *slurm.Job) {
-	var pods []*state.Pod
-	if found.pod != nil {
-		pods = append(pods, found.pod)
+// JobOf finds the job that a pod is tagged with.
+func (in *Inquiry) JobOf(pod history.Record[*state.Pod]) (history.Record[*state.Job], bool) {
+	if pod.Object.JobID != "" {
+		for _, job := range in.jobsCalled(pod.Object.JobID) {
+			if overlaps(job, job.Object.Submitted, pod) || overlaps(job, in.firstSubmitted(job.Object), pod) {
+				return job, true
+			}
+		}
 	}
-	for _, record := range records[:min(len(records), maxShown)] {
-		pods = append(pods, record.Object)
+	return jobRecord{}, false
+}
+
+func overlaps(job jobRecord, submitted time.Time, pod podRecord) bool {
+	end := pod.Object.Finished()
+	if pod.Gone {
+		end = earliest(end, pod.Updated)
 	}
-	start := cmp.Or(job.Started, job.Submitted)
-	machines := []machine{in.kubeMachine(found.node), in.slurmMachine(found.node)}
-	for _, pod := range pods {
-		in.show(pod.Ref())
-		start, machines = cmp.Or(start, pod.Created), append(machines, in.kubeMachine(pod.Node))
-	}
-	for _, node := range job.Nodes[:min(len(job.Nodes), maxShown)] {
-		machines = append(machines, in.slurmMachine(node))
-	}
-	for _, m := range machines {
-		in.showTrouble(m, start, job.Ended)
-	}
-	if len(records) > maxShown || len(job.Nodes) > maxShown {
-		in.notes = append(in.notes, fmt.Sprintf("All %d pods and %d nodes were examined, but the timeline shows only some.", len(records), len(job.Nodes)))
-	}
+	return (end.IsZero() || !end.Before(submitted)) && (!job.Object.Superseded || !pod.Object.Created.After(cmp.Or(job.Object.Ended, job.Updated)))
 }

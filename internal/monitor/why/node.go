@@ -11,92 +11,66 @@ import (
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
+	"raftup.dev/raftup/internal/monitor/words"
 )
 
-// machine is one node as Kubernetes and Slurm know it. Either may be missing.
-type machine struct {
-	name  string
-	kube  history.Record[*state.Node]
-	slurm history.Record[*state.SlurmNode]
+func (r *report) explainNode(kind state.Kind, name string) error {
+	m := r.KubeMachine(name)
+	if m.Kube.Object == nil || kind == state.KindSlurmNode {
+		m = r.SlurmMachine(name)
+	}
+	if m.Kube.Object == nil && m.Slurm.Object == nil {
+		return r.unheardOf(state.KindNode, name)
+	}
+	if m.Kube.Object != nil {
+		r.show(m.Kube.Object.Ref())
+	}
+	if m.Slurm.Object != nil {
+		r.show(m.Slurm.Object.Ref())
+	}
+	if r.answer.Verdict = r.Node(m); r.answer.Cause == None {
+		r.noteLastTrouble(m)
+	}
+	if m.Slurmd.Object != nil {
+		r.show(m.Slurmd.Object.Ref())
+	}
+	return nil
 }
 
-func (m machine) refs() (refs []state.Ref) {
-	if m.kube.Object != nil {
-		refs = append(refs, m.kube.Object.Ref())
+// Node gives the verdict on a machine. The sentence has all that is wrong with it, and the cause is the worst of that.
+func (in *Inquiry) Node(m Machine) Verdict {
+	subject, sources := m.Ref, []state.Kind{state.KindNode, state.KindSlurmNode}
+	if m.Slurm.Object == nil {
+		sources = sources[:1]
+	} else if m.Kube.Object == nil {
+		sources = sources[1:]
 	}
-	if m.slurm.Object != nil {
-		refs = append(refs, m.slurm.Object.Ref())
-	}
-	return refs
-}
-
-// isJoining recognises the moment of not being ready with which every node begins.
-func (m machine) isJoining(change history.Change) bool {
-	node := m.kube.Object
-	return node != nil && change.Part == string(corev1.NodeReady) && change.State == string(corev1.ConditionFalse) &&
-		change.Time.Sub(node.Created).Abs() <= skew
-}
-
-func (in *inquiry) kubeMachine(name string) machine {
-	m := machine{name: name, kube: first(history.Keyed[*state.Node](in.view, name))}
-	if m.kube.Object != nil {
-		m.slurm = first(history.Keyed[*state.SlurmNode](in.view, m.kube.Object.SlurmName))
-	}
-	return m
-}
-
-func (in *inquiry) slurmMachine(name string) machine {
-	m := machine{name: name, slurm: first(history.Keyed[*state.SlurmNode](in.view, name))}
-	for _, node := range history.Linked[*state.Node](in.view, name) {
-		if node.Object.SlurmName == name {
-			m.name, m.kube = node.Object.Name, node
-			break
-		}
-	}
-	return m
-}
-
-func first[T any](items []T) (item T) {
-	if len(items) > 0 {
-		return items[0]
-	}
-	return item
-}
-
-func nodeRef(name string) state.Ref { return state.Ref{Kind: state.KindNode, Key: name, Name: name} }
-
-func (in *inquiry) node(name string) (*Answer, error) {
-	m := in.kubeMachine(name)
-	if m.kube.Object == nil {
-		m = in.slurmMachine(name)
-	}
-	if len(m.refs()) == 0 {
-		return nil, in.unheardOf(state.KindNode, name)
-	}
-	for _, ref := range m.refs() {
-		in.show(ref)
-	}
-	subject := nodeRef(m.name)
 	problems := slices.Concat(kubeProblems(m), in.slurmProblems(m))
-	if len(problems) == 0 {
-		return finding{cause: None, node: m.name}.answer(subject, subject.String()+" is healthy"+in.lastTrouble(m)), nil
+	main, predicate := finding{cause: None}, "is healthy"
+	if len(problems) > 0 {
+		// Being cordoned is usually a consequence of the rest.
+		main = cmp.Or(first(slices.DeleteFunc(slices.Clone(problems), func(f finding) bool { return f.cause == Cordoned || f.cause == None })), problems[0])
+		var predicates []string
+		for _, problem := range problems {
+			predicates, main.level = append(predicates, problem.predicate), max(main.level, problem.level)
+		}
+		predicate = strings.Join(predicates, ", and ")
 	}
-	var clauses []string
-	for _, problem := range problems {
-		clauses = append(clauses, problem.clause)
+	if main.cause != None {
+		predicate += in.stillRuns(m, &main)
 	}
-	// Being cordoned is usually a consequence of the rest.
-	main := problems[0]
-	if main.cause == Cordoned && len(problems) > 1 {
-		main = problems[1]
+	// People call both kinds a node.
+	subject.Kind, main.node = state.KindNode, cmp.Or(main.node, subject.Name)
+	main.blame = cmp.Or(main.blame, m.Ref)
+	if main.cause == None {
+		main.blame = state.Ref{}
 	}
-	main.node = m.name
-	return main.answer(subject, subject.String()+" "+strings.Join(clauses, ", and ")), nil
+	return in.verdict(subject, main, predicate, sources...)
 }
 
 // kubeProblems lists what is wrong with a node now, the worst first.
-func kubeProblems(m machine) (problems []finding) {
-	node := m.kube.Object
+func kubeProblems(m Machine) (problems []finding) {
+	node := m.Kube.Object
 	if node == nil {
 		return nil
 	}
@@ -104,64 +78,129 @@ func kubeProblems(m machine) (problems []finding) {
 		switch {
 		case !c.Trouble():
 		case c.Type == string(corev1.NodeReady):
-			cause, predicate := unready(string(c.Status), c.Message)
-			problems = slices.Insert(problems, 0, finding{cause: cause, clause: predicate, time: c.Since})
-		default:
-			problems = append(problems, finding{cause: NodeCondition, clause: "has " + c.Type + "=" + string(c.Status) + quoted(c.Message), time: c.Since})
+			problems = slices.Insert(problems, 0, unready(node.Name, c))
+		case !m.Kube.Gone:
+			meaning := words.NodeCondition(c)
+			detail := strings.TrimSuffix(c.Type+"="+string(c.Status)+": "+c.Message, ": ")
+			problems = append(problems, finding{cause: NodeCondition, level: meaning.Level, predicate: meaning.Text + quoted(detail), next: nextFor(meaning, node.Ref()), time: c.Since})
 		}
 	}
-	if m.kube.Gone {
-		return append(problems, finding{cause: Deleted, clause: "was deleted from Kubernetes", time: m.kube.Updated})
+	switch {
+	case m.Kube.Gone:
+		for index := range problems {
+			problems[index].level = words.Notice
+		}
+		problems = append(problems, finding{cause: Deleted, level: words.Notice, predicate: "was deleted from Kubernetes", time: m.Kube.Updated})
+	case node.Cordoned:
+		problems = append(problems, finding{cause: Cordoned, level: words.Notice, predicate: "is cordoned", next: "To let it take pods again, run `kubectl uncordon " + node.Name + "`."})
 	}
-	if node.Cordoned {
-		problems = append(problems, finding{cause: Cordoned, clause: "is cordoned"})
+	for index := range problems {
+		if problems[index].blame = node.Ref(); m.Ref != node.Ref() {
+			problems[index].predicate, problems[index].node = "is a pod on "+node.Name+", which "+problems[index].predicate, node.Name
+		}
 	}
 	return problems
 }
 
-// unready describes a Ready condition that is not true.
-func unready(status, message string) (Cause, string) {
-	if status == string(corev1.ConditionUnknown) {
-		return NodeLost, "stopped responding"
-	}
-	return NodeNotReady, "became not ready" + quoted(message)
-}
-
-func (in *inquiry) slurmProblems(m machine) []finding {
-	node := m.slurm.Object
-	if node == nil || node.State.TakesJobs() && !m.slurm.Gone {
+func (in *Inquiry) slurmProblems(m Machine) []finding {
+	node := m.Slurm.Object
+	if node == nil {
 		return nil
+	} else if m.Slurm.Gone {
+		return []finding{{cause: Deleted, level: words.Notice, predicate: "was removed from Slurm", time: m.Slurm.Updated}}
 	}
-	if m.slurm.Gone {
-		return []finding{{cause: Deleted, clause: "was removed from Slurm", time: m.slurm.Updated}}
+	meaning := words.SlurmNodeState(node.State)
+	problem := finding{cause: outOfService(node.State), level: meaning.Level, predicate: meaning.Text + quoted(node.Reason), next: nextFor(meaning, node.Ref()), time: node.ReasonTime}
+	if node.State == slurm.Drained {
+		problem.predicate += ", with no jobs left"
 	}
-	problem := finding{cause: SlurmNodeDown, clause: "is " + string(node.State) + " in Slurm" + quoted(node.Reason), time: node.ReasonTime}
-	switch node.State {
-	case slurm.Drained:
-		problem.cause, problem.clause = SlurmDrain, problem.clause+", with no jobs left"
-	case slurm.Draining:
-		var jobs []string
-		for _, job := range history.Present[*state.Job](in.view) {
-			if job.Object.Occupies(node.Name) {
-				jobs = append(jobs, job.Object.ID)
-			}
+	root, hasRoot := in.slurmdTrouble(m)
+	switch {
+	case hasRoot && problem.cause == SlurmNodeDown:
+		root.predicate = problem.predicate + " because " + root.clause
+		return []finding{root}
+	case hasRoot:
+		root.predicate = "has no slurmd, because " + root.clause
+		if meaning.Level == words.Fine {
+			return []finding{root}
 		}
-		slices.Sort(jobs)
-		problem.cause = SlurmDrain
-		problem.clause += ", so do not remove it yet: it still runs " + cmp.Or(state.Named("job", jobs), "jobs")
+		return []finding{problem, root}
+	case meaning.Level == words.Fine:
+		return nil
 	}
 	return []finding{problem}
 }
 
-func (in *inquiry) lastTrouble(m machine) string {
+func outOfService(nodeState slurm.NodeState) Cause {
+	switch {
+	case nodeState.TakesJobs(), nodeState == "future":
+		return None
+	case nodeState == slurm.Draining, nodeState == slurm.Drained:
+		return SlurmDrain
+	case nodeState == slurm.Maintenance, nodeState == slurm.Rebooting:
+		return Maintenance
+	}
+	return SlurmNodeDown
+}
+
+// slurmdTrouble finds why a machine's slurmd, which is a pod, does not run.
+func (in *Inquiry) slurmdTrouble(m Machine) (finding, bool) {
+	if m.Slurmd.Object == nil {
+		return finding{}, false
+	}
+	c, node := in.slurmdCase(m.Slurmd), m.Slurm.Object
+	if c.runs(c.slurmdContainer()) {
+		return finding{}, false
+	}
+	found, explained := c.diagnose()
+	// It did not set down a node that somebody had set down before.
+	asked := node.State == slurm.Down && !isUnasked(node.Reason) && found.time.After(node.ReasonTime)
+	found.level = max(found.level, words.Warning)
+	return found, explained && found.cause != None && found.clause != "" && found.blame.Kind != state.KindNode && !asked
+}
+
+// stillRuns names the jobs that a machine in trouble has, which make that trouble worse.
+func (in *Inquiry) stillRuns(m Machine, main *finding) string {
+	node := m.Slurm.Object
+	if node == nil || m.Slurm.Gone || node.State == slurm.Drained || node.State == slurm.Down {
+		return ""
+	}
+	var ids []string
+	for _, job := range history.Find[*state.Job](in.view, history.Selection{Tie: history.JobsOn(node.Name), During: history.Still(), Order: history.ByLabel, Limit: maxEvidence}) {
+		if job.Object.Occupies(node.Name) {
+			ids = append(ids, job.Object.ID)
+		}
+	}
+	jobs := state.Named("job", ids)
+	if m.Kube.Gone && (jobs != "" || node.State.TakesJobs()) {
+		main.level, main.next = max(main.level, words.Warning), deletedButUsed(node.Name)
+	}
+	switch {
+	case node.State == slurm.Draining:
+		return ", so do not remove it yet: it still runs " + cmp.Or(jobs, "jobs")
+	case jobs != "":
+		if main.cause == Cordoned {
+			main.level, main.next = words.Warning, "Before you take it away, run `raftup node drain "+m.Kube.Object.Name+"`, which drains it in Slurm too."
+		}
+		return ", but Slurm still has " + jobs + " on it"
+	case m.Kube.Gone && node.State.TakesJobs():
+		return ", but Slurm still sends jobs to it"
+	}
+	return ""
+}
+
+func deletedButUsed(slurmNode string) string {
+	return "Drain it in Slurm with `scontrol update NodeName=" + slurmNode + " State=DRAIN Reason=removed`, or restart its kubelet to register it again."
+}
+
+func (r *report) noteLastTrouble(m Machine) {
 	var last history.Change
-	for _, change := range in.timeline {
-		if IsTrouble(change) && change.Topic != state.TopicWarning && !m.isJoining(change) && !change.Time.Before(last.Time) {
+	for _, change := range r.timeline {
+		if IsTrouble(change) && change.Topic != state.TopicWarning && !isJoining(m.Kube.Object, change.Fact) && !change.Time.Before(last.Time) {
 			last = change
 		}
 	}
-	if last.Time.IsZero() {
-		return ""
+	if !last.Time.IsZero() {
+		r.note(fmt.Sprintf("Its last trouble was at %s%s.", clock(last.Time), quoted(last.Text())))
 	}
-	return fmt.Sprintf(" now. Its last trouble was at %s: %s", clock(last.Time), firstLine(last.Text()))
 }

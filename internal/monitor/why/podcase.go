@@ -2,83 +2,73 @@ package why
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/state"
+	"raftup.dev/raftup/internal/monitor/words"
 )
 
 // podCase is the evidence on one pod.
 type podCase struct {
-	*inquiry
 	*state.Pod
-	gone bool
-	// noun is what clauses call the pod.
-	noun string
-	// until, unless it is zero, hides the ends of containers that came later.
-	until time.Time
-	// stopping is the second from which containers ended because they were told to, or zero.
-	stopping time.Time
-	changes  []history.Change
+	in     *Inquiry
+	record podRecord
+	// noun is what clauses call the pod, and container what they call one of its containers.
+	noun      string
+	container func(name string) string
+	// changes are read only where the last state does not tell enough.
+	changes func() []history.Change
 }
 
-func (in *inquiry) podCase(record podRecord, noun string, until time.Time) podCase {
-	c := podCase{inquiry: in, Pod: record.Object, gone: record.Gone, noun: noun, until: until}
-	// The last state's own facts outlive the retention of changes.
-	for _, fact := range c.Facts() {
-		if !fact.Time.IsZero() {
-			c.changes = append(c.changes, history.Change{Fact: fact})
-		}
+func (in *Inquiry) podCase(record podRecord, noun string) *podCase {
+	return &podCase{
+		Pod: record.Object, in: in, record: record, noun: noun,
+		container: func(name string) string { return "its container " + name },
+		changes: sync.OnceValue(func() []history.Change {
+			return in.view.Changes(record.Object.Ref(), history.Always(), maxEvidence)
+		}),
 	}
-	span := history.Always()
-	if !until.IsZero() {
-		span.Until = until.Add(lead)
-	}
-	recorded := in.view.Changes(c.Ref(), span, maxSteps)
-	c.changes, c.stopping = append(c.changes, recorded...), c.Terminating
-	// Controllers delete a pod in the very second in which it ended. Then the order of sightings decides.
-	if asked := slices.IndexFunc(recorded, func(change history.Change) bool { return change.State == state.Terminating }); asked > 0 &&
-		slices.ContainsFunc(recorded[:asked], func(change history.Change) bool {
-			return change.State == state.Exited && change.Time.Equal(c.Terminating)
-		}) {
-		c.stopping = c.stopping.Add(time.Second)
-	}
-	slices.SortStableFunc(c.changes, func(a, b history.Change) int { return a.Time.Compare(b.Time) })
+}
+
+// slurmdCase is the case of a pod that is a Slurm node.
+func (in *Inquiry) slurmdCase(record podRecord) *podCase {
+	c := in.podCase(record, record.Object.Ref().String()+", which runs the slurmd of "+record.Object.SlurmNode+",")
+	c.container = func(name string) string { return "container " + name + " of " + c.noun }
 	return c
 }
 
-// diagnose tries the explanations from the most to the least telling.
-func (c podCase) diagnose() (finding, bool) {
-	for _, explain := range []func() (finding, bool){c.disrupted, c.lostNode, c.rejected, c.failedContainer, c.stuck, c.deleted} {
-		if found, explained := explain(); explained {
-			found.node, found.pod = c.Node, c.Pod
-			return found, true
-		}
+// slurmdContainer is the one that Slinky and SUNK name so, or else the first.
+func (c *podCase) slurmdContainer() string {
+	main := slices.DeleteFunc(slices.Clone(c.Containers), func(container state.Container) bool { return container.Init })
+	if slices.ContainsFunc(main, func(container state.Container) bool { return container.Name == "slurmd" }) {
+		return "slurmd"
 	}
-	return finding{}, false
+	return first(main).Name
 }
 
-func (c podCase) outcome(found finding) string {
-	switch {
-	case c.Phase == corev1.PodFailed:
-		return "failed"
-	case c.gone || !c.Terminating.IsZero() || c.Phase == corev1.PodSucceeded:
-		return "ended"
-	case found.cause == NodeLost || found.cause == NodeNotReady:
-		return "is out of reach"
-	case c.Phase == corev1.PodRunning && (found.cause == OOMKilled || found.cause == ContainerFailed):
-		return "had a failure"
-	}
-	return "is not running"
+func (c *podCase) runs(name string) bool {
+	return !c.record.Gone && slices.ContainsFunc(c.Containers, func(container state.Container) bool { return container.Name == name && !container.Running.IsZero() })
 }
 
-// when returns the time of the last change with a topic and state, or zero.
-func (c podCase) when(topic state.Topic, value string) time.Time {
-	for _, change := range slices.Backward(c.changes) {
+// place says of a finding that it struck this pod.
+func (c *podCase) place(found finding) finding {
+	found.node, found.pod = cmp.Or(found.node, c.Node), c.Pod
+	if found.cause != None {
+		found.blame = cmp.Or(found.blame, c.Ref())
+	}
+	return found
+}
+
+func (c *podCase) isOver() bool { return c.Phase == corev1.PodSucceeded || c.Phase == corev1.PodFailed }
+
+// when returns the time of the first change with a topic and state, or zero.
+func (c *podCase) when(topic state.Topic, value string) time.Time {
+	for _, change := range c.changes() {
 		if change.Topic == topic && change.State == value {
 			return change.Time
 		}
@@ -86,125 +76,95 @@ func (c podCase) when(topic state.Topic, value string) time.Time {
 	return time.Time{}
 }
 
-// ended returns when the pod finished or vanished, or zero.
-func (c podCase) ended() time.Time {
-	return cmp.Or(c.Finished(), c.when(state.TopicPhase, string(corev1.PodFailed)), c.when(state.TopicLife, string(state.Deleted)))
+// asked is when its deletion was first asked for, or zero. A monitor that started later saw a later time.
+func (c *podCase) asked() time.Time {
+	if c.Terminating.IsZero() {
+		return time.Time{}
+	}
+	return earliest(c.Terminating, c.when(state.TopicLife, state.Terminating))
 }
 
-func (c podCase) condition(name corev1.PodConditionType, status corev1.ConditionStatus) state.Condition {
-	for _, condition := range c.Conditions {
-		if condition.Type == string(name) && condition.Status == status {
-			return condition
-		}
+// disrupted is the condition with which Kubernetes says that it ends the pod, or the zero value.
+func (c *podCase) disrupted() state.Condition {
+	if target := c.Condition(corev1.DisruptionTarget); target.Status == corev1.ConditionTrue {
+		return target
 	}
 	return state.Condition{}
 }
 
-func (c podCase) disrupted() (finding, bool) {
-	target := c.condition(corev1.DisruptionTarget, corev1.ConditionTrue)
-	if finished := c.Finished(); !finished.IsZero() && finished.Before(target.Since) && c.Reason == "" {
-		return finding{}, false // It was over before anybody disturbed it.
+// wasStopped reports whether a container ended because the pod was told to, in which case it exits with any code.
+func (c *podCase) wasStopped(exit history.Change) bool {
+	told := earliest(c.asked(), c.disrupted().Since)
+	if told.IsZero() || !exit.Time.Equal(told) {
+		return !told.IsZero() && exit.Time.After(told)
 	}
-	at := cmp.Or(target.Since, c.ended())
-	evicted := c.noun + " was evicted from " + c.Node
-	switch {
-	case c.Reason == "Evicted":
-		return finding{cause: Evicted, time: at, clause: evicted + c.afterPressure(c.Node, at, "") + quoted(c.Message)}, true
-	case target.Reason == "EvictionByEvictionAPI":
-		return finding{cause: Evicted, time: at, clause: evicted + " through the Eviction API, as kubectl drain does"}, true
-	case target.Reason == corev1.PodReasonPreemptionByScheduler || c.Reason == "Preempting":
-		return finding{cause: Preempted, time: at, clause: c.noun + " was preempted on " + c.Node + quoted(target.Message)}, true
-	case target.Reason == "":
-		return finding{}, false
+	// Controllers delete a pod in the very second in which it ended. Then the order of sightings decides.
+	for _, change := range c.changes() {
+		switch {
+		case !change.Time.Equal(told):
+		case change.State == state.Terminating || change.Part == string(corev1.DisruptionTarget):
+			return true
+		case change.State == state.Exited && change.Part == exit.Part:
+			return false
+		}
 	}
-	if found, lost := c.outageAt(c.Node, at, 0); lost {
-		return found, true
-	}
-	return finding{cause: Evicted, time: at, clause: evicted + quoted(cmp.Or(target.Message, target.Reason))}, true
+	return true
 }
 
-func (c podCase) lostNode() (finding, bool) {
-	// A kubelet that is not ready still reports, so an OOM kill or a success is the pod's own.
-	failure, _ := c.failedContainer()
-	if c.Phase == corev1.PodSucceeded || failure.cause == OOMKilled && c.Phase == corev1.PodFailed {
-		return finding{}, false
+// life ends when the pod finished, was told to stop or vanished.
+func (c *podCase) life() history.Span {
+	end := earliest(c.Finished(), c.asked(), c.disrupted().Since)
+	if end.IsZero() && (c.isOver() || c.record.Gone) {
+		end = cmp.Or(c.when(state.TopicPhase, string(c.Phase)), c.record.Updated)
+		if !c.isOver() {
+			end = c.record.Updated
+		}
 	}
-	found, lost := c.outageAt(c.Node, c.ended(), 0)
-	if !lost && !c.Terminating.IsZero() {
-		found, lost = c.outageAt(c.Node, c.Terminating, 0)
-	}
-	return found, lost && (c.ended().IsZero() || !found.time.Before(c.Created))
+	return history.Span{Since: c.Created, Until: end}
 }
 
-// rejected covers the reasons that the kubelet gives for a whole pod, such as DeadlineExceeded.
-func (c podCase) rejected() (finding, bool) {
-	found := finding{cause: PodFailed, time: c.ended(), clause: "the kubelet ended " + c.noun + " with " + c.Reason + quoted(c.Message)}
-	if c.Reason == "DeadlineExceeded" {
+// ownEnd is what the kubelet or the containers say of a pod that is over.
+func (c *podCase) ownEnd() []finding {
+	if !c.isOver() {
+		return nil
+	}
+	if c.Phase == corev1.PodFailed && c.Reason != "" && c.Reason != "NodeLost" {
+		return []finding{c.endedByKubelet()}
+	}
+	var failures []finding
+	byItself := true
+	for _, container := range c.Containers {
+		exit, ended := c.lastExit(container)
+		switch {
+		// The kubelet stops the sidecars once the others are done.
+		case !ended, container.Sidecar:
+		case exit.Reason != string(OOMKilled) && c.wasStopped(exit), isLostTrack(exit):
+			byItself = false
+		case c.Phase == corev1.PodFailed && (exit.ExitCode != 0 || exit.Reason == string(OOMKilled)) && !c.wasStopped(exit):
+			failures = append(failures, c.failure(exit))
+		}
+	}
+	if c.Phase == corev1.PodSucceeded && byItself {
+		return []finding{{cause: None, predicate: "completed", time: c.Finished()}}
+	}
+	return failures
+}
+
+func (c *podCase) endedByKubelet() finding {
+	meaning := words.PodReason(c.Reason)
+	found := finding{cause: PodFailed, level: meaning.Level, clause: c.noun + " " + meaning.Text + quoted(cmp.Or(c.Message, c.Reason)), next: nextFor(meaning, c.Ref()), time: c.life().Until}
+	switch c.Reason {
+	case "Evicted":
+		pressure := ""
+		// A pod that overran a limit of its own was not evicted for the node's sake.
+		if c.disrupted().Reason == corev1.PodReasonTerminationByKubelet && !isOwnLimit(c.Message) {
+			pressure = c.in.afterPressure(c.Node, found.time.Add(time.Second), "")
+		}
+		found.cause, found.clause = Evicted, c.noun+" was evicted from "+c.Node+pressure+quoted(c.Message)
+	case "Preempting":
+		found.cause = Preempted
+	case "DeadlineExceeded":
 		found.cause = TimeLimit
 	}
-	return found, c.Phase == corev1.PodFailed && c.Reason != ""
-}
-
-func (c podCase) failedContainer() (finding, bool) {
-	var failure history.Change
-	restarted := false
-	for _, change := range c.changes {
-		// Containers that are told to stop exit with any code.
-		stopped := !c.stopping.IsZero() && !change.Time.Before(c.stopping) && change.Reason != string(OOMKilled)
-		switch {
-		case change.Topic != state.TopicContainer, !c.until.IsZero() && change.Time.After(c.until):
-		case change.State == state.Started && change.Part == failure.Part && change.Time.After(failure.Time):
-			restarted = true
-		case change.State != state.Exited, stopped:
-		case failure.Reason == string(OOMKilled) && change.Part != failure.Part && !restarted:
-			// The other containers only followed.
-		case change.ExitCode != 0 || change.Reason == string(OOMKilled):
-			failure, restarted = change, false
-		}
-	}
-	horizon := cmp.Or(c.until, c.Terminating, c.ended())
-	if failure.Time.IsZero() || c.Phase == corev1.PodSucceeded && !c.interrupted() || restarted && horizon.Sub(failure.Time) > lead {
-		return finding{}, false
-	}
-	container := "its container " + failure.Part
-	if failure.Reason == string(OOMKilled) {
-		clause := container + " was OOM-killed on " + c.Node + c.afterPressure(c.Node, failure.Time, corev1.NodeMemoryPressure)
-		return finding{cause: OOMKilled, time: failure.Time, clause: clause}, true
-	}
-	clause := fmt.Sprintf("%s exited with code %d on %s%s", container, failure.ExitCode, c.Node, quoted(failure.Message))
-	return finding{cause: ContainerFailed, time: failure.Time, clause: clause}, true
-}
-
-// stuck explains a pod that never got to run.
-func (c podCase) stuck() (finding, bool) {
-	if scheduled := c.condition(corev1.PodScheduled, corev1.ConditionFalse); scheduled.Type != "" {
-		return finding{cause: Unschedulable, time: scheduled.Since, clause: "no node takes " + c.noun + quoted(cmp.Or(scheduled.Message, scheduled.Reason))}, true
-	}
-	var found finding
-	for _, change := range c.changes {
-		routine := change.Reason == "ContainerCreating" || change.Reason == "PodInitializing" || change.Reason == "FailedScheduling"
-		switch {
-		case change.State == state.Started:
-			found = finding{}
-		case routine:
-		case change.State == state.Waiting:
-			found = finding{cause: CannotStart, time: change.Time, clause: "its container " + change.Part + " cannot start: " + change.Reason + quoted(change.Message)}
-		case change.Topic == state.TopicWarning && found.cause == "" && c.when(state.TopicContainer, state.Started).IsZero():
-			found = finding{cause: CannotStart, time: change.Time, clause: c.noun + " cannot start: " + change.Reason + quoted(change.Message)}
-		}
-	}
-	return found, found.cause != "" && c.Phase != corev1.PodSucceeded
-}
-
-func (c podCase) deleted() (finding, bool) {
-	at := cmp.Or(c.Terminating, c.when(state.TopicLife, string(state.Deleted)))
-	return finding{cause: Deleted, time: at, clause: c.noun + " was deleted before it finished"}, !at.IsZero() && c.interrupted()
-}
-
-// interrupted reports whether the pod is not known to have finished by itself.
-func (c podCase) interrupted() bool {
-	if finished := c.Finished(); !finished.IsZero() {
-		return !c.stopping.IsZero() && !finished.Before(c.stopping)
-	}
-	return c.Phase != corev1.PodSucceeded || !c.stopping.IsZero()
+	return found
 }

@@ -4,114 +4,125 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"raftup.dev/raftup/internal/monitor/history"
-	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
 )
 
 const (
 	// maxSteps is the longest timeline.
 	maxSteps = 200
-	// maxShown is the most jobs, pods or nodes whose changes one timeline shows.
+	// maxShown is the most runs or pods whose changes one timeline shows.
 	maxShown = 8
-	// lead is how long before an effect its cause is looked for.
-	lead = 10 * time.Minute
-	// lag is how long Kubernetes may take to notice that a node is gone.
-	lag = 2 * time.Minute
-	// skew is how far apart two reports of one moment may be stamped.
-	skew = 10 * time.Second
-	// staleAfter is the age from which an answer says that nobody is watching.
-	staleAfter = time.Minute
+	// maxSurveyed is the most nodes of a run on which context is looked for.
+	maxSurveyed = 64
 )
 
-// show adds an object's own changes to the timeline.
-func (in *inquiry) show(ref state.Ref) {
-	in.timeline = append(in.timeline, in.view.Changes(ref, history.Always(), maxSteps)...)
+// report gathers what goes around a verdict.
+type report struct {
+	*Inquiry
+	answer            Answer
+	timeline, context []history.Change
+	// sources are the kinds of object that the answer has looked at.
+	sources []state.Kind
 }
 
-// showTrouble adds a machine's problems and recoveries that may bear on something,
-// without its routine. A zero end is still to come.
-func (in *inquiry) showTrouble(m machine, start, end time.Time) {
-	if end.IsZero() {
-		end = history.Always().Until
+func (r *report) note(text string) {
+	if !slices.Contains(r.answer.Notes, text) {
+		r.answer.Notes = append(r.answer.Notes, text)
 	}
-	within := history.Span{Since: start.Add(-lead), Until: end.Add(lag)}
-	for _, ref := range m.refs() {
-		troubled := map[string]bool{}
-		for _, change := range in.view.Changes(ref, within, maxSteps) {
-			// Only a node's loss is noticed late.
-			if change.Time.After(end) && change.Part != string(corev1.NodeReady) || m.isJoining(change) {
-				continue
-			}
-			side := string(change.Topic) + change.Part
-			was := troubled[side]
-			if troubled[side] = IsTrouble(change); was || troubled[side] {
-				in.timeline = append(in.timeline, change)
-			}
+}
+
+// show adds an object's own changes to the timeline.
+func (r *report) show(ref state.Ref) {
+	r.sources = append(r.sources, ref.Kind)
+	r.timeline = append(r.timeline, r.view.Changes(ref, history.Always(), maxSteps+1)...)
+}
+
+// showRun adds the first few of a run's pods and nodes, and those at fault.
+func (r *report) showRun(run judgedRun) {
+	life, found := run.life(), run.found
+	var machines []Machine
+	pods := run.pods[:min(len(run.pods), maxShown)]
+	for _, pod := range pods {
+		r.show(pod.Object.Ref())
+		life.Since, machines = cmp.Or(life.Since, pod.Object.Created), append(machines, r.KubeMachine(pod.Object.Node))
+	}
+	if found.pod != nil {
+		r.show(found.pod.Ref())
+	}
+	if found.blame.Kind == state.KindVolume {
+		r.show(found.blame)
+	}
+	names := run.Nodes
+	if run.Started.IsZero() {
+		names = run.RequiredNodes
+	}
+	for index, name := range names {
+		if index < maxSurveyed || name == first(run.downed).slurmNode || name == found.node {
+			machines = append(machines, r.slurmMachineAt(name, life.Since))
 		}
 	}
-}
-
-// IsTrouble reports whether a change of a Kubernetes or Slurm node is a bad sign.
-func IsTrouble(change history.Change) bool {
-	switch change.Topic {
-	case state.TopicCondition:
-		return state.Condition{Type: change.Part, Status: corev1.ConditionStatus(change.State)}.Trouble()
-	case state.TopicSlurm:
-		return !slurm.NodeState(change.State).TakesJobs()
+	if found.blame.Kind == state.KindNode {
+		machines = append(machines, Machine{Kube: r.kubeNode(found.blame.Name)})
 	}
-	return change.State != state.Created && change.State != state.Schedulable
+	for _, m := range machines {
+		r.showAround(m, life, found)
+	}
+	if len(run.pods) > maxShown || len(names) > maxSurveyed {
+		r.note(fmt.Sprintf("All %d pods and %d nodes were examined for the cause, but the timeline and the context show only some.", len(run.pods), len(names)))
+	}
 }
 
 // finish puts the timeline in order, and says what the history could not see.
-func (in *inquiry) finish(answer *Answer) {
-	slices.SortFunc(in.timeline, func(a, b history.Change) int {
-		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Sequence, b.Sequence))
-	})
-	changes := slices.Compact(in.timeline)
-	if len(changes) > maxSteps {
-		in.notes = append(in.notes, fmt.Sprintf("The timeline shows only the last %d changes.", maxSteps))
-		changes = changes[len(changes)-maxSteps:]
+func (r *report) finish() *Answer {
+	answer := &r.answer
+	timeline := inOrder(r.timeline)
+	answer.Timeline = r.steps(timeline, "timeline")
+	answer.Context = r.steps(slices.DeleteFunc(inOrder(r.context), func(change history.Change) bool { return slices.Contains(timeline, change) }), "context")
+	if answer.AsOf = r.asOf(); len(timeline) > 0 && len(r.coverage) > 0 {
+		r.noteGaps(timeline[0].Time, timeline[len(timeline)-1].Time)
 	}
-	answer.Timeline = make([]Step, len(changes))
-	for index, change := range changes {
-		answer.Timeline[index] = Step{Change: change, Text: change.Text()}
+	for _, silence := range r.silences {
+		// Pods and claims are explained by their warnings too.
+		if slices.Contains(r.sources, silence.Source) || silence.Source == state.KindEvent && answer.Subject.Namespace != "" {
+			answer.Silent = append(answer.Silent, silence)
+		}
 	}
-	if answer.AsOf = in.asOf(); len(changes) > 0 && len(in.coverage) > 0 {
-		in.noteGaps(changes[0].Time, changes[len(changes)-1].Time)
-	}
-	answer.Notes = in.notes
+	return answer
 }
 
-func (in *inquiry) noteGaps(first, last time.Time) {
-	if began := in.coverage[0].Since; last.Before(began) {
-		in.notes = append(in.notes, "The history begins later, at "+clock(began)+", so it has only what was still visible then.")
+func inOrder(changes []history.Change) []history.Change {
+	slices.SortStableFunc(changes, func(a, b history.Change) int {
+		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Object.Key, b.Object.Key), cmp.Compare(a.Part, b.Part))
+	})
+	return slices.Compact(changes)
+}
+
+func (r *report) steps(changes []history.Change, list string) []Step {
+	if len(changes) > maxSteps {
+		r.note(fmt.Sprintf("The %s shows only the last %d changes.", list, maxSteps))
+		changes = changes[len(changes)-maxSteps:]
+	}
+	steps := make([]Step, len(changes))
+	for index, change := range changes {
+		steps[index] = Step{Change: change, Text: describe(change)}
+	}
+	return steps
+}
+
+func (r *report) noteGaps(first, last time.Time) {
+	if began := r.coverage[0].Since; last.Before(began) {
+		r.note("The history begins later, at " + clock(began) + ", so it has only what was still visible then.")
 	}
 	var gaps []string
-	for index, span := range in.coverage[1:] {
-		if stopped := in.coverage[index].Until; stopped.Before(last) && span.Since.After(first) && span.Since.After(stopped) {
+	for index, span := range r.coverage[1:] {
+		if stopped := r.coverage[index].Until; stopped.Before(last) && span.Since.After(first) && span.Since.After(stopped) {
 			gaps = append(gaps, "from "+clock(stopped)+" to "+clock(span.Since))
 		}
 	}
 	if len(gaps) > 0 {
-		in.notes = append(in.notes, "No monitor was watching "+state.List(gaps)+".")
+		r.note("No monitor was watching " + state.List(gaps) + ".")
 	}
-	if time.Since(in.asOf()) > staleAfter {
-		in.notes = append(in.notes, "No monitor has been watching since "+clock(in.asOf())+".")
-	}
-}
-
-// firstLine shortens a message to fit into a sentence.
-func firstLine(message string) string {
-	const longest = 200
-	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	if len(line) > longest {
-		return strings.ToValidUTF8(line[:longest], "") + "…"
-	}
-	return strings.TrimRight(line, ". ")
 }

@@ -44,7 +44,7 @@ func stopped(pod *state.Pod, second int) *state.Pod {
 
 func TestNothingIsWrong(t *testing.T) {
 	story := running(t)
-	expect(t, story, "job 7", None, "job 7 is running")
+	expect(t, story, "job 7", None, "job 7 is running on gpu1")
 	expect(t, story, "pod a", None, "pod ml/a is running on worker-1")
 	story.See(60, fixture.Job(slurm.Completed, 60), stopped(fixture.FailedPod("a", 62, 143, "Error"), 61))
 	expect(t, story, "job 7", None, "job 7 completed")
@@ -64,7 +64,7 @@ func TestOOMKill(t *testing.T) {
 			steps = append(steps, step.Text)
 		}
 	}
-	if got := strings.Join(steps, "; "); got != "MemoryPressure=True; container main exited with code 137 (OOMKilled); Failed; FAILED with code 1; deleted" {
+	if got := strings.Join(steps, "; "); got != "is low on memory, so it evicts pods: MemoryPressure=True; container main exited with code 137 (OOMKilled); Failed; FAILED with code 1; deleted" {
 		t.Errorf("the timeline ends in %s", got)
 	}
 	expect(t, story, "pod uid-a", OOMKilled, "pod ml/a failed because its container main was OOM-killed on worker-1, 3 s after MemoryPressure")
@@ -88,8 +88,8 @@ func TestLostNode(t *testing.T) {
 	story.See(900, fixture.Node("1", "True", 900))
 	expect(t, story, "job 7", NodeLost, "job 7 failed because its node worker-1 stopped responding")
 	expect(t, story, "pod a", NodeLost, "pod ml/a ended because its node worker-1 stopped responding")
-	if answer, _ := ask(story, "node worker-1"); answer.Cause != None || !strings.HasSuffix(answer.Summary, "Ready=Unknown") {
-		t.Errorf("after recovery: %s", answer.Summary)
+	if answer, _ := ask(story, "node worker-1"); answer.Cause != None || !strings.Contains(first(answer.Notes), "Ready=Unknown") {
+		t.Errorf("after recovery: %s %q", answer.Summary, answer.Notes)
 	}
 }
 
@@ -100,8 +100,8 @@ func TestDrain(t *testing.T) {
 	waiting := &state.Job{Job: &slurm.Job{RawID: "8", ID: "8", State: slurm.Pending, RequiredNodes: []string{"gpu1"}}}
 	story.See(110, stopped(fixture.Pod("a"), 101), fixture.Job(slurm.Cancelled, 102), fixture.SlurmNode("1", slurm.Drained, 97), waiting)
 	expect(t, story, "node worker-1", SlurmDrain, "node worker-1 is drained in Slurm (bad fan), with no jobs left")
-	expect(t, story, "job 7", SlurmDrain, "job 7 was cancelled 5 s after Slurm began to drain its node gpu1 (bad fan)")
-	expect(t, story, "job 8", SlurmDrain, "job 8 is pending because it needs node gpu1, which is drained (bad fan)")
+	expect(t, story, "job 7", Deleted, "job 7 was cancelled because its pod ml/a was deleted before it finished")
+	expect(t, story, "job 8", SlurmDrain, "job 8 is pending because it needs node gpu1, which is drained in Slurm (bad fan)")
 }
 
 func TestConsequencesAreNotCauses(t *testing.T) {
@@ -109,9 +109,9 @@ func TestConsequencesAreNotCauses(t *testing.T) {
 		cause   Cause
 		summary string
 	}{
-		slurm.Cancelled: {Cancelled, "job 7 was cancelled, and nothing had gone wrong on its pods or nodes"},
-		slurm.Timeout:   {TimeLimit, "job 7 reached its time limit"},
-		slurm.Failed:    {Unknown, "job 7 failed with exit code 1, and the history does not show why"},
+		slurm.Cancelled: {Cancelled, "job 7 was cancelled"},
+		slurm.Timeout:   {TimeLimit, "job 7 reached its time limit after 90 s"},
+		slurm.Failed:    {JobFailed, "job 7 failed because its script exited with code 1"},
 	} {
 		story := running(t)
 		story.See(100, fixture.Job(jobState, 100), stopped(fixture.FailedPod("a", 101, 137, "Error"), 100), fixture.SlurmNode("1", slurm.Drained, 103))
@@ -153,7 +153,7 @@ func TestPodsThatNeverRan(t *testing.T) {
 	unplaced.Phase, unpulled.Phase, silent.Phase = "Pending", "Pending", "Pending"
 	story.See(20, unplaced, unpulled, silent)
 	expect(t, story, "pod unplaced", Unschedulable, "pod ml/unplaced is not running because no node takes it (0/1 nodes are available)")
-	expect(t, story, "pod unpulled", CannotStart, "pod ml/unpulled is not running because its container main cannot start: ImagePullBackOff")
+	expect(t, story, "pod unpulled", CannotStart, "pod ml/unpulled is not running because its container main cannot get its image (ImagePullBackOff)")
 	expect(t, story, "pod silent", Unknown, "pod ml/silent is not running, and the history does not show why")
 }
 
@@ -172,7 +172,7 @@ func TestArraysAndHeterogeneousJobs(t *testing.T) {
 		expect(t, story, "job "+id, OOMKilled, "job 20_2 failed because its container main was OOM-killed on worker-1")
 	}
 	expect(t, story, "job 20_1", None, "job 20_1 completed")
-	expect(t, story, "job 20_5", Queued, "job 20_[3-9] is pending")
+	expect(t, story, "job 20_5", Queued, "job 20_[3-9] waits for the scheduler to look at it")
 	expect(t, story, "job 30+1", ContainerFailed, "job 30+1 failed because its container main exited with code 2 on worker-1")
 }
 
@@ -196,7 +196,7 @@ func TestWhatIsNotKnown(t *testing.T) {
 			t.Errorf("why %s gave %v, want %q", question, err, want)
 		}
 	}
-	if answer, _ := ask(story, "job 7"); len(answer.Notes) != 2 || !strings.HasPrefix(answer.Notes[0], "No monitor was watching from") {
+	if answer, _ := ask(story, "job 7"); len(answer.Notes) != 1 || len(answer.Silent) == 0 || !strings.HasPrefix(answer.Notes[0], "No monitor was watching from") {
 		t.Errorf("the notes are %q", answer.Notes)
 	}
 }
@@ -207,6 +207,9 @@ func TestReusedJobIDIsAnotherJob(t *testing.T) {
 	again := func(second int) *state.Job {
 		job := fixture.Job(slurm.Running, 0)
 		job.Submitted, job.Started = fixture.At(second), fixture.At(second)
+		if second < 500 {
+			job.Requeues = 1
+		}
 		return job
 	}
 	earliest := func() time.Time {
@@ -226,7 +229,7 @@ func TestReusedJobIDIsAnotherJob(t *testing.T) {
 	story.See(120, ended)
 	story.Add(history.Removed{At: fixture.At(420), Ref: ended.Ref(), How: state.Forgotten})
 	story.See(500, again(500))
-	expect(t, story, "job 7", None, "job 7 is running")
+	expect(t, story, "job 7", None, "job 7 is running on gpu1")
 	if first := earliest(); !first.Equal(fixture.At(500)) {
 		t.Errorf("the new job's timeline begins at %s", first)
 	}

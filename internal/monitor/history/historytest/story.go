@@ -83,7 +83,7 @@ func Node(number string, ready corev1.ConditionStatus, since int, more ...state.
 // SlurmNode is gpuN, with a reason unless it takes jobs.
 func SlurmNode(number string, nodeState slurm.NodeState, since int) *state.SlurmNode {
 	node := &slurm.Node{Name: "gpu" + number, State: nodeState}
-	if !nodeState.TakesJobs() {
+	if nodeState == slurm.Down || nodeState == slurm.Draining || nodeState == slurm.Drained {
 		node.Flags, node.Reason, node.ReasonTime = []string{"drain"}, "bad fan", At(since)
 	}
 	return &state.SlurmNode{Node: node}

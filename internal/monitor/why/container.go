@@ -1,0 +1,125 @@
+package why
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"raftup.dev/raftup/internal/monitor/history"
+	"raftup.dev/raftup/internal/monitor/state"
+	"raftup.dev/raftup/internal/monitor/words"
+)
+
+// probeLag is how long after a failed probe the kubelet's kill is expected, given the default grace period.
+const probeLag = 45 * time.Second
+
+// lastExit is how a container last ended, whether or not it has been restarted.
+func (c *podCase) lastExit(container state.Container) (history.Change, bool) {
+	exit := container.Exit
+	if exit == nil {
+		exit = container.LastExit
+	}
+	if exit == nil {
+		return history.Change{}, false
+	}
+	return history.Change{Object: c.Ref(), Fact: state.Fact{
+		Time: exit.Finished, Topic: state.TopicContainer, Part: container.Name, State: state.Exited, Reason: exit.Reason, Message: exit.Message, ExitCode: int(exit.Code),
+	}}, true
+}
+
+// isLostTrack recognises an exit that the runtime or the kubelet made up for a container that it no longer found.
+func isLostTrack(exit history.Change) bool {
+	return exit.Reason == "Unknown" || exit.Reason == "ContainerStatusUnknown"
+}
+
+func isOwnLimit(eviction string) bool {
+	return strings.Contains(eviction, "exceed") && strings.Contains(eviction, "limit")
+}
+
+// failure describes the end of a container that was not told to stop.
+func (c *podCase) failure(exit history.Change) finding {
+	container := c.container(exit.Part)
+	logs := "kubectl logs -n " + c.Namespace + " " + c.Name + " -c " + exit.Part
+	if !c.isOver() {
+		logs += " --previous"
+	}
+	found := finding{cause: ContainerFailed, level: words.Bad, time: exit.Time}
+	if !c.record.Gone {
+		found.next = "Read `" + logs + "`."
+	}
+	switch probe, probed := c.fatalProbe(exit); {
+	case exit.Reason == string(OOMKilled):
+		found.cause, found.clause, found.next = OOMKilled, container+" was OOM-killed on "+c.Node, "Give it more memory, or make it use less."
+		if index := slices.IndexFunc(c.Containers, func(other state.Container) bool { return other.Name == exit.Part && other.MemoryLimit > 0 }); index >= 0 {
+			found.next = fmt.Sprintf("Raise its memory limit of %s, or make it use less.", resource.NewQuantity(c.Containers[index].MemoryLimit, resource.BinarySI))
+		} else {
+			found.clause += c.in.afterPressure(c.Node, exit.Time, corev1.NodeMemoryPressure)
+		}
+	case isLostTrack(exit):
+		found.cause, found.next = Unknown, "Look for a restart in the node's own logs."
+		found.clause = container + " vanished from " + c.Node + ", as it would if the node restarted, and the history does not show why"
+	case exit.Reason == "StartError" || exit.Reason == "ContainerCannotRun":
+		meaning := words.Waiting(exit.Reason)
+		found.cause, found.clause, found.next = CannotStart, container+" "+meaning.Text+quoted(exit.Message), meaning.Next
+	case probed:
+		found.cause, found.next = ProbeFailed, "Check the probe, and give it more time if the program is only slow."
+		found.clause = container + " was killed for failing a check" + quoted(probe.Message)
+	default:
+		found.clause = fmt.Sprintf("%s exited with code %d%s on %s%s", container, exit.ExitCode, quoted(words.ExitCode(exit.ExitCode)), c.Node, quoted(exit.Message))
+	}
+	return found
+}
+
+// fatalProbe finds the warning for which the kubelet stopped a container. One that exits with an error of its own was not stopped.
+func (c *podCase) fatalProbe(exit history.Change) (history.Change, bool) {
+	if exit.ExitCode != 0 && !words.FromOutside(exit.ExitCode) || exit.Reason == string(OOMKilled) {
+		return history.Change{}, false
+	}
+	for _, change := range slices.Backward(c.changes()) {
+		fatal := change.Reason == "FailedPostStartHook" ||
+			change.Reason == "Unhealthy" && (strings.HasPrefix(change.Message, "Liveness") || strings.HasPrefix(change.Message, "Startup"))
+		if before := exit.Time.Sub(change.Time); fatal && before >= 0 && before <= probeLag && (change.Part == "" || change.Part == exit.Part) {
+			return change, true
+		}
+	}
+	return history.Change{}, false
+}
+
+// containerTrouble covers a pod whose containers have ended, but which is not over or did not say why.
+func (c *podCase) containerTrouble() (failures []finding) {
+	told := !c.Terminating.IsZero() || c.record.Gone && !c.isOver()
+	for _, container := range c.Containers {
+		exit, ended := c.lastExit(container)
+		again := !container.Running.IsZero()
+		// What is being started again was not ended by an earlier failure.
+		if !ended || c.wasStopped(exit) || told && (again || exit.Time.IsZero()) || c.isOver() && container.Sidecar {
+			continue
+		}
+		found := c.failure(exit)
+		if exit.ExitCode == 0 && found.cause == ContainerFailed {
+			if container.WaitingReason != "CrashLoopBackOff" {
+				continue
+			}
+			found.next = "Keep its program in the foreground, or run it as a Job."
+		}
+		if again {
+			found.level = words.Warning
+			if c.in.view.Now().Sub(exit.Time) > lead {
+				found.level = words.Notice
+			}
+		}
+		failures = append(failures, found)
+	}
+	// A container that is down now matters more than one that has recovered.
+	if slices.ContainsFunc(failures, func(f finding) bool { return f.level == words.Bad }) {
+		return slices.DeleteFunc(failures, func(f finding) bool { return f.level != words.Bad })
+	}
+	if len(failures) > 0 && len(c.obstacle()) > 0 {
+		return nil
+	}
+	return failures
+}

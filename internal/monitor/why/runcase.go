@@ -1,0 +1,162 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"raftup.dev/raftup/internal/monitor/history"
+	"raftup.dev/raftup/internal/monitor/slurm"
+	"raftup.dev/raftup/internal/monitor/state"
+	"raftup.dev/raftup/internal/monitor/words"
+)
+
+// runCase is the evidence on one run of a job.
+type runCase struct {
+	*slurm.Job
+	in   *Inquiry
+	ref  state.Ref
+	pods []podRecord
+	// requeued is set if another run followed.
+	requeued bool
+	// vanished is when Slurm ceased to list a job that had not ended, or zero.
+	vanished time.Time
+
+	// suspects and downed are filled in by the first rule that needs them.
+	suspects []Machine
+	downed   []downing
+}
+
+func (c *runCase) life() history.Span {
+	return history.Span{Since: cmp.Or(c.Started, c.Submitted), Until: cmp.Or(c.Ended, c.vanished)}
+}
+
+func (c *runCase) own(cause Cause, detail string) []finding {
+	meaning := words.JobState(c.State)
+	return []finding{{cause: cause, level: meaning.Level, predicate: meaning.Text + detail, next: nextFor(meaning, c.ref), time: c.Ended}}
+}
+
+// ownEnd covers the ends that Slurm brings about, or sees for itself.
+func (c *runCase) ownEnd() []finding {
+	switch c.State {
+	case slurm.Completed, slurm.Revoked:
+		return c.own(None, "")
+	case slurm.Timeout:
+		return c.own(TimeLimit, " after "+state.Duration(c.Ended.Sub(c.life().Since)))
+	case slurm.Deadline:
+		return c.own(TimeLimit, "")
+	case slurm.Preempted:
+		return c.own(Preempted, "")
+	case slurm.OutOfMemory:
+		return c.own(OOMKilled, " on "+state.List(c.Nodes))
+	case slurm.BootFail:
+		return c.own(NodeFailed, "")
+	case slurm.Cancelled:
+		// Slinky's bridge and SUNK's scheduler cancel the job that held a pod's place, once the pod is done.
+		pods := c.ownPods()
+		if len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *podCase) bool {
+			return pod.Phase != corev1.PodSucceeded || pod.Finished().After(c.Ended) || first(pod.ownEnd()).cause != None
+		}) {
+			return []finding{{cause: None, predicate: "succeeded: its pods completed, and it was then cancelled to free its nodes", time: c.Ended}}
+		}
+	}
+	return nil
+}
+
+// ownPods leaves out the pods of the job's other runs.
+func (c *runCase) ownPods() (pods []*podCase) {
+	for _, record := range c.pods {
+		pod, life := c.in.podCase(record, "its pod "+record.Object.Namespace+"/"+record.Object.Name), c.life()
+		finished := pod.Finished()
+		if (finished.IsZero() || !finished.Before(life.Since)) && (life.Until.IsZero() || !pod.Created.After(life.Until)) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// podFailures lists what went wrong with the job's pods. That they stop once it is over is a consequence.
+func (c *runCase) podFailures() (failures []finding) {
+	end := c.life().Until
+	for _, pod := range c.ownPods() {
+		found, explained := pod.diagnose()
+		switch {
+		case !explained, found.cause == None, found.cause == Queued:
+		case end.IsZero():
+			if found.level.Trouble() || found.cause == Deleted || found.cause == Evicted {
+				failures = append(failures, found)
+			}
+		case found.lasts && found.blame.Kind != state.KindNode && c.State != slurm.Failed:
+			// A pod that cannot start ends no job.
+		case found.time.Equal(end) && (found.cause == Deleted || found.cause == Evicted) && !pod.Finished().Equal(end):
+		case !pod.isOver() && !found.lasts && found.blame == pod.Ref() && pod.life().Until.IsZero() && end.Sub(found.time) > lead:
+			// It was restarted, and the job went on.
+		default:
+			failures = append(failures, found)
+		}
+	}
+	// A job that hangs on a lost node is ended by Slurm or by its user, not by its pod.
+	if c.State == slurm.NodeFail || c.State == slurm.Requeued {
+		if c.machines(); len(c.downed) > 0 {
+			return nil
+		}
+	}
+	return failures
+}
+
+// scriptExit is the script's own account, unless that is only that something killed it.
+func (c *runCase) scriptExit() []finding {
+	if c.State != slurm.Failed || c.wasKilled() {
+		return nil
+	}
+	return c.stop()
+}
+
+func (c *runCase) wasKilled() bool {
+	return c.State == slurm.Failed && (words.FromOutside(c.ExitCode) || words.FromOutside(128+c.Signal))
+}
+
+// launchFailure is the signal by which Slurm reports a script that it could not start.
+const launchFailure = 53
+
+// stop says how a run was stopped, where nothing shows by what.
+func (c *runCase) stop() []finding {
+	switch c.State {
+	case slurm.Failed:
+		return c.own(JobFailed, c.exitStatus())
+	case slurm.Cancelled:
+		if strings.HasPrefix(c.Reason, "by ") {
+			return c.own(Cancelled, " "+c.Reason)
+		}
+		return c.own(Cancelled, "")
+	case slurm.NodeFail:
+		return c.own(NodeFailed, ", and the history does not show what happened to that")
+	case slurm.Requeued:
+		found := finding{cause: Requeued, level: words.Notice, time: c.Ended, predicate: "was requeued on request"}
+		if !c.Accounted {
+			found.predicate = "was requeued, and the history does not show whether on request or for another job"
+		}
+		return []finding{found}
+	}
+	return nil
+}
+
+func (c *runCase) exitStatus() string {
+	switch {
+	case c.Signal == launchFailure:
+		return " because Slurm could not launch its script, often for an output file that cannot be written"
+	case c.Signal != 0 && c.wasKilled():
+		return " because its script was killed by " + words.Signal(c.Signal) + ", and the history does not show who sent that"
+	case c.Signal != 0:
+		return " because its script was ended by " + words.Signal(c.Signal)
+	case c.ExitCodeFolded && c.ExitCode > 0:
+		return fmt.Sprintf(" because its script exited with code %d or %d, which this Slurm's sacct does not tell apart", c.ExitCode, c.ExitCode+128)
+	case c.ExitCode == 0:
+		return ", and Slurm gives no exit code" + quoted(c.Reason)
+	}
+	return fmt.Sprintf(" because its script exited with code %d%s", c.ExitCode, quoted(words.ExitCode(c.ExitCode)))
+}
