@@ -14,8 +14,13 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
+const rackName = "api.rack.test"
+
 func TestLongRackIsUpgradedAndRecovered(t *testing.T) {
-	r := createTrio(t)
+	// The name leads first to machines that will be lost.
+	harness.AddHosts(t, rackName, rackSubnet+".13", rackSubnet+".12", rackSubnet+".11")
+	r := createTrio(t, "--api-address", rackName)
+	harness.Must(t, harness.Contains(r.REST.Host, "//"+rackName+":"))
 	load, other, file := harness.StartLoad(t, r.Cluster, "ash"), r.newComputer(t), filepath.Join(t.TempDir(), "rack.zip")
 	inSteps(t, load,
 		namedStep{"restore", func(t *testing.T) {
@@ -66,7 +71,16 @@ func TestLongRackIsUpgradedAndRecovered(t *testing.T) {
 			machine.PowerOff(t)
 		}
 		r.Raftup("backup", "restore", file, "--machine", "none").OK(t)
+		r.Reattach(t)
+		for _, machine := range r.machines {
+			machine.Reinstall(t)
+		}
+		harness.Run(r.lab.Enroll(r.Cluster, append([]string{"--control-plane"}, trioNames...)...)).OK(t)
+		r.Raftup("detach").OK(t)
+		r.Reattach(t)
+		r.awaitWell(t, 3)
 		r.Kubectl("get", "configmap", "load-0").OK(t)
+		harness.Must(t, harness.Contains(r.REST.Host, "//"+rackName+":"))
 	})
 }
 

@@ -48,7 +48,7 @@ func newTrio(t *testing.T) *trio {
 	return r
 }
 
-// createTrio makes a cluster on the three machines alone, with further arguments of create.
+// createTrio makes a cluster on the three machines alone, with further arguments of create, which may give another --api-address.
 func createTrio(t *testing.T, args ...string) *trio {
 	r, inventory := newTrio(t), filepath.Join(t.TempDir(), "machines.txt")
 	harness.Must(t, os.WriteFile(inventory, []byte(strings.Join(trioNames, "\n")), 0o644))

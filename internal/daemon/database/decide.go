@@ -93,28 +93,6 @@ func (l *learner) stalled(id uint64, answers bool, now time.Time) bool {
 	return now.Sub(l.heard) > silentLearnerPatience || now.Sub(l.seen) > slowLearnerPatience
 }
 
-// checkRemoval fails unless most of the voters that stay are healthy.
-func checkRemoval(members []agentapi.Member, name string) error {
-	var staying int
-	var down []string
-	for _, member := range members {
-		if member.Name == name && member.Learner {
-			return nil
-		} else if member.Name == name || member.Learner {
-			continue
-		}
-		if staying++; !member.Healthy {
-			down = append(down, member.Name)
-		}
-	}
-	if staying == 0 {
-		return fmt.Errorf("%s is etcd's only voting member: add another control plane first", name)
-	} else if staying-len(down) <= staying/2 {
-		return fmt.Errorf("without %s, etcd would lose its quorum, since %s does not answer: bring that back or remove it first", name, strings.Join(down, " and "))
-	}
-	return nil
-}
-
 // initialCluster lists the members for a new one, which finds itself by its name.
 func initialCluster(members []*etcdserverpb.Member, id uint64, name string) string {
 	var entries []string

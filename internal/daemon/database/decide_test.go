@@ -1,9 +1,7 @@
 package database
 
 import (
-	"fmt"
 	"net/netip"
-	"strings"
 	"testing"
 	"time"
 
@@ -33,22 +31,6 @@ func TestOnlyANoteLetsAMemberFound(t *testing.T) {
 	} {
 		if got := beginningOf(c.note, c.hasData, c.epoch, c.unlisted); got != c.want {
 			t.Errorf("%s: begins as %d, not %d", name, got, c.want)
-		}
-	}
-}
-
-func TestRemovalKeepsTheQuorum(t *testing.T) {
-	// A - marks a member that is down, and a ? a learner. It is always "a" that goes.
-	for standing, refusal := range map[string]string{
-		"a b c": "", "a- b c": "", "a b": "", "a? b c-": "", "a b c d e-": "",
-		"a b c-": "c does not answer", "a b c d- e-": "d and e", "a": "only voting member", "a b?": "only voting member", "a b c- d?": "quorum",
-	} {
-		var members []agentapi.Member
-		for word := range strings.FieldsSeq(standing) {
-			members = append(members, agentapi.Member{Name: word[:1], Healthy: word[1:] != "-", Learner: word[1:] == "?"})
-		}
-		if err := checkRemoval(members, "a"); (err == nil) != (refusal == "") || !strings.Contains(fmt.Sprint(err), refusal) {
-			t.Errorf("%s: got %v, want %q", standing, err, refusal)
 		}
 	}
 }

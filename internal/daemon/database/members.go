@@ -113,7 +113,7 @@ func (m *Member) remove(ctx context.Context, node agentapi.Candidate) error {
 	if member == nil {
 		return nil
 	}
-	if err := checkRemoval(m.describe(ctx, r.MemberListResponse, 0), nameOf(member)); err != nil {
+	if err := agentapi.CheckRemoval(m.describe(ctx, r.MemberListResponse, 0), nameOf(member)); err != nil {
 		return &rpc.Error{Status: http.StatusConflict, Message: err.Error()}
 	}
 	// If handing over fails, the others hold an election.

@@ -23,17 +23,20 @@ var errOvertaken = &rpc.Error{Status: http.StatusConflict, Message: "another com
 
 // apply changes running nodes first, so that it stores only what works. It stores a description
 // before any sandbox starts or stops, so the next keeper finishes what this one began.
-func (s *Steward) apply(ctx context.Context, change keeperapi.Change) error {
+func (s *Steward) apply(ctx context.Context, change keeperapi.Change) (applied keeperapi.Applied, err error) {
 	unlock, err := s.seat.Lock(ctx)
 	if err != nil {
-		return err
+		return applied, err
 	}
 	defer unlock()
 	before := s.seat.Record()
 	change.Cluster.Name = before.Description.Name // A connected computer may know it by another.
+	if change.Put, err = place(*before.Cluster(), change.Put); err != nil {
+		return applied, err
+	}
 	wanted := change.Over(before.Machines)
 	if err := checkChange(before, change, wanted); err != nil {
-		return err
+		return applied, err
 	}
 	t := &trial{Steward: s, order: change, before: before, wanted: before.With(wanted)}
 	if err := t.run(ctx, wanted); err != nil {
@@ -41,12 +44,12 @@ func (s *Steward) apply(ctx context.Context, change keeperapi.Change) error {
 		if !wanted.Detached || ctx.Err() == nil {
 			t.undo(context.WithoutCancel(ctx))
 		}
-		return err
+		return applied, err
 	}
 	if err := s.seat.TakeUp(ctx, before.Cluster(), wanted); err != nil {
-		return err
+		return applied, err
 	}
-	return s.enforceRevocations(ctx, before.Refusal())
+	return keeperapi.Applied{Put: change.Put}, s.enforceRevocations(ctx, before.Refusal())
 }
 
 // checkChange matters once commands come from several computers, and so share no lock.

@@ -27,7 +27,7 @@ import (
 
 // Handle serves the calls that need no sandbox.
 func (s *Steward) Handle(mux *http.ServeMux) {
-	keeperapi.Apply.HandleOrder(mux, s.apply)
+	keeperapi.Apply.Handle(mux, s.apply)
 	keeperapi.SetUsers.HandleOrder(mux, s.setUsers)
 	keeperapi.Describe.Handle(mux, func(context.Context, rpc.Nothing) (record.Record, error) { return s.seat.Record(), nil })
 	keeperapi.Issue.Handle(mux, func(_ context.Context, grant identity.Grant) (kubeconfig.Entry, error) {

@@ -35,18 +35,22 @@ func newCluster(t *testing.T) *spec.Cluster {
 	return cluster
 }
 
-func enroll(t *testing.T, cluster *spec.Cluster, name string) spec.Machine {
+func newMachine(t *testing.T, name string) spec.Machine {
 	key, err := pki.NewKey()
 	must(t, err)
 	public, err := pki.EncodePublicKey(&key.PublicKey)
 	must(t, err)
 	tunnelKey, err := tunnel.EnsureKey(filepath.Join(t.TempDir(), "key"))
 	must(t, err)
-	machine, err := cluster.PutMachine(spec.Machine{
+	return spec.Machine{
 		Node: spec.Node{Name: name, Role: spec.Worker}, PublicKey: public, TunnelKey: tunnelKey.Public(), LANAddress: netip.MustParseAddr("192.0.2.7"), MTU: spec.PodMTU,
-	})
-	must(t, err)
-	return machine
+	}
+}
+
+func enroll(t *testing.T, cluster *spec.Cluster, name string) spec.Machine {
+	must(t, cluster.SetMachine(newMachine(t, name)))
+	must(t, cluster.PlaceMachines())
+	return *cluster.Machine(name)
 }
 
 func TestAMachineOutlastsAMissingOrInvalidHost(t *testing.T) {

@@ -1,7 +1,10 @@
 package agentapi
 
 import (
+	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"raftup.dev/raftup/internal/base/rpc"
 )
@@ -21,6 +24,33 @@ type Member struct {
 	Learner bool `json:"learner,omitempty"`
 	Healthy bool `json:"healthy"`
 	Leader  bool `json:"leader,omitempty"`
+}
+
+// Votes reports whether the named member counts towards the quorum now.
+func Votes(members []Member, name string) bool {
+	return slices.ContainsFunc(members, func(member Member) bool { return member.Name == name && member.Healthy && !member.Learner })
+}
+
+// CheckRemoval fails unless most of the voters that stay are healthy.
+func CheckRemoval(members []Member, name string) error {
+	var staying int
+	var down []string
+	for _, member := range members {
+		if member.Name == name && member.Learner {
+			return nil
+		} else if member.Name == name || member.Learner {
+			continue
+		}
+		if staying++; !member.Healthy {
+			down = append(down, member.Name)
+		}
+	}
+	if staying == 0 {
+		return fmt.Errorf("%s is etcd's only voting member: add another control plane first", name)
+	} else if staying-len(down) <= staying/2 {
+		return fmt.Errorf("without %s, etcd would lose its quorum, since %s does not answer: bring that back or remove it first", name, strings.Join(down, " and "))
+	}
+	return nil
 }
 
 // The control planes' agents make these calls to each other.

@@ -28,7 +28,7 @@ import (
 var (
 	// Apply makes a description true and stores it, or else leaves the one before. It returns once
 	// the nodes that it stops have stopped, and those that it changes and can reach run with the change.
-	Apply = rpc.Method[Change, rpc.Nothing]{Path: "/apply"}
+	Apply = rpc.Method[Change, Applied]{Path: "/apply"}
 	// SetUsers returns once the API servers go by a list of users.
 	SetUsers = rpc.Method[UsersChange, rpc.Nothing]{Path: "/set-users"}
 	// Describe returns what is stored.
@@ -111,14 +111,21 @@ type UsersChange struct {
 
 // Change is the request of Apply. It names only the machines that differ, since the others' Hosts may have been edited meanwhile.
 type Change struct {
-	Cluster *spec.Cluster  `json:"cluster"`
-	Put     []spec.Machine `json:"put,omitempty"`
-	Forget  []string       `json:"forget,omitempty"`
+	Cluster *spec.Cluster `json:"cluster"`
+	// Put has no addresses for a machine that is new.
+	Put    []spec.Machine `json:"put,omitempty"`
+	Forget []string       `json:"forget,omitempty"`
 	// Base is SettingsOf the description that the command began with.
 	Base string `json:"base,omitempty"`
 	// Attempt stays the same when the call is repeated, and By for all the commands of one computer.
 	Attempt string `json:"attempt,omitempty"`
 	By      string `json:"by,omitempty"`
+}
+
+// Applied is the reply of Apply.
+type Applied struct {
+	// Put is that of the Change, with the addresses filled in.
+	Put []spec.Machine `json:"put,omitempty"`
 }
 
 // SettingsOf differs between two descriptions unless they are the same but for their machines.

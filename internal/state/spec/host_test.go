@@ -18,8 +18,8 @@ import (
 func rack(t *testing.T) (*Cluster, Machine) {
 	cluster := clusterWithWorkers(1, "10.2.0.0/16")
 	assignErr := cluster.AssignAddresses()
-	_, firstErr := cluster.PutMachine(Machine{Node: Node{Name: "first"}, TunnelKey: "first's"})
-	machine, err := cluster.PutMachine(Machine{
+	_, firstErr := place(cluster, Machine{Node: Node{Name: "first"}, TunnelKey: "first's"})
+	machine, err := place(cluster, Machine{
 		Node: Node{Name: "gpu-01", Role: ControlPlane, Stopped: true, Software: Software{Release: "0123abcd", Build: "v1.34.3"}, NodeSettings: NodeSettings{
 			CPUs: new(resource.MustParse("1500m")), Memory: new(resource.MustParse("4Gi")), Labels: map[string]string{"rack": "a"}, KubeletArgs: []string{"--max-pods=20"},
 			Taints: []corev1.Taint{{Key: "gpu", Value: "yes", Effect: corev1.TaintEffectNoSchedule}, {Key: "slow", Effect: corev1.TaintEffectPreferNoSchedule}},

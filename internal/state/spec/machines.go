@@ -125,31 +125,45 @@ func (m Machine) Effective() Node {
 	return node
 }
 
-// PutMachine adds a machine, or replaces the one of its name, whose addresses
-// it keeps. Pod ranges go from the top down, away from those of sandboxes.
-func (c *Cluster) PutMachine(machine Machine) (Machine, error) {
-	if known := c.Machine(machine.Name); known != nil {
+// SetMachine adds a machine, or replaces the one of its name, whose addresses it keeps.
+func (c *Cluster) SetMachine(machine Machine) error {
+	switch known := c.Machine(machine.Name); {
+	case known != nil:
 		machine.Address, machine.PodRange = known.Address, known.PodRange
 		*known = machine
-		return machine, nil
+	case len(c.Machines) >= MaxMachines:
+		return fmt.Errorf("a cluster has at most %d enrolled machines", MaxMachines)
+	case len(c.Nodes)+len(c.Machines) >= c.Network.podRanges():
+		return c.Network.errFull()
+	default:
+		c.Machines = append(c.Machines, machine)
 	}
-	if len(c.Machines) >= MaxMachines {
-		return machine, fmt.Errorf("a cluster has at most %d enrolled machines", MaxMachines)
-	}
-	for offset := upperHalf + 1; ; offset++ {
-		machine.Address = Nth(c.Network.Nodes, offset)
-		if !slices.ContainsFunc(c.Machines, func(other Machine) bool { return other.Address == machine.Address }) {
-			break
+	return nil
+}
+
+// PlaceMachines gives addresses to those that have none. Pod ranges go from the top down, away from those of sandboxes.
+func (c *Cluster) PlaceMachines() error {
+	offset, slot := upperHalf+1, c.Network.podRanges()-1
+	for i := range c.Machines {
+		if c.Machines[i].Address.IsValid() {
+			continue
 		}
-	}
-	for slot := c.Network.podRanges() - 1; slot >= 0; slot-- {
-		machine.PodRange = c.Network.podRange(slot)
-		if !c.machineHas(machine.PodRange) && !slices.ContainsFunc(c.Nodes, func(node Node) bool { return node.PodRange == machine.PodRange }) {
-			c.Machines = append(c.Machines, machine)
-			return machine, nil
+		for slices.ContainsFunc(c.Machines, func(other Machine) bool { return other.Address == Nth(c.Network.Nodes, offset) }) {
+			offset++
 		}
+		for slot >= 0 && c.inUse(c.Network.podRange(slot)) {
+			slot--
+		}
+		if slot < 0 {
+			return c.Network.errFull()
+		}
+		c.Machines[i].Address, c.Machines[i].PodRange = Nth(c.Network.Nodes, offset), c.Network.podRange(slot)
 	}
-	return machine, c.Network.errFull()
+	return nil
+}
+
+func (c *Cluster) inUse(pods netip.Prefix) bool {
+	return c.machineHas(pods) || slices.ContainsFunc(c.Nodes, func(node Node) bool { return node.PodRange == pods })
 }
 
 func (c *Cluster) machineHas(pods netip.Prefix) bool {

@@ -1,11 +1,19 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
 )
+
+func place(cluster *Cluster, machine Machine) (Machine, error) {
+	if err := cmp.Or(cluster.SetMachine(machine), cluster.PlaceMachines()); err != nil {
+		return machine, err
+	}
+	return *cluster.Machine(machine.Name), nil
+}
 
 func TestMachinesAndSandboxesShareNoAddress(t *testing.T) {
 	cluster := clusterWithWorkers(MaxWorkers, "10.2.0.0/16")
@@ -14,7 +22,7 @@ func TestMachinesAndSandboxesShareNoAddress(t *testing.T) {
 	}
 	nodes := cluster.Nodes
 	for i := range MaxMachines {
-		machine, err := cluster.PutMachine(Machine{Node: Node{Name: fmt.Sprint("m", i)}})
+		machine, err := place(cluster, Machine{Node: Node{Name: fmt.Sprint("m", i)}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -28,10 +36,10 @@ func TestMachinesAndSandboxesShareNoAddress(t *testing.T) {
 		}
 		seen[node.Address], seen[pods] = true, true
 	}
-	if _, err := cluster.PutMachine(Machine{Node: Node{Name: "more"}}); err == nil {
+	if _, err := place(cluster, Machine{Node: Node{Name: "more"}}); err == nil {
 		t.Error("there is no limit")
 	}
-	if again, err := cluster.PutMachine(Machine{Node: Node{Name: "m7"}}); err != nil || again.Address != nodes[MaxWorkers+8].Address {
+	if again, err := place(cluster, Machine{Node: Node{Name: "m7"}}); err != nil || again.Address != nodes[MaxWorkers+8].Address {
 		t.Errorf("a known machine got %s, %v", again.Address, err)
 	}
 }
@@ -41,10 +49,10 @@ func TestSmallPodRangeFillsFromBothEnds(t *testing.T) {
 	if err := cluster.AssignAddresses(); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := cluster.PutMachine(Machine{Node: Node{Name: "first"}}); err != nil {
+	if _, err := place(cluster, Machine{Node: Node{Name: "first"}}); err != nil {
 		t.Fatal(err)
 	}
-	_, machineErr := cluster.PutMachine(Machine{Node: Node{Name: "second"}})
+	_, machineErr := place(cluster, Machine{Node: Node{Name: "second"}})
 	cluster.Nodes = append(cluster.Nodes, Node{Name: "worker-1"})
 	for _, err := range []error{machineErr, cluster.AssignAddresses()} {
 		if err == nil || !strings.Contains(err.Error(), "room for 2 nodes") {

@@ -73,7 +73,9 @@ func (c *Cluster) update(ctx context.Context, change func(*spec.Cluster) error) 
 	if err := change(wanted); err != nil {
 		return err
 	}
-	if err := c.apply(ctx, c.Spec, wanted); err != nil {
+	if err := c.apply(ctx, c.Spec, wanted); isConflict(err) {
+		return err // Nothing was stored, and undoing would hit the other computer's change.
+	} else if err != nil {
 		// Undoing goes on after Ctrl-C, and without the keeper. Its own failure would only repeat the first.
 		ctx, cancel := patience.Afterwards(ctx)
 		defer cancel()
@@ -86,34 +88,50 @@ func (c *Cluster) update(ctx context.Context, change func(*spec.Cluster) error) 
 	return nil
 }
 
+func isConflict(err error) bool {
+	refusal, refused := errors.AsType[*rpc.Error](err)
+	return refused && refusal.Status == http.StatusConflict
+}
+
+// apply fills in the addresses of new machines.
 func (c *Cluster) apply(ctx context.Context, before, wanted *spec.Cluster) error {
 	if !c.Running() {
 		return c.Folder.Save(wanted)
+	} else if before.Detached {
+		return c.applyRemotely(ctx, before, keeperapi.ChangeBetween(before, wanted))
 	}
-	change := keeperapi.ChangeBetween(before, wanted)
-	if !before.Detached {
-		return order(ctx, c, keeperapi.Apply, change)
-	}
-	return c.applyRemotely(ctx, before, change)
+	return c.applyAt(ctx, keeperapi.Connect(c.Folder), keeperapi.ChangeBetween(before, wanted))
 }
 
-// order rides out a restart of the keeper, but not a refusal.
+func (c *Cluster) applyAt(ctx context.Context, steward rpc.Peer, change keeperapi.Change) error {
+	applied, err := callPatiently(ctx, c, steward, keeperapi.Apply, change)
+	for _, placed := range applied.Put {
+		if machine := change.Cluster.Machine(placed.Name); machine != nil {
+			machine.Address, machine.PodRange = placed.Address, placed.PodRange
+		}
+	}
+	return err
+}
+
 func order[Request any](ctx context.Context, c *Cluster, method rpc.Method[Request, rpc.Nothing], request Request) error {
-	return orderFrom(ctx, c, keeperapi.Connect(c.Folder), method, request)
+	_, err := callPatiently(ctx, c, keeperapi.Connect(c.Folder), method, request)
+	return err
 }
 
-func orderFrom[Request any](ctx context.Context, c *Cluster, peer rpc.Peer, method rpc.Method[Request, rpc.Nothing], request Request) error {
+// callPatiently rides out a restart of the keeper, but not a refusal.
+func callPatiently[Request, Reply any](ctx context.Context, c *Cluster, peer rpc.Peer, method rpc.Method[Request, Reply], request Request) (reply Reply, err error) {
 	who := "the keeper"
 	if c.Spec.Detached {
 		who = "a control plane"
 	}
-	return c.await(ctx, who, c.Folder.Keeper(), func(ctx context.Context) error {
-		_, err := method.Call(ctx, peer, request)
+	err = c.await(ctx, who, c.Folder.Keeper(), func(ctx context.Context) (err error) {
+		reply, err = method.Call(ctx, peer, request)
 		if _, refused := errors.AsType[*rpc.Error](err); refused {
 			return final{err}
 		}
 		return err
 	})
+	return reply, err
 }
 
 // restConfig reaches a cluster's API as its administrator.

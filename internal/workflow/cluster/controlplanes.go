@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"raftup.dev/raftup/internal/base/rpc"
@@ -33,17 +32,13 @@ func (c *Cluster) Members(ctx context.Context) ([]agentapi.Member, error) {
 	return keeperapi.ListMembers.Call(ctx, keeperapi.Connect(c.Folder), rpc.Nothing{})
 }
 
-func votes(members []agentapi.Member, name string) bool {
-	return slices.ContainsFunc(members, func(member agentapi.Member) bool { return member.Name == name && member.Healthy && !member.Learner })
-}
-
 // awaitVote waits until a control plane counts in etcd, and its API server answers on the LAN.
 func (c *Cluster) awaitVote(ctx context.Context, machine spec.Machine) error {
 	return c.await(ctx, machine.Name+" to join etcd", c.Folder.Node(machine.Name).Program(nodefs.Etcd), func(ctx context.Context) error {
 		members, err := c.Members(ctx)
 		if err != nil {
 			return err
-		} else if !votes(members, machine.Name) {
+		} else if !agentapi.Votes(members, machine.Name) {
 			return errors.New("it has no vote yet")
 		}
 		report, err := keeperapi.InspectMachine.Call(ctx, keeperapi.Connect(c.Folder), machine.Name)
@@ -65,16 +60,5 @@ func (c *Cluster) CheckSpare(ctx context.Context, name string) error {
 	if err != nil {
 		return fmt.Errorf("ask etcd for its members: %w", err)
 	}
-	var up, down []string
-	for _, member := range members {
-		if member.Name != name && member.Healthy && !member.Learner {
-			up = append(up, member.Name)
-		} else if member.Name != name && !member.Learner {
-			down = append(down, member.Name)
-		}
-	}
-	if len(up) <= len(down) {
-		return fmt.Errorf("without %s, etcd would lose its quorum: first bring back or unenroll %s", name, strings.Join(down, ", "))
-	}
-	return nil
+	return agentapi.CheckRemoval(members, name)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -79,7 +80,7 @@ func (d detachment) checkMachines(ctx context.Context) error {
 	var asking sync.WaitGroup
 	for i, machine := range machines {
 		asking.Go(func() {
-			if machine.Role == spec.ControlPlane && !votes(members, machine.Name) {
+			if machine.Role == spec.ControlPlane && !agentapi.Votes(members, machine.Name) {
 				errs[i] = fmt.Errorf("%s has no vote in etcd: enroll it again, or unenroll it", machine.Name)
 			} else if _, err := keeperapi.CheckMachine.Call(ctx, keeperapi.ConnectTo(d.Folder, d.Spec.ControlPlaneMachines()...), machine.Name); err != nil {
 				errs[i] = fmt.Errorf("%s must be reached without this computer's tunnel: bring it back, or unenroll it: %w", machine.Name, err)

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"raftup.dev/raftup/internal/base/rpc"
@@ -38,10 +37,7 @@ func (c *Cluster) awaitMembers(ctx context.Context, nodes []spec.Node) error {
 			return err
 		}
 		for _, node := range nodes {
-			votes := func(member agentapi.Member) bool {
-				return member.Name == node.Name && member.Healthy && !member.Learner
-			}
-			if node.Role == spec.ControlPlane && !slices.ContainsFunc(database.Members, votes) {
+			if node.Role == spec.ControlPlane && !agentapi.Votes(database.Members, node.Name) {
 				return blamed{fmt.Errorf("%s has not joined", node.Name), c.Folder.Node(node.Name).Program(nodefs.Agent)}
 			}
 		}

@@ -102,7 +102,7 @@ func (c *Cluster) applyRemotely(ctx context.Context, before *spec.Cluster, chang
 	}
 	hostname, _ := os.Hostname() // The folder still tells most computers apart.
 	change.By = fmt.Sprintf("%.8x", sha256.Sum256([]byte(hostname+c.Folder.Dir)))
-	if err := orderFrom(ctx, c, keeperapi.ConnectTo(c.Folder, staying...), keeperapi.Apply, change); err != nil {
+	if err := c.applyAt(ctx, keeperapi.ConnectTo(c.Folder, staying...), change); err != nil {
 		return err
 	}
 	return c.saveCopy(wanted)

@@ -59,7 +59,7 @@ func (c *Cluster) boot(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := order(ctx, c, keeperapi.Apply, keeperapi.Change{Cluster: c.Spec}); err != nil {
+	if err := c.applyAt(ctx, keeperapi.Connect(c.Folder), keeperapi.Change{Cluster: c.Spec}); err != nil {
 		return err
 	}
 	return c.awaitControlPlane(ctx)

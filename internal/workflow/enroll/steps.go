@@ -55,7 +55,7 @@ func (r *run) makeKeys(_ context.Context, j *job) (err error) {
 	return errors.Join(err, tunnel.ValidateKey(keys.Tunnel))
 }
 
-// admit gives the machines their addresses, and opens the hub's end of the tunnel to them.
+// admit has the steward give the machines their addresses, and open the tunnel to them.
 func (r *run) admit(ctx context.Context) (err error) {
 	if r.draft, err = r.cluster.Draft(); err != nil {
 		return err
@@ -65,7 +65,7 @@ func (r *run) admit(ctx context.Context) (err error) {
 		if j.Outcome == Failed {
 			continue
 		}
-		if j.note(r.place(j, admitted)); j.Outcome != Failed {
+		if j.note(r.addToDraft(j, admitted)); j.Outcome != Failed {
 			admitted = append(admitted, j)
 		}
 	}
@@ -76,9 +76,26 @@ func (r *run) admit(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if r.DryRun || r.PrintHost || spec.Alike(r.draft.Machines, r.cluster.Spec.Machines) && r.draft.LAN == r.cluster.Spec.LAN {
-		return nil
+	before := r.cluster.Spec
+	if r.DryRun || r.PrintHost {
+		err = r.draft.PlaceMachines() // As the steward would now.
+	} else if !spec.Alike(r.draft.Machines, before.Machines) || r.draft.LAN != before.LAN {
+		err = r.saveDraft(ctx, admitted)
 	}
+	if err != nil {
+		return err
+	}
+	for _, j := range admitted {
+		j.machine = *r.draft.Machine(j.machine.Name)
+		j.Node, j.Address = j.machine.Name, j.machine.Address
+		if !spec.Alike(before.Machine(j.Node), &j.machine) {
+			j.Changes = append(j.Changes, fmt.Sprintf("record the Host %s, with the address %s and the pod range %s", j.Node, j.Address, j.machine.PodRange))
+		}
+	}
+	return nil
+}
+
+func (r *run) saveDraft(ctx context.Context, admitted []*job) error {
 	if len(r.draft.ControlPlaneMachines()) > 0 && !r.draft.Replicated {
 		r.report.Printf("Preparing the cluster for more control planes ...")
 		if err := r.cluster.Replicate(ctx); err != nil {
@@ -97,10 +114,12 @@ func (r *run) admit(ctx context.Context) (err error) {
 	if !r.draft.Detached {
 		r.draft.TunnelPort = r.hubPort
 	}
-	return r.cluster.SaveDraft(ctx, r.draft)
+	err := r.cluster.SaveDraft(ctx, r.draft)
+	r.draft = r.cluster.Spec
+	return err
 }
 
-func (r *run) place(j *job, admitted []*job) (err error) {
+func (r *run) addToDraft(j *job, admitted []*job) error {
 	for _, other := range admitted {
 		if other.machine.Name == j.machine.Name {
 			return fmt.Errorf("%s and %s would both be the node %s: give one another name with --node-name", other.Machine, j.Machine, j.machine.Name)
@@ -111,18 +130,7 @@ func (r *run) place(j *job, admitted []*job) (err error) {
 	if err := r.checkRole(j); err != nil {
 		return err
 	}
-	var before spec.Machine
-	if known := r.draft.Machine(j.machine.Name); known != nil {
-		before = *known
-	}
-	if j.machine, err = r.draft.PutMachine(j.machine); err != nil {
-		return err
-	}
-	j.Node, j.Address = j.machine.Name, j.machine.Address
-	if !spec.Alike(before, j.machine) {
-		j.Changes = append(j.Changes, fmt.Sprintf("record the Host %s, with the address %s and the pod range %s", j.Node, j.Address, j.machine.PodRange))
-	}
-	return nil
+	return r.draft.SetMachine(j.machine)
 }
 
 func (r *run) install(ctx context.Context, j *job) error {
