@@ -11,9 +11,9 @@ import (
 func newDashboardCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dashboard",
-		Short: "Serve a read-only page of nodes, jobs, volumes and their history",
-		Long: `Serves one page on 127.0.0.1 from the history that a monitor records, and prints
-its address. Whoever has that address, with its token, can read the page.`,
+		Short: "Serve read-only pages on what is wrong, and on each job, pod, node and volume",
+		Long: `Serves pages on 127.0.0.1 from the history that a monitor records, and prints
+their address. Whoever has that address, with its token, can read them.`,
 		Args: cobra.NoArgs,
 	}
 	source := addHistoryFlags(cmd)

@@ -23,21 +23,18 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"raftup.dev/raftup/internal/monitor/history"
-	"raftup.dev/raftup/internal/monitor/history/historytest"
-	"raftup.dev/raftup/internal/monitor/slurm"
-	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/test/harness"
 )
 
 const (
 	monitoredNodes = 1000
-	monitoredPods  = 10_000
+	monitoredPods  = 20_000
 	nodeConditions = 4
 )
 
 // BenchmarkMonitor runs the monitor, with its history, against a real API
 // server that holds a quarter of the pods and then all. Growth of 4 would be linear.
+// Then it goes on with the history of a month, of which it must forget a day. Growth of 1 would be none.
 func BenchmarkMonitor(b *testing.B) {
 	api, _ := harness.BareAPIServer(b)
 	api.ContentType = runtime.ContentTypeProtobuf
@@ -49,9 +46,10 @@ func BenchmarkMonitor(b *testing.B) {
 	kubeconfig := writeKubeconfig(b, api)
 	inBulk(b, 0, monitoredNodes, func(index int) error { return addBenchNode(b, client, index) })
 	inBulk(b, 0, monitoredPods/4, func(index int) error { return addBenchPod(b, client, index) })
-	small := measureMonitor(b, kubeconfig, monitoredPods/4)
+	small := measureMonitor(b, kubeconfig, monitoredPods/4, filepath.Join(b.TempDir(), "history.db"))
 	inBulk(b, monitoredPods/4, monitoredPods, func(index int) error { return addBenchPod(b, client, index) })
-	full := measureMonitor(b, kubeconfig, monitoredPods)
+	full := measureMonitor(b, kubeconfig, monitoredPods, filepath.Join(b.TempDir(), "history.db"))
+	long := measureMonitor(b, kubeconfig, monitoredPods, monthOfHistory(b).Path)
 
 	reportSeconds(b, "snapshot", full.snapshot)
 	reportSeconds(b, "first-rows", full.first)
@@ -59,6 +57,9 @@ func BenchmarkMonitor(b *testing.B) {
 	b.ReportMetric(full.snapshot.Seconds()/small.snapshot.Seconds(), "time-growth")
 	b.ReportMetric(full.privateMiB, "private-MiB")
 	b.ReportMetric(full.privateMiB/small.privateMiB, "memory-growth")
+	b.ReportMetric(long.peakMiB, "long-peak-RSS-MiB")
+	b.ReportMetric(long.privateMiB, "long-private-MiB")
+	b.ReportMetric(long.privateMiB/full.privateMiB, "memory-growth-with-history")
 }
 
 type monitorCost struct {
@@ -68,8 +69,9 @@ type monitorCost struct {
 	peakMiB, privateMiB float64
 }
 
-func measureMonitor(b *testing.B, kubeconfig string, pods int) (cost monitorCost) {
-	cmd := harness.Command("monitor", "--kubeconfig", kubeconfig, "--no-slurm", "--interval=2s", "--log-level=debug", "--history", filepath.Join(b.TempDir(), "history.db"))
+func measureMonitor(b *testing.B, kubeconfig string, pods int, history string) (cost monitorCost) {
+	cmd := harness.Command("monitor", "--kubeconfig", kubeconfig, "--no-slurm", "--interval=2s", "--log-level=debug",
+		"--cluster=lab", "--history", history, "--history-max-age=28d")
 	var log bytes.Buffer
 	cmd.Stderr = &log
 	stdout, err := cmd.StdoutPipe()
@@ -153,41 +155,4 @@ func addBenchPod(b *testing.B, client kubernetes.Interface, index int) error {
 	}
 	_, err = client.CoreV1().Pods("default").UpdateStatus(b.Context(), pod, metav1.UpdateOptions{})
 	return err
-}
-
-// BenchmarkWhy times the whole command, start-up included, over a million changes.
-func BenchmarkWhy(b *testing.B) {
-	// Each job makes ten changes: three of its own, five of its pod, and two of its node.
-	const jobs = 100_000
-	story := historytest.New(b)
-	var entries []history.Entry
-	for index := range jobs {
-		second, number, id := 20+10*index, strconv.Itoa(index%monitoredNodes), strconv.Itoa(index)
-		job, pod := historytest.Job(slurm.Failed, second), historytest.FailedPod("train-"+id, second, 137, "OOMKilled")
-		job.RawID, job.ID, job.Nodes, pod.JobID, pod.Node = id, id, []string{"gpu" + number}, id, "worker-"+number
-		pressure := state.Condition{Type: "MemoryPressure", Status: "True", Since: historytest.At(second - 3)}
-		for _, object := range []state.Object{job, pod, historytest.Node(number, "True", second-5, pressure)} {
-			entries = append(entries, history.Seen{At: historytest.At(second), Object: object})
-		}
-		if entries = append(entries, history.Removed{At: historytest.At(second + 1), Ref: pod.Ref(), How: state.Deleted}); index%1000 == 999 {
-			story.Add(entries...)
-			entries = nil
-		}
-	}
-	timeOf := func(want string, args ...string) time.Duration {
-		var times []time.Duration
-		for range runs {
-			began := time.Now()
-			harness.Must(b, harness.Contains(harness.Raftup(args...).OK(b), want))
-			times = append(times, time.Since(began))
-		}
-		return median(times)
-	}
-	reportSeconds(b, "why-job", timeOf("OOM-killed on worker-123, 3 s after MemoryPressure", "why", "job", "50123", "--history", story.Path))
-	reportSeconds(b, "why-pod", timeOf("OOM-killed on worker-123", "why", "pod", "train-50123", "--history", story.Path))
-	reportSeconds(b, "why-node", timeOf("has MemoryPressure", "why", "node", "worker-123", "--history", story.Path))
-	reportSeconds(b, "start-up", timeOf("Usage", "why", "--help"))
-	info, err := os.Stat(story.Path)
-	harness.Must(b, err)
-	b.ReportMetric(float64(info.Size()>>20), "history-MiB")
 }

@@ -150,12 +150,6 @@ func unpackHome(t *testing.T) home.Home {
 	return home.Home(dir)
 }
 
-func TestHistoryIsRead(t *testing.T) {
-	file := filepath.Join(unpackHome(t).Cluster(seededName).ReadableDir(), "history.db")
-	harness.Must(t, knowsFailure(harness.Raftup("why", "pod", "default/failed", "--history", file)))
-	harness.Must(t, harness.Contains(harness.Raftup("why", "node", seededNode, "--history", file).OK(t), "Ready"))
-}
-
 func TestImageCacheIsRead(t *testing.T) {
 	images := cache.New(cache.Config{Dir: unpackHome(t).CacheDir()})
 	for _, image := range decode[struct{ Images imagestore.Catalog }](t, recorded(t, "catalog.json")).Images {

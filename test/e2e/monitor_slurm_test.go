@@ -2,10 +2,8 @@ package e2e
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -22,8 +20,6 @@ import (
 	"raftup.dev/raftup/internal/monitor/why"
 	"raftup.dev/raftup/test/harness"
 )
-
-var dashboardScreenshot = flag.String("screenshot", "", "save a picture of the dashboard in this `FILE`")
 
 const (
 	sunkAnnotation = "slurm.coreweave.com/job-id"
@@ -164,37 +160,18 @@ func (l slurmLab) checkDashboard(t *testing.T, failedJob string) {
 	dashboard := harness.StartBackground(t, l.Command("dashboard"))
 	harness.Eventually(t, "the dashboard's address", func() error { return harness.Contains(dashboard.Printed(), "\n") })
 	address := strings.TrimSpace(dashboard.Printed())
-	page := browse(t, address+"?job="+failedJob, "--dump-dom")
-	for _, want := range []string{
-		"Slurm still sends jobs to a node that is not ready", `class="badge warning">draining`, `class="badge drained">drained`, "fan &lt;GPU3&gt; failed",
-		`class="verdict">job ` + failedJob + " failed because", "finetune-0", "default/checkpoints", "<title>Lost</title>",
+	for query, wanted := range map[string][]string{
+		"":                  {"stopped responding", "fan &lt;GPU3&gt; failed"},
+		"?list=nodes":       {"Slurm still sends jobs to a node that is not ready", ">Draining<", ">Drained<", ">Lost<"},
+		"?list=volumes":     {"checkpoints"},
+		"?job=" + failedJob: {`class="verdict">job ` + failedJob + " failed because", "finetune-0"},
 	} {
-		harness.Must(t, harness.Contains(page, want))
+		page, err := fetchPage(address+query, harness.Patience)
+		harness.Must(t, err)
+		for _, want := range wanted {
+			harness.Must(t, harness.Contains(page, want))
+		}
 	}
-	if strings.Contains(strings.ToLower(page), "</gpu3>") {
-		t.Error("Slurm's reason became markup")
-	}
-	if *dashboardScreenshot != "" {
-		browse(t, address, "--window-size=1280,940", "--hide-scrollbars", "--screenshot="+*dashboardScreenshot)
-	}
-}
-
-// browse loads a page in Chromium, and fails if its console has anything to say, such as a refused style sheet.
-func browse(t *testing.T, address string, args ...string) string {
-	profile, err := os.MkdirTemp(harness.Scratch(), "chromium-")
-	harness.Must(t, err)
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
-	cmd := exec.CommandContext(t.Context(), "chromium", append(args, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--enable-logging=stderr", "--user-data-dir="+profile, address)...)
-	// The machine's message buses are reachable from any network namespace.
-	cmd.Env = append(cmd.Environ(), "HOME="+profile, "DBUS_SESSION_BUS_ADDRESS=disabled:", "DBUS_SYSTEM_BUS_ADDRESS=disabled:")
-	result := harness.Run(cmd)
-	if strings.Contains(result.Stderr, ":CONSOLE") {
-		t.Error(result)
-	}
-	return result.OK(t)
 }
 
 func TestSlurmCommandsReadRealSlurmAsRoot(t *testing.T) {

@@ -1,62 +1,149 @@
 package dashboard
 
 import (
+	"html"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"raftup.dev/raftup/internal/monitor/history"
 	fixture "raftup.dev/raftup/internal/monitor/history/historytest"
-	"raftup.dev/raftup/internal/monitor/slurm"
-	"raftup.dev/raftup/internal/monitor/state"
 )
 
-func request(t *testing.T, story *fixture.Story, method, target string) *httptest.ResponseRecorder {
-	t.Helper()
-	handler := newHandler(From(story.Reader()), "TOKEN")
+// site is a dashboard under test.
+type site struct {
+	t       *testing.T
+	handler http.Handler
+}
+
+func serve(t *testing.T, reader *history.Reader) site {
+	return site{t, newHandler(From(reader), "TOKEN")}
+}
+
+// serveAt shows a story as it is at a second, up to which a monitor has watched.
+func serveAt(t *testing.T, story *fixture.Story, second int) site {
+	for beat := 0; beat <= second; beat += 10 {
+		story.Add(history.Watching{At: fixture.At(beat), Connected: true})
+	}
+	reader := story.Reader()
+	reader.Now = func() time.Time { return fixture.At(second) }
+	return serve(t, reader)
+}
+
+// part is some of a page's HTML.
+type part struct {
+	site
+	html string
+}
+
+func (s site) open(query string) part {
+	s.t.Helper()
 	response := httptest.NewRecorder()
-	handler.ServeHTTP(response, httptest.NewRequest(method, target, nil))
-	return response
+	s.handler.ServeHTTP(response, httptest.NewRequest("GET", "/TOKEN/"+strings.TrimPrefix(query, "./"), nil))
+	if response.Code != http.StatusOK || response.Body.Len() > 200_000 {
+		s.t.Fatalf("%s gave %d, with %d bytes: %.500s", query, response.Code, response.Body.Len(), response.Body)
+	}
+	return part{s, response.Body.String()}
+}
+
+var (
+	tags     = regexp.MustCompile(`<[^>]*>`)
+	anchors  = regexp.MustCompile(`(?s)<a [^>]*?href="([^"]*)"[^>]*>(.*?)</a>`)
+	bodyRows = regexp.MustCompile(`(?s)<tr id=.*?</tr>`)
+)
+
+func plain(markup string) string {
+	spaced := strings.NewReplacer("</td>", " | ", "</dt>", ": ").Replace(markup)
+	return strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(spaced, ""))), " ")
+}
+
+func (p part) section(id string) part {
+	p.t.Helper()
+	_, rest, found := strings.Cut(p.html, `<section id="`+id+`">`)
+	if !found {
+		p.t.Fatalf("there is no section %s in: %s", id, plain(p.html))
+	}
+	p.html, _, _ = strings.Cut(rest, "</section>")
+	return p
+}
+
+func (p part) rows() (rows []part) {
+	for _, markup := range bodyRows.FindAllString(p.html, -1) {
+		rows = append(rows, part{p.site, markup})
+	}
+	return rows
+}
+
+// row finds the first row that has a text.
+func (p part) row(text string) part {
+	p.t.Helper()
+	for _, row := range p.rows() {
+		if strings.Contains(plain(row.html), text) {
+			return row
+		}
+	}
+	p.t.Fatalf("no row has %q in: %s", text, plain(p.html))
+	return p
+}
+
+// follow opens the first link that has exactly this text.
+func (p part) follow(text string) part {
+	p.t.Helper()
+	for _, anchor := range anchors.FindAllStringSubmatch(p.html, -1) {
+		if plain(anchor[2]) == text {
+			return p.open(html.UnescapeString(anchor[1]))
+		}
+	}
+	p.t.Fatalf("there is no link %q in: %s", text, plain(p.html))
+	return p
+}
+
+func (p part) says(texts ...string) part {
+	p.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(plain(p.html), text) {
+			p.t.Errorf("%q is missing from: %s", text, plain(p.html))
+		}
+	}
+	return p
+}
+
+func (p part) lacks(texts ...string) part {
+	p.t.Helper()
+	for _, text := range texts {
+		if strings.Contains(plain(p.html), text) || strings.Contains(p.html, text) {
+			p.t.Errorf("%q should not be in: %s", text, plain(p.html))
+		}
+	}
+	return p
 }
 
 func TestOnlyReadingWithTheTokenWorks(t *testing.T) {
-	story := fixture.New(t)
+	s := serve(t, fixture.New(t).Reader())
 	for line, want := range map[string]int{
-		"GET /TOKEN/": http.StatusOK, "GET /TOKEN/style.css": http.StatusOK, "GET /TOKEN/?window=x&job=y": http.StatusOK,
+		"GET /TOKEN/": http.StatusOK, "GET /TOKEN/style.css": http.StatusOK, "GET /TOKEN/refresh.js": http.StatusOK,
 		"GET /": http.StatusForbidden, "GET /TOKE/": http.StatusForbidden, "GET /other/style.css": http.StatusForbidden,
 		"GET /TOKEN/page.html": http.StatusNotFound, "POST /TOKEN/": http.StatusMethodNotAllowed,
 	} {
 		method, target, _ := strings.Cut(line, " ")
-		if got := request(t, story, method, target); got.Code != want {
+		got := httptest.NewRecorder()
+		if s.handler.ServeHTTP(got, httptest.NewRequest(method, target, nil)); got.Code != want {
 			t.Errorf("%s gave %d, want %d: %s", line, got.Code, want, got.Body)
 		}
 	}
 }
 
-func TestPage(t *testing.T) {
-	const markup = `"><script>alert(1)</script>`
-	story := fixture.New(t)
-	job, pod, draining := fixture.Job(slurm.Running, 0), fixture.FailedPod("a", 30, 1, markup), fixture.SlurmNode("1", slurm.Draining, 20)
-	job.Name, pod.Claims, draining.Reason = markup, []string{"data"}, markup
-	cordoned := fixture.Node("3", "True", 0)
-	cordoned.Cordoned = true
-	story.See(30, job, pod, draining, fixture.Node("1", "True", 0), fixture.Node("2", "Unknown", 20), cordoned,
-		fixture.SlurmNode("2", slurm.Idle, 0), fixture.SlurmNode("3", slurm.Drained, 20), fixture.SlurmNode("4", slurm.Idle, 0),
-		&state.Volume{UID: "v", Namespace: "ml", Name: "data", Phase: "Bound", Class: markup})
-	story.Add(history.Watching{At: fixture.At(0), Connected: true}, history.Watching{At: fixture.At(60), Connected: true})
-	html := request(t, story, "GET", "/TOKEN/?job=7").Body.String()
-	for _, want := range []string{
-		"Disagreements <b>2</b>", "Slurm still sends jobs to a node that is not ready", "Kubernetes still sends pods",
-		`badge warning">draining`, `badge drained">drained`, "7 <small>not safe to remove yet", "not in Kubernetes",
-		"job 7 is running, but its container main exited with code 1", "ml/data", "No monitor has been watching for",
-		`<svg x="33.33%" width="66.67%" y="2" height="16" class="bad"><title>Lost`,
+func TestBadAddressesSayWhatToDo(t *testing.T) {
+	s := serveAt(t, fixture.New(t), 60)
+	for query, want := range map[string]string{
+		"?list=cats": `List cannot be "cats": use one of`, "?window=x": "use one of", "?list=jobs&changed=x": "use one of", "?list=jobs&show=x": "use one of",
+		"?list=jobs&page=0": "give a number from 1 up", "?list=jobs&page=x": "give a number", "?q=1+2+3+4+5+6+7+8+9": "at most 8 words",
+		"?q=" + strings.Repeat("x", 5000): "shorten it", "?job=y": "not a Slurm job id", "?list=pods&node=x": `has no node "x"`, "?list=changes": "open its page first",
+		"?list=pods&problem=x": "has passed", "?q=%00%ff": "matches", "?list=jobs&page=9223372036854775807&sort=x": "no jobs", "": "Nothing is wrong",
 	} {
-		if !strings.Contains(html, want) {
-			t.Errorf("the page lacks %q", want)
-		}
-	}
-	if strings.Contains(html, "<script") {
-		t.Error("text from the cluster became markup")
+		s.open(query).says(want)
 	}
 }

@@ -3,136 +3,204 @@ package dashboard
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/monitor/history"
-	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
+	"raftup.dev/raftup/internal/monitor/why"
+	"raftup.dev/raftup/internal/monitor/words"
 )
 
-// nodeRow is one machine. Kube or Slurm is nil where that side does not know it.
-type nodeRow struct {
-	Name       string
-	Kube       *state.Node
-	Slurm      *state.SlurmNode
-	KubeStates []badge
-	SlurmState badge
-	Pods       int
-	Jobs       string
-	// Disagreement says how the two sides differ on whether the machine can take work.
-	Disagreement string
+// machine is a node with the verdict on it, and its states in Kubernetes and in Slurm.
+type machine struct {
+	why.Machine
+	verdict         why.Verdict
+	inKube, inSlurm []words.Meaning
 }
 
-func nodeRows(view *history.View, pods []history.Record[*state.Pod], jobs []history.Record[*state.Job]) (rows []nodeRow) {
-	unmatched := map[string]*state.SlurmNode{}
-	for _, record := range history.Present[*state.SlurmNode](view) {
-		unmatched[record.Object.Name] = record.Object
-	}
-	for _, record := range history.Present[*state.Node](view) {
-		node := record.Object
-		rows = append(rows, nodeRow{Name: node.Name, Kube: node, KubeStates: kubeStates(node), Slurm: unmatched[node.SlurmName]})
-		delete(unmatched, node.SlurmName)
-	}
-	for name, node := range unmatched {
-		rows = append(rows, nodeRow{Name: name, Slurm: node})
-	}
-	podCounts, running := workByNode(pods, jobs)
-	for index := range rows {
-		row := &rows[index]
-		if row.Pods = podCounts[row.Name]; row.Slurm != nil {
-			row.SlurmState = badge{string(row.Slurm.State), slurmNodeTone(row.Slurm.State)}
-			row.Jobs, row.Disagreement = state.Named("job", running[row.Slurm.Name]), disagreement(row.Kube, row.Slurm)
+const disagreementLabel = "Disagreement"
+
+func (a *artist) judged(m why.Machine) machine {
+	judged := machine{Machine: m, verdict: a.inquiry.Node(m)}
+	if m.Kube.Gone {
+		judged.inKube = []words.Meaning{{Label: "Deleted", Level: judged.verdict.Level}}
+	} else if node := m.Kube.Object; node != nil {
+		for _, condition := range node.Conditions {
+			if condition.Type == string(corev1.NodeReady) {
+				judged.inKube = slices.Insert(judged.inKube, 0, words.NodeCondition(condition))
+			} else if condition.Trouble() {
+				judged.inKube = append(judged.inKube, words.NodeCondition(condition))
+			}
+		}
+		if node.Cordoned {
+			judged.inKube = append(judged.inKube, words.Meaning{Label: "Cordoned", Level: words.Notice})
 		}
 	}
-	slices.SortFunc(rows, func(a, b nodeRow) int {
-		return cmp.Or(cmp.Compare(b.urgency(), a.urgency()), cmp.Compare(a.Name, b.Name))
-	})
-	return rows
+	if m.Slurm.Gone {
+		judged.inSlurm = []words.Meaning{{Label: "Removed", Level: words.Notice}}
+	} else if node := m.Slurm.Object; node != nil {
+		judged.inSlurm = []words.Meaning{words.SlurmNodeState(node.State)}
+	}
+	return judged
 }
 
-func workByNode(pods []history.Record[*state.Pod], jobs []history.Record[*state.Job]) (podCounts map[string]int, running map[string][]string) {
-	podCounts, running = map[string]int{}, map[string][]string{}
-	for _, pod := range pods {
-		if phase := pod.Object.Phase; phase != corev1.PodSucceeded && phase != corev1.PodFailed {
-			podCounts[pod.Object.Node]++
-		}
+// states lists all that the list of nodes can be filtered by.
+func (m machine) states() []words.Meaning {
+	all := slices.Concat(m.inKube, m.inSlurm)
+	if m.Disagreement() != "" {
+		all = append(all, words.Meaning{Label: disagreementLabel, Level: words.Warning})
 	}
-	for _, record := range jobs {
-		if job := record.Object; !job.State.Ended() && job.State != slurm.Pending {
-			for _, node := range job.Nodes {
-				running[node] = append(running[node], job.ID)
+	return all
+}
+
+func (m machine) names() (names []string) {
+	if m.Kube.Object != nil {
+		names = append(names, m.Kube.Object.Name)
+	}
+	if m.Slurm.Object != nil {
+		names = append(names, m.Slurm.Object.Name)
+	}
+	return slices.Compact(names)
+}
+
+func (m machine) gone() bool {
+	return (m.Kube.Object == nil || m.Kube.Gone) && (m.Slurm.Object == nil || m.Slurm.Gone)
+}
+
+func byUrgency(a, b machine) int {
+	return cmp.Or(cmp.Compare(b.verdict.Level, a.verdict.Level), b.verdict.Time.Compare(a.verdict.Time), cmp.Compare(a.Ref.Name, b.Ref.Name))
+}
+
+// allMachines lists those that exist on either side, the most urgent first.
+func (a *artist) allMachines() []machine {
+	if a.machines == nil {
+		for _, m := range a.inquiry.Machines() {
+			a.machines = append(a.machines, a.judged(m))
+		}
+		slices.SortFunc(a.machines, byUrgency)
+	}
+	return a.machines
+}
+
+// formerMachines lists those that are gone from both sides.
+func (a *artist) formerMachines(words []string) []machine {
+	gone := history.Selection{Presence: history.OnlyGone, Words: words}
+	var refs []state.Ref
+	for _, node := range history.Find[*state.Node](a.view, gone) {
+		refs = append(refs, node.Object.Ref())
+	}
+	for _, node := range history.Find[*state.SlurmNode](a.view, gone) {
+		refs = append(refs, node.Object.Ref())
+	}
+	return slices.DeleteFunc(a.machinesOf(refs), func(m machine) bool { return !m.gone() })
+}
+
+func (a *artist) machineOf(ref state.Ref) why.Machine {
+	if ref.Kind == state.KindSlurmNode {
+		return a.inquiry.SlurmMachine(ref.Key)
+	}
+	return a.inquiry.KubeMachine(ref.Key)
+}
+
+// machinesOf gives each machine once, the most urgent first.
+func (a *artist) machinesOf(refs []state.Ref) (machines []machine) {
+	// One by one, many would take longer than all.
+	known := map[state.Ref]machine{}
+	if len(refs) > pageRows {
+		for _, m := range a.allMachines() {
+			for _, ref := range a.scopeOfMachine(m.Machine).own {
+				known[ref] = m
 			}
 		}
 	}
-	return podCounts, running
-}
-
-func (r nodeRow) urgency() int {
-	urgency := r.SlurmState.Tone.urgency()
-	for _, state := range r.KubeStates {
-		urgency = max(urgency, state.Tone.urgency())
-	}
-	if r.Disagreement != "" {
-		urgency += 10
-	}
-	return urgency
-}
-
-func readyBadge(status corev1.ConditionStatus) badge {
-	switch status {
-	case corev1.ConditionTrue:
-		return badge{"Ready", good}
-	case corev1.ConditionFalse:
-		return badge{"NotReady", bad}
-	}
-	return badge{"Lost", bad}
-}
-
-// kubeStates begins with the node's readiness.
-func kubeStates(node *state.Node) []badge {
-	badges := []badge{readyBadge(corev1.ConditionFalse)}
-	for _, condition := range node.Conditions {
-		if condition.Type == string(corev1.NodeReady) {
-			badges[0] = readyBadge(condition.Status)
-		} else if condition.Trouble() {
-			badges = append(badges, badge{condition.Type, warning})
+	seen := map[state.Ref]bool{}
+	for _, ref := range refs {
+		m, isKnown := known[ref]
+		if !isKnown {
+			m = a.judged(a.machineOf(ref))
+			known[ref] = m
+		}
+		if !seen[m.Ref] && ref.Key != "" {
+			seen[m.Ref], machines = true, append(machines, m)
 		}
 	}
-	if node.Cordoned {
-		badges = append(badges, badge{"Cordoned", drained})
-	}
-	return badges
+	slices.SortFunc(machines, byUrgency)
+	return machines
 }
 
-func slurmNodeTone(nodeState slurm.NodeState) tone {
-	switch nodeState {
-	case slurm.Idle:
-		return good
-	case slurm.Mixed, slurm.Allocated:
-		return busy
-	case slurm.Draining:
-		return warning
-	case slurm.Drained:
-		return drained
-	case slurm.Down, slurm.NotResponding:
-		return bad
+func (a *artist) nodeTable(l listing, machines []machine) *table {
+	t := &table{ID: "nodes", Title: "Nodes", Empty: "There are no nodes.", Columns: []column{
+		{Title: "Node", sort: "name"}, {Title: "Kubernetes", sort: "kubernetes"}, {Title: "Slurm", sort: "slurm"}, {Title: "Has now"}, {Title: "Trouble", sort: "trouble", Wide: true},
+	}}
+	counts := map[string]int{}
+	machines = slices.DeleteFunc(slices.Clone(machines), func(m machine) bool {
+		texts, chosen := append(m.names(), predicate(m.verdict)), l.status == ""
+		if m.Slurm.Object != nil {
+			texts = append(texts, m.Slurm.Object.Partitions...)
+		}
+		if !l.matches(texts...) || l.show == showTrouble && !m.verdict.Level.Trouble() || l.show != "" && m.gone() != (l.show == string(history.OnlyGone)) {
+			return true
+		}
+		for _, meaning := range m.states() {
+			counts[meaning.Label]++
+			chosen = chosen || meaning.Label == l.status
+		}
+		return !chosen
+	})
+	const byDefault = "-trouble"
+	order, descending := l.order(t.Columns, byDefault)
+	t.Total = len(machines)
+	for _, m := range sortAndCut(l, machines, descending, func(x, y machine) int {
+		switch order {
+		case "name":
+			return cmp.Compare(x.Ref.Name, y.Ref.Name)
+		case "kubernetes":
+			return cmp.Compare(labels(x.inKube), labels(y.inKube))
+		case "slurm":
+			return cmp.Compare(labels(x.inSlurm), labels(y.inSlurm))
+		}
+		return byUrgency(y, x)
+	}) {
+		name, trouble := cell{Links: []link{linkTo(m.Ref)}}, reason(m.verdict)
+		name.Aside = strings.Join(slices.DeleteFunc(m.names(), func(name string) bool { return name == m.Ref.Name }), "")
+		trouble.Aside = m.Disagreement()
+		t.Rows = append(t.Rows, row{string(m.Ref.Kind) + "-" + m.Ref.Key, []cell{name, a.sideCell(m.inKube, state.KindNode), a.sideCell(m.inSlurm, state.KindSlurmNode), a.workCell(m), trouble}})
 	}
-	return quiet
+	show := newChoice("show", "Show", l.show, option{Value: showTrouble, Text: "in trouble"}, option{Value: string(history.OnlyGone), Text: "gone"})
+	show.Options[0].Text = "existing"
+	return l.frame(t, byDefault, controls{Choices: []choice{newChoice("status", "State", l.status, countedOptions(counts)...), show}})
 }
 
-func disagreement(kube *state.Node, inSlurm *state.SlurmNode) string {
-	if kube == nil {
-		return ""
+func labels(meanings []words.Meaning) (joined string) {
+	for _, meaning := range meanings {
+		joined += meaning.Label + " "
 	}
-	ready := kubeStates(kube)[0].Tone == good
-	switch takesJobs := inSlurm.State.TakesJobs(); {
-	case takesJobs && !ready:
-		return "Slurm still sends jobs to a node that is not ready"
-	case takesJobs && kube.Cordoned:
-		return "Slurm still sends jobs to a cordoned node"
-	case !takesJobs && ready && !kube.Cordoned:
-		return "Kubernetes still sends pods to a node that is out of service in Slurm"
+	return joined
+}
+
+func (a *artist) sideCell(meanings []words.Meaning, source state.Kind) (c cell) {
+	for _, meaning := range meanings {
+		c.Badges = append(c.Badges, a.dated(badgeOf(meaning), source))
 	}
-	return ""
+	if len(meanings) == 0 {
+		c.Aside = "not there"
+	}
+	return c
+}
+
+func (a *artist) workCell(m machine) (c cell) {
+	s := a.scopeOfMachine(m.Machine)
+	add := func(kind state.Kind, tally history.Tally) {
+		if count := tally.Total(); count > 0 {
+			c.Links = append(c.Links, link{Text: counted(count, string(kind)), Href: address{list: listOf(kind), subject: subjectOf(m.Ref), show: string(history.OnlyPresent)}.String()})
+		}
+	}
+	s.jobs.Presence, s.pods.Presence, s.volumes.Presence = history.OnlyPresent, history.OnlyPresent, history.OnlyPresent
+	s.jobs.During = history.Still()
+	add(state.KindJob, history.Count[*state.Job](a.view, s.jobs))
+	add(state.KindPod, history.Count[*state.Pod](a.view, s.pods))
+	add(state.KindVolume, history.Count[*state.Volume](a.view, s.volumes))
+	return c
 }

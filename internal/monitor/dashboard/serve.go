@@ -1,65 +1,25 @@
-// Package dashboard serves one read-only page that is drawn from a history.
+// Package dashboard serves read-only pages that are drawn from a history.
 package dashboard
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"embed"
 	"errors"
 	"fmt"
-	"html/template"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
-
-	"raftup.dev/raftup/internal/base/printable"
-	"raftup.dev/raftup/internal/monitor/history"
 )
 
-//go:embed page.html style.css
-var assets embed.FS
+//go:embed static
+var static embed.FS
 
-// policy allows no script at all, and nothing from elsewhere.
-const policy = "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-
-// Request asks for the page.
-type Request struct {
-	Query url.Values `json:"query"`
-	// Zone and Offset, in seconds east of UTC, are those of the reader's clock.
-	Zone   string `json:"zone"`
-	Offset int    `json:"offset"`
-}
-
-// Pages draws the page.
-type Pages func(context.Context, Request) (html []byte, err error)
-
-// From draws it from a history on this computer.
-func From(reader *history.Reader) Pages {
-	return func(ctx context.Context, request Request) ([]byte, error) {
-		zone := time.Local
-		if name, offset := time.Now().Zone(); name != request.Zone || offset != request.Offset {
-			zone = time.FixedZone(request.Zone, request.Offset)
-		}
-		layout, err := template.New("page.html").Funcs(template.FuncMap{
-			"text":  printable.Line,
-			"clock": func(t time.Time) string { return t.In(zone).Format("Jan 2 15:04:05") },
-		}).ParseFS(assets, "page.html")
-		if err != nil {
-			return nil, err
-		}
-		var content page
-		if err := reader.Read(ctx, func(view *history.View) { content = newPage(view, request.Query, time.Now().In(zone)) }); err != nil {
-			return nil, err
-		}
-		var html bytes.Buffer
-		err = layout.Execute(&html, content)
-		return html.Bytes(), err
-	}
-}
+// policy allows nothing from elsewhere, and no script or style within a page.
+const policy = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src data:; " +
+	"base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 // Serve listens on loopback until the context ends. It tells ready the page's address.
 func Serve(ctx context.Context, pages Pages, port uint16, ready func(address string)) error {
@@ -80,7 +40,9 @@ func Serve(ctx context.Context, pages Pages, port uint16, ready func(address str
 // newHandler takes the token as the path's first part, where relative links keep it.
 func newHandler(pages Pages, token string) http.Handler {
 	routes := http.NewServeMux()
-	routes.Handle("GET /{token}/style.css", http.StripPrefix("/"+token, http.FileServerFS(assets)))
+	for _, file := range []string{"style.css", "refresh.js"} {
+		routes.HandleFunc("GET /{token}/"+file, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, static, "static/"+file) })
+	}
 	routes.HandleFunc("GET /{token}/{$}", func(w http.ResponseWriter, r *http.Request) {
 		request := Request{Query: r.URL.Query()}
 		request.Zone, request.Offset = time.Now().Zone()

@@ -1,45 +1,38 @@
 package dashboard
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"raftup.dev/raftup/internal/monitor/history"
-	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/state"
-	"raftup.dev/raftup/internal/monitor/why"
 )
 
-const (
-	// maxLanes is the most nodes, and the most jobs, that are drawn.
-	maxLanes = 20
-	// maxChanges is the most changes that are read for one lane.
-	maxChanges = 500
-)
+// maxTurns is the most states, and the most marks, that one lane shows.
+const maxTurns = 15
 
-// timeline is the drawing. Positions are percentages of its width.
+// timeline is a drawing, of which each lane opens to say the same in words. Positions are percentages of its width.
 type timeline struct {
-	span  history.Span
-	Ticks []mark
-	Lanes []lane
-	// Gaps are the times in which no monitor was watching.
-	Gaps []bar
+	a       *artist
+	span    history.Span
+	Windows []link
+	Ticks   []mark
+	Lanes   []lane
+	// Rest leads to what is not drawn.
+	Rest link
 }
 
 type lane struct {
-	Name, Side string
-	Bars       []bar
-	Marks      []mark
+	ID, Name, Side string
+	Bars, Gaps     []bar
+	Marks          []mark
+	Turns          []turn
+	All            link
 }
 
 type bar struct {
 	X, Width string
-	// Labelled is set when the bar has room for its text.
-	Labelled bool
 	badge
 }
 
@@ -48,134 +41,95 @@ type mark struct {
 	badge
 }
 
-// turn is the moment at which a lane takes on a new state. An empty badge ends it.
+// turn is the moment at which a state begins. One without a Tone only ends the state before.
 type turn struct {
-	at time.Time
+	At time.Time
 	badge
 }
 
-func newTimeline(view *history.View, span history.Span, coverage []history.Span, nodes []nodeRow, jobs []jobRow) timeline {
-	t := timeline{span: span}
-	t.addTicks()
-	for index := 1; index < len(coverage); index++ {
-		t.Gaps = append(t.Gaps, t.bars([]turn{{coverage[index-1].Until, badge{"not watched", quiet}}, {at: coverage[index].Since}})...)
+// spanOf does not reach back before the history begins.
+func (a *artist) spanOf(within window) history.Span {
+	if len(a.coverage) > 0 {
+		within.span = min(within.span, a.asOf.Sub(a.coverage[0].Since))
 	}
-	for _, node := range nodes[:min(len(nodes), maxLanes)] {
-		name := node.Name
-		if node.Kube != nil {
-			t.Lanes, name = append(t.Lanes, t.kubeLane(view, node.Kube)), ""
-		}
-		if node.Slurm != nil {
-			t.Lanes = append(t.Lanes, t.slurmLane(view, name, node.Slurm))
+	return history.Span{Since: a.asOf.Add(-within.span), Until: a.asOf}
+}
+
+func (a *artist) newTimeline(span history.Span) *timeline {
+	length := max(span.Until.Sub(span.Since), 10*time.Second)
+	t := &timeline{a: a, span: history.Span{Since: span.Until.Add(-length), Until: span.Until}}
+	const mostTicks = 8
+	step, layout := (length/mostTicks).Truncate(24*time.Hour)+24*time.Hour, "Jan 2"
+	for _, shorter := range []time.Duration{12 * time.Hour, 4 * time.Hour, time.Hour, 30 * time.Minute, 10 * time.Minute, 2 * time.Minute, 30 * time.Second, 10 * time.Second} {
+		if length > mostTicks*shorter {
+			break
+		} else if step, layout = shorter, "15:04"; step < time.Minute {
+			layout = time.TimeOnly
 		}
 	}
-	for _, job := range jobs[:min(len(jobs), maxLanes)] {
-		t.Lanes = append(t.Lanes, t.jobLane(view, job))
+	_, seconds := span.Until.In(a.zone).Zone()
+	east := time.Duration(seconds) * time.Second
+	for at := t.span.Since.Add(east).Truncate(step).Add(step - east); at.Before(span.Until); at = at.Add(step) {
+		// A label at the very edge would be cut off.
+		if x := t.position(at); x > 8 && x < 92 {
+			t.Ticks = append(t.Ticks, mark{percent(x), badge{Text: at.In(a.zone).Format(layout)}})
+		}
 	}
 	return t
 }
 
-func (t *timeline) addTicks() {
-	length := t.span.Until.Sub(t.span.Since)
-	step, layout := 24*time.Hour, "Jan 2 15:04"
-	for _, shorter := range []time.Duration{4 * time.Hour, time.Hour, 10 * time.Minute, 2 * time.Minute, 30 * time.Second, 10 * time.Second} {
-		if length <= 8*shorter {
-			step, layout = shorter, time.TimeOnly
+// add draws each state up to the next different one, and a dot for each event.
+func (t *timeline) add(drawn lane, of state.Ref, states, events []turn) {
+	states = slices.CompactFunc(states, func(a, b turn) bool { return a.badge == b.badge })
+	for len(states) > 1 && !states[1].At.After(t.span.Since) {
+		states = states[1:]
+	}
+	drawn.ID, drawn.All = string(of.Kind)+"-"+of.Key, link{Text: "Open " + clipped(of.String()), Href: linkTo(of).Href}
+	if len(states) > maxTurns || len(events) > maxTurns {
+		drawn.Side, drawn.All = drawn.Side+" (the latest)", link{Text: "All its changes", Href: address{list: changeList, subject: subjectOf(of)}.String()}
+		states, events = states[max(0, len(states)-maxTurns):], events[max(0, len(events)-maxTurns):]
+	}
+	for index, current := range states {
+		until := t.span.Until
+		if index+1 < len(states) {
+			until = states[index+1].At
+		}
+		if current.Tone != "" {
+			drawn.Bars = t.appendBar(drawn.Bars, current.At, until, current.badge)
+			drawn.Turns = append(drawn.Turns, current)
 		}
 	}
-	for at := t.span.Since.Truncate(step).Add(step); at.Before(t.span.Until); at = at.Add(step) {
-		// A label at the very edge would be cut off.
-		if x := t.position(at); x > 3 && x < 97 {
-			t.Ticks = append(t.Ticks, mark{percent(x), badge{Text: at.In(t.span.Until.Location()).Format(layout)}})
-		}
+	for _, event := range events {
+		drawn.Marks, drawn.Turns = append(drawn.Marks, mark{percent(t.position(event.At)), event.badge}), append(drawn.Turns, event)
 	}
+	for _, gap := range t.gaps(of.Kind) {
+		drawn.Gaps = t.appendBar(drawn.Gaps, gap.Since, gap.Until, badge{})
+		drawn.Turns = append(drawn.Turns, turn{gap.Since, badge{Text: "not watched for " + state.Duration(gap.Until.Sub(gap.Since))}})
+	}
+	slices.SortStableFunc(drawn.Turns, func(a, b turn) int { return a.At.Compare(b.At) })
+	t.Lanes = append(t.Lanes, drawn)
 }
 
-// upToEnd reaches back before the drawing, where its first states began.
-func (t *timeline) upToEnd() history.Span {
-	return history.Span{Since: history.Always().Since, Until: t.span.Until}
+// gaps lists the latest times in the drawing in which no monitor watched, or a source was silent.
+func (t *timeline) gaps(source state.Kind) (gaps []history.Span) {
+	for index := 1; index < len(t.a.coverage); index++ {
+		gaps = append(gaps, history.Span{Since: t.a.coverage[index-1].Until, Until: t.a.coverage[index].Since})
+	}
+	if silence, silent := t.a.silence(source); silent && !silence.Since.IsZero() {
+		gaps = append(gaps, history.Span{Since: silence.Since, Until: t.a.asOf})
+	}
+	gaps = slices.DeleteFunc(gaps, func(gap history.Span) bool { return t.position(gap.Until) <= t.position(gap.Since) })
+	return gaps[max(0, len(gaps)-maxTurns):]
 }
 
-func (t *timeline) kubeLane(view *history.View, node *state.Node) lane {
-	// The present conditions may be older than any change that is still kept.
-	var changes []history.Change
-	for _, fact := range node.Facts() {
-		if fact.Topic == state.TopicCondition {
-			changes = append(changes, history.Change{Fact: fact})
-		}
+func (t *timeline) appendBar(bars []bar, since, until time.Time, b badge) []bar {
+	start, end := t.position(since), t.position(until)
+	if end < start || end == 0 {
+		return bars
 	}
-	changes = append(changes, view.ChangesOn(node.Ref(), state.TopicCondition, "", t.upToEnd(), maxChanges)...)
-	slices.SortStableFunc(changes, func(a, b history.Change) int { return a.Time.Compare(b.Time) })
-	var turns []turn
-	var ready badge
-	var troubles []string
-	for _, change := range changes {
-		troubles = slices.DeleteFunc(troubles, func(name string) bool { return name == change.Part })
-		if change.Part == string(corev1.NodeReady) {
-			ready = readyBadge(corev1.ConditionStatus(change.State))
-		} else if why.IsTrouble(change) {
-			troubles = append(troubles, change.Part)
-		}
-		if ready.Tone == good && len(troubles) > 0 {
-			turns = append(turns, turn{change.Time, badge{state.List(troubles), warning}})
-		} else {
-			turns = append(turns, turn{change.Time, ready})
-		}
-	}
-	return lane{Name: node.Name, Side: "Kubernetes", Bars: t.bars(turns)}
-}
-
-func (t *timeline) slurmLane(view *history.View, name string, node *state.SlurmNode) lane {
-	var turns []turn
-	for _, change := range view.ChangesOn(node.Ref(), state.TopicSlurm, "", t.upToEnd(), maxChanges) {
-		turns = append(turns, turn{change.Time, badge{change.State, slurmNodeTone(slurm.NodeState(change.State))}})
-	}
-	if len(turns) == 0 {
-		turns = []turn{{t.span.Since, badge{string(node.State), slurmNodeTone(node.State)}}}
-	}
-	return lane{Name: name, Side: "Slurm", Bars: t.bars(turns)}
-}
-
-func (t *timeline) jobLane(view *history.View, job jobRow) lane {
-	var turns []turn
-	if !job.Submitted.IsZero() {
-		turns = append(turns, turn{job.Submitted, badge{"pending", quiet}})
-	}
-	if !job.Started.IsZero() {
-		turns = append(turns, turn{job.Started, badge{"running", busy}})
-	}
-	drawn := lane{Name: "job " + job.ID}
-	for _, pod := range job.Pods {
-		for _, change := range view.Changes(pod.Ref(), t.span, maxChanges) {
-			if change.ExitCode != 0 || change.Topic == state.TopicWarning || change.Part == string(corev1.DisruptionTarget) {
-				drawn.Marks = append(drawn.Marks, mark{percent(t.position(change.Time)), badge{pod.Name + ": " + change.Text(), warning}})
-			}
-		}
-	}
-	if !job.Ended.IsZero() {
-		turns = append(turns, turn{at: job.Ended})
-		if !job.Ended.Before(t.span.Since) {
-			drawn.Marks = append(drawn.Marks, mark{percent(t.position(job.Ended)), badge{cmp.Or(job.Why, job.Status.Text), job.Status.Tone}})
-		}
-	}
-	drawn.Bars = t.bars(turns)
-	return drawn
-}
-
-// bars draws each state up to the next different one.
-func (t *timeline) bars(turns []turn) (bars []bar) {
-	turns = slices.CompactFunc(turns, func(a, b turn) bool { return a.badge == b.badge })
-	for index, current := range turns {
-		start, end := t.position(current.at), 100.0
-		if index+1 < len(turns) {
-			end = t.position(turns[index+1].at)
-		}
-		if end > start && current.Text != "" {
-			// Even a moment gets enough width to be seen.
-			bars = append(bars, bar{percent(start), percent(max(end-start, 0.2)), end-start > float64(len(current.Text))*0.8, current.badge})
-		}
-	}
-	return bars
+	// Even a moment gets enough width to be seen.
+	const least = 0.4
+	return append(bars, bar{percent(min(start, 100-least)), percent(max(end-start, least)), b})
 }
 
 func (t *timeline) position(at time.Time) float64 {

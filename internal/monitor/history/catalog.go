@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+
+	"raftup.dev/raftup/internal/monitor/state"
 )
 
 // Triggers keep the catalog, and schemaVersion does not count it. So it is right whichever
@@ -64,15 +66,53 @@ func installCatalog(tx *sql.Tx) error {
 	return err
 }
 
-// needCatalog makes a catalog in memory, for this View alone, if the file lacks one. A reader may not write to the file.
-func (v *View) needCatalog() {
-	if v.catalogued || v.err != nil {
-		return
+// standIn is a catalog in memory, for one View of a file that lacks it. A reader may not write to the file.
+type standIn struct {
+	// since says of each kind that it has those that exist, and those that went away from then on.
+	since map[state.Kind]int64
+}
+
+// needCatalog makes sure that the catalog has all that a selection could choose.
+func (v *View) needCatalog(kind state.Kind, s Selection) {
+	if !v.catalogued && v.err == nil {
+		if v.catalogued, v.err = hasTable(v.tx, catalogVersion()); !v.catalogued && v.err == nil {
+			v.catalogued, v.standIn = true, &standIn{since: map[state.Kind]int64{}}
+			_, v.err = v.tx.Exec(strings.NewReplacer("CREATE TABLE", "CREATE TEMP TABLE", "CREATE VIEW", "CREATE TEMP VIEW").Replace(catalogSchema))
+		}
 	}
-	if v.catalogued, v.err = hasTable(v.tx, catalogVersion()); v.catalogued || v.err != nil {
-		return
+	if v.standIn != nil && v.err == nil {
+		v.err = v.standIn.fill(v.tx, kind, s)
 	}
-	temporary := strings.NewReplacer("CREATE TABLE", "CREATE TEMP TABLE", "CREATE VIEW", "CREATE TEMP VIEW").Replace(catalogSchema)
-	_, v.err = v.tx.Exec(temporary + fmt.Sprintf(catalogue, "true"))
-	v.catalogued = true
+}
+
+// fill leaves out what it can, since the jobs of a month take seconds.
+func (c *standIn) fill(tx *sql.Tx, kind state.Kind, s Selection) error {
+	add := func(condition string, args ...any) error {
+		_, err := tx.Exec(fmt.Sprintf(catalogue, condition), args...)
+		return err
+	}
+	// A source's clock may be ahead of the monitor's.
+	const skew = 3600
+	since := max(0, s.Since.Unix()-skew)
+	if s.Tie != "" {
+		since = max(since, s.During.Since.Unix()-skew)
+	}
+	if s.Presence == OnlyPresent {
+		since = Still().Since.Unix() - skew
+	}
+	switch has, begun := c.since[kind]; {
+	case begun && has <= since:
+		return nil
+	case s.Keys != nil:
+		return add(`subject IN (SELECT ?1 || '/' || value FROM json_each(?2))`, kind, jsonList(s.Keys))
+	case s.Links != nil:
+		return add(`subject IN (SELECT subject FROM links WHERE link IN (SELECT value FROM json_each(?1)))`, jsonList(s.Links))
+	case !begun:
+		c.since[kind] = since
+		return add(`subject IN (SELECT subject FROM objects INDEXED BY objects_by_age WHERE kind = ?1 AND gone = 0
+			UNION ALL SELECT subject FROM objects INDEXED BY objects_by_age WHERE kind = ?1 AND gone = 1 AND updated >= ?2)`, kind, since)
+	default:
+		c.since[kind] = since
+		return add(`subject IN (SELECT subject FROM objects INDEXED BY objects_by_age WHERE kind = ?1 AND gone = 1 AND updated BETWEEN ?2 AND ?3)`, kind, since, has)
+	}
 }

@@ -37,7 +37,7 @@ CREATE VIEW catalog_source AS SELECT subject, kind, gone,
 	coalesce(state ->> 'phase', state ->> 'state', '') AS status,
 	lower(CASE kind
 		WHEN 'job' THEN concat_ws(' ', substr(name, 1, 64), nullif(state ->> 'rawID', name), substr(state ->> 'name', 1, 256), state ->> 'user', state ->> 'partition')
-		ELSE concat_ws(' ', concat_ws('/', state ->> 'namespace', name), state ->> 'node', state ->> 'jobID', state ->> 'class', state ->> 'slurmName')
+		ELSE concat_ws(' ', concat_ws('/', state ->> 'namespace', name), state ->> 'node', state ->> 'jobID', state ->> 'class', state ->> 'slurmName', state ->> 'slurmNode')
 	END) AS words,
 	CASE kind
 		WHEN 'job' THEN state ->> 'state' IN ('RUNNING', 'COMPLETED')
@@ -49,13 +49,10 @@ CREATE VIEW catalog_source AS SELECT subject, kind, gone,
 	END IS TRUE AS settled
 FROM objects WHERE kind != 'event';
 
-CREATE VIEW catalog_ties_source AS
-SELECT subject, 'job on ' || value AS tie, coalesce(unixepoch(state ->> 'started'), updated) AS since,
+CREATE VIEW catalog_ties_source AS SELECT subject,
+	kind || way.column3 || iif(way.column2 = '$.claims', (state ->> 'namespace') || '/', '') || value AS tie,
+	coalesce(unixepoch(coalesce(state ->> 'started', state ->> 'created')), iif(kind = 'job', updated, 0)) AS since,
 	coalesce(unixepoch(state ->> 'ended'), iif(gone, updated, 1 << 40)) AS until
-FROM objects, json_each(state, '$.nodes') WHERE kind = 'job'
-UNION ALL
-SELECT subject, kind || ' on ' || (state ->> 'node'), coalesce(unixepoch(state ->> 'created'), 0), iif(gone, updated, 1 << 40)
-FROM objects WHERE kind IN ('pod', 'volume') AND state ->> 'node' IS NOT NULL
-UNION ALL
-SELECT subject, 'pod with ' || (state ->> 'namespace') || '/' || value, coalesce(unixepoch(state ->> 'created'), 0), iif(gone, updated, 1 << 40)
-FROM objects, json_each(state, '$.claims') WHERE kind = 'pod';
+FROM objects
+CROSS JOIN (VALUES ('job', '$.nodes', ' on '), ('pod', '$.node', ' on '), ('volume', '$.node', ' on '), ('pod', '$.claims', ' with ')) AS way ON way.column1 = kind
+CROSS JOIN json_each(state, way.column2);

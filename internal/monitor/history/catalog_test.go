@@ -17,6 +17,19 @@ import (
 func withOtherCatalog(t *testing.T) *fixture.Story {
 	story := fixture.New(t)
 	story.See(10, fixture.Pod("a"), fixture.Pod("b"))
+	spoilCatalog(t, story)
+	return story
+}
+
+// readBothWays reads a story with the catalog of its file, and then with one in memory.
+func readBothWays(t *testing.T, story *fixture.Story, look func(*history.View)) {
+	story.Read(look)
+	spoilCatalog(t, story)
+	story.Read(look)
+	story.Reopen("")
+}
+
+func spoilCatalog(t *testing.T, story *fixture.Story) {
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: story.Path}).String())
 	if err != nil {
 		t.Fatal(err)
@@ -29,7 +42,6 @@ func withOtherCatalog(t *testing.T) *fixture.Story {
 	if _, err := db.Exec(`DELETE FROM catalog; ALTER TABLE ` + version + ` RENAME TO catalog_version_other; PRAGMA wal_checkpoint(truncate)`); err != nil {
 		t.Fatal(err)
 	}
-	return story
 }
 
 func expectBothPods(t *testing.T, reader *history.Reader) {

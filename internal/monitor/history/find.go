@@ -95,11 +95,11 @@ func Find[T state.Object](v *View, s Selection) []Record[T] {
 	}
 	sorting := " ORDER BY " + strings.Join(columns, direction+", ") + direction
 	from, args := s.from(v, example.Kind(), order)
-	return query(v, scanRecord[T], `SELECT `+recordColumns+` FROM (SELECT id AS chosen `+from+sorting+` LIMIT ? OFFSET ?)
+	return query(v, scanRecord[T](v), `SELECT `+recordColumns+` FROM (SELECT id AS chosen `+from+sorting+` LIMIT ? OFFSET ?)
 		CROSS JOIN catalog ON id = chosen CROSS JOIN objects USING (subject)`+sorting, append(args, cmp.Or(s.Limit, -1), s.Offset)...)
 }
 
-// Tally is a number of objects for each phase, or state of a job.
+// Tally is a number of objects for each phase or state, or of changes for each topic.
 type Tally map[string]int
 
 // Total adds them up.
@@ -114,13 +114,17 @@ func (t Tally) Total() (total int) {
 func Count[T state.Object](v *View, s Selection) Tally {
 	var example T
 	from, args := s.from(v, example.Kind(), ByStatus)
+	return v.tally(`SELECT status, count(*) `+from+` GROUP BY status`, args...)
+}
+
+func (v *View) tally(statement string, args ...any) Tally {
 	tally := Tally{}
 	query(v, func(rows *sql.Rows) (status string, err error) {
 		var count int
 		err = rows.Scan(&status, &count)
 		tally[status] = count
 		return status, err
-	}, `SELECT status, count(*) `+from+` GROUP BY status`, args...)
+	}, statement, args...)
 	return tally
 }
 
@@ -128,14 +132,14 @@ func Count[T state.Object](v *View, s Selection) Tally {
 // run or have succeeded and the claims that are bound.
 func Unsettled[T state.Object](v *View) []Record[T] {
 	var example T
-	v.needCatalog()
-	return query(v, scanRecord[T], `SELECT `+recordColumns+` FROM catalog INDEXED BY catalog_present CROSS JOIN objects USING (subject)
+	v.needCatalog(example.Kind(), Selection{Presence: OnlyPresent})
+	return query(v, scanRecord[T](v), `SELECT `+recordColumns+` FROM catalog INDEXED BY catalog_present CROSS JOIN objects USING (subject)
 		WHERE catalog.kind = ? AND catalog.gone = 0 AND NOT settled`, example.Kind())
 }
 
 // from begins with whatever leads to the fewest rows, and otherwise reads the index that is in the wanted order.
 func (s Selection) from(v *View, kind state.Kind, order Order) (clause string, args []any) {
-	v.needCatalog()
+	v.needCatalog(kind, s)
 	var conditions []string
 	where := func(condition string, values ...any) {
 		conditions, args = append(conditions, condition), append(args, values...)

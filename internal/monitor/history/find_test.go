@@ -47,7 +47,7 @@ func TestFindFiltersSortsAndPages(t *testing.T) {
 	add("12", "10_10", "sweep", "ann", slurm.Completed, 40)
 	add("11", "10_2", "sweep", "ann", slurm.Running, 0)
 	story.Delete(110, add("100", "100", "train", "cy", slurm.Completed, 20))
-	story.Read(func(view *history.View) {
+	readBothWays(t, story, func(view *history.View) {
 		for _, c := range []struct {
 			selection history.Selection
 			want      string
@@ -79,6 +79,7 @@ func TestTiesKeepEveryRun(t *testing.T) {
 	story := fixture.New(t)
 	requeued, again := fixture.Job(slurm.Pending, 0), fixture.Job(slurm.Running, 0)
 	requeued.Nodes, requeued.Started = nil, time.Time{}
+	requeued.Requeues, again.Requeues = 1, 1
 	again.Nodes, again.Started = []string{"gpu2", "gpu3"}, fixture.At(40)
 	early, late := fixture.Pod("early"), fixture.Pod("late")
 	early.Claims, late.Claims, late.Created = []string{"data"}, []string{"data", "logs"}, fixture.At(30)
@@ -86,9 +87,13 @@ func TestTiesKeepEveryRun(t *testing.T) {
 	story.See(20, requeued)
 	story.Delete(25, early)
 	story.See(40, again, late)
+	// A history of release 0.1.0 has the nodes of a job's last run only, and so has a catalog that is made afresh.
 	story.Read(func(view *history.View) {
 		expectFound[*state.Job](t, view, history.Selection{Tie: history.JobsOn("gpu1")}, "7")
 		expectFound[*state.Job](t, view, history.Selection{Tie: history.JobsOn("gpu1"), During: during(15, 16)}, "7")
+	})
+	readBothWays(t, story, func(view *history.View) {
+		expectFound[*state.Pod](t, view, history.Selection{Presence: history.OnlyPresent}, "late")
 		expectFound[*state.Job](t, view, history.Selection{Tie: history.JobsOn("gpu1"), During: during(21, 99)}, "")
 		expectFound[*state.Job](t, view, history.Selection{Tie: history.JobsOn("gpu3"), During: during(0, 39)}, "")
 		expectFound[*state.Job](t, view, history.Selection{Tie: history.JobsOn("gpu3"), During: history.Still()}, "7")
@@ -101,7 +106,7 @@ func TestTiesKeepEveryRun(t *testing.T) {
 	if err := story.Writer.Prune(t.Context(), fixture.At(30), history.Retention{MaxBytes: 1 << 30}); err != nil {
 		t.Fatal(err)
 	}
-	story.Read(func(view *history.View) {
+	readBothWays(t, story, func(view *history.View) {
 		expectFound[*state.Pod](t, view, history.Selection{Tie: history.PodsOn("worker-1")}, "late")
 	})
 }
@@ -121,7 +126,7 @@ func TestUnsettledLeavesOutOnlyWhatIsPlainlyWell(t *testing.T) {
 		change(pod)
 		story.See(20, pod)
 	}
-	story.Read(func(view *history.View) {
+	readBothWays(t, story, func(view *history.View) {
 		got := slices.Sorted(strings.FieldsSeq(names(history.Unsettled[*state.Pod](view))))
 		if want := []string{"crashing", "exited", "pending", "terminating", "unready"}; !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)

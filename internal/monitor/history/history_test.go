@@ -86,7 +86,7 @@ func TestRetention(t *testing.T) {
 			t.Fatal(err)
 		}
 		story.Read(func(view *history.View) {
-			kept = len(history.GoneSince[*state.Pod](view, time.Time{}, pods))
+			kept = history.Count[*state.Pod](view, history.Selection{Presence: history.OnlyGone}).Total()
 			if len(history.Present[*state.Pod](view)) != 1 {
 				t.Error("a pod that exists was forgotten")
 			}

@@ -75,8 +75,6 @@ func connect(path string, settings url.Values) (*sql.DB, error) {
 		return nil, err
 	}
 	settings.Add("_pragma", "busy_timeout(10000)")
-	// A monitor's pod has no folder for temporary files.
-	settings.Add("_pragma", "temp_store(memory)")
 	return sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}).String())
 }
 

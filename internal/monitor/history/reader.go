@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +26,7 @@ func OpenReader(ctx context.Context, path string) (*Reader, error) {
 	if err := checkFile(path, os.O_RDONLY); err != nil {
 		return nil, err
 	}
-	db, err := connect(path, url.Values{"mode": {"ro"}})
+	db, err := connect(path, url.Values{"mode": {"ro"}, "_pragma": {"temp_store(memory)"}})
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +45,9 @@ type View struct {
 	tx         *sql.Tx
 	now        time.Time
 	statements map[string]*sql.Stmt
+	decoded    map[string]state.Object
 	catalogued bool
+	standIn    *standIn
 	err        error
 }
 
@@ -59,7 +60,7 @@ func (r *Reader) Read(ctx context.Context, look func(*View)) error {
 	if err != nil {
 		return fmt.Errorf("read the history: %w", err)
 	}
-	view := &View{tx: tx, now: r.Now(), statements: map[string]*sql.Stmt{}}
+	view := &View{tx: tx, now: r.Now(), statements: map[string]*sql.Stmt{}, decoded: map[string]state.Object{}}
 	look(view)
 	if err := errors.Join(view.err, tx.Rollback()); err != nil {
 		return fmt.Errorf("read the history: %w", err)
@@ -73,16 +74,6 @@ type Record[T state.Object] struct {
 	// Gone is set when the monitor no longer sees it.
 	Gone    bool
 	Updated time.Time
-}
-
-// Change is a fact that became true.
-type Change struct {
-	Object state.Ref `json:"object"`
-	state.Fact
-	// Noticed is set when Time is only when the monitor saw it.
-	Noticed bool `json:"noticed,omitempty"`
-	// Sequence orders the changes of one second.
-	Sequence int64 `json:"-"`
 }
 
 // Span is a stretch of time.
@@ -122,59 +113,34 @@ func Present[T state.Object](v *View) []Record[T] {
 	return records[T](v, `INDEXED BY objects_by_age WHERE kind = ?1 AND gone = 0`)
 }
 
-// GoneSince lists up to limit objects that went away after a time, the latest first.
-func GoneSince[T state.Object](v *View, since time.Time, limit int) []Record[T] {
-	return records[T](v, `INDEXED BY objects_by_age WHERE kind = ?1 AND gone = 1 AND updated >= ?2 ORDER BY updated DESC LIMIT ?3`, since.Unix(), limit)
-}
-
 func records[T state.Object](v *View, condition string, args ...any) []Record[T] {
 	var example T
-	return query(v, scanRecord[T], `SELECT `+recordColumns+` FROM objects `+condition, append([]any{example.Kind()}, args...)...)
+	return query(v, scanRecord[T](v), `SELECT `+recordColumns+` FROM objects `+condition, append([]any{example.Kind()}, args...)...)
 }
 
-const recordColumns = `objects.state, objects.gone, objects.updated`
+const recordColumns = `objects.subject, objects.state, objects.gone, objects.updated`
 
-func scanRecord[T state.Object](rows *sql.Rows) (record Record[T], err error) {
-	var encoded sql.RawBytes
-	var updated int64
-	if err := rows.Scan(&encoded, &record.Gone, &updated); err != nil {
+// scanRecord decodes each object once, since a job of many nodes comes up with each of them.
+func scanRecord[T state.Object](v *View) func(*sql.Rows) (Record[T], error) {
+	return func(rows *sql.Rows) (record Record[T], err error) {
+		var subject string
+		var encoded sql.RawBytes
+		var updated int64
+		if err := rows.Scan(&subject, &encoded, &record.Gone, &updated); err != nil {
+			return record, err
+		}
+		record.Updated = fromUnix(updated)
+		var known bool
+		if record.Object, known = v.decoded[subject].(T); !known {
+			err = json.Unmarshal(encoded, &record.Object)
+			v.decoded[subject] = record.Object
+		}
 		return record, err
 	}
-	record.Updated = fromUnix(updated)
-	err = json.Unmarshal(encoded, &record.Object)
-	return record, err
-}
-
-// Changes lists, in order, the last changes of one object within a span.
-func (v *View) Changes(of state.Ref, within Span, limit int) []Change {
-	return v.changes(`subject = ? AND time BETWEEN ? AND ?`, subject(of), within.Since.Unix(), within.Until.Unix(), limit)
-}
-
-// ChangesOn is Changes for one topic and, unless it is empty, one part.
-func (v *View) ChangesOn(of state.Ref, topic state.Topic, part string, within Span, limit int) []Change {
-	return v.changes(`subject = ? AND topic = ? AND ? IN ('', part) AND time BETWEEN ? AND ?`,
-		subject(of), topic, part, within.Since.Unix(), within.Until.Unix(), limit)
 }
 
 // Always is all of time.
 func Always() Span { return Span{Since: time.Unix(0, 0), Until: time.Unix(1<<40, 0)} }
-
-func (v *View) changes(condition string, args ...any) []Change {
-	changes := query(v, scanChange, `SELECT id, time, subject, namespace, name, topic, part, state, reason, message, exit_code, noticed
-		FROM changes INDEXED BY changes_by_subject WHERE `+condition+` ORDER BY time DESC, id DESC LIMIT ?`, args...)
-	slices.Reverse(changes)
-	return changes
-}
-
-func scanChange(rows *sql.Rows) (c Change, err error) {
-	var seconds int64
-	var subject string
-	err = rows.Scan(&c.Sequence, &seconds, &subject, &c.Object.Namespace, &c.Object.Name,
-		&c.Topic, &c.Part, &c.State, &c.Reason, &c.Message, &c.ExitCode, &c.Noticed)
-	kind, key, _ := strings.Cut(subject, "/")
-	c.Time, c.Object.Kind, c.Object.Key = fromUnix(seconds), state.Kind(kind), key
-	return c, err
-}
 
 func scanText(rows *sql.Rows) (text string, err error) {
 	err = rows.Scan(&text)

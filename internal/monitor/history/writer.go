@@ -62,6 +62,10 @@ func OpenWriter(ctx context.Context, path string, origin Origin) (_ *Writer, err
 	if err := w.resume(ctx, origin); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	// From here on no statement changes much, and each that fires a trigger would otherwise keep its journal in a file.
+	if _, err := w.db.ExecContext(ctx, `PRAGMA temp_store = memory`); err != nil {
+		return nil, err
+	}
 	return w, keepSideFiles(ctx, w.db)
 }
 

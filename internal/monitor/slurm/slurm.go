@@ -38,6 +38,9 @@ var (
 	waitingStates = []JobState{Pending, Requeued, RequeueHold, RequeueFed, SpecialExit, ResvDelHold, Expediting}
 )
 
+// EndStates lists the states of a job that is over.
+func EndStates() []JobState { return slices.Clone(endStates) }
+
 // Waits reports whether a job in this state is in the queue.
 func (s JobState) Waits() bool { return slices.Contains(waitingStates, s) }
 
