@@ -35,7 +35,7 @@ type OTLP struct {
 
 // NewOTLP does not connect yet.
 func NewOTLP(ctx context.Context, options OTLPOptions) (*OTLP, error) {
-	// The Queue retries, and counts what is lost.
+	// The Queue retries. The exporter would not after a refused connection, nor wait for longer than its time-out.
 	settings := []otlploghttp.Option{otlploghttp.WithTimeout(options.Timeout), otlploghttp.WithRetry(otlploghttp.RetryConfig{Enabled: false})}
 	if options.Endpoint != "" {
 		endpoint, err := url.Parse(options.Endpoint)
@@ -65,11 +65,14 @@ func (o *OTLP) Write(ctx context.Context, chunk row.Chunk) error {
 	defer func() { o.emitted.records = nil }()
 	for payload, err := range chunk.Decode() {
 		if err != nil {
-			return err
+			return rejection{err, chunk.Rows}
 		}
 		o.logger.Emit(ctx, logRecord(payload))
 	}
-	return o.exporter.Export(ctx, o.emitted.records)
+	if err := o.exporter.Export(ctx, o.emitted.records); err != nil {
+		return judgeExport(err, chunk.Rows)
+	}
+	return nil
 }
 
 // Close implements Sink.

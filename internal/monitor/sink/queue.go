@@ -10,10 +10,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"raftup.dev/raftup/internal/monitor/row"
 )
 
-// Sink is a destination for rows. A failed Write is repeated with the same chunk.
+const (
+	maxBackoff = time.Minute
+	// maxPause bounds how long a sink can ask to be left alone.
+	maxPause = 5 * time.Minute
+)
+
+// Sink is a destination for rows. A failed Write is repeated with the same chunk, unless it is a rejection.
 type Sink interface {
 	Write(context.Context, row.Chunk) error
 	io.Closer
@@ -23,7 +31,7 @@ type Sink interface {
 type Delivery struct {
 	// Retries is how often a failed chunk is sent again.
 	Retries int
-	// Backoff is the wait before the first retry. It doubles, up to a minute.
+	// Backoff is the wait before the first retry. It doubles, up to a minute, and chance adds up to half to each.
 	Backoff time.Duration
 	// BufferBytes bounds the rows that wait. The newest batch is always kept whole.
 	BufferBytes int
@@ -41,6 +49,9 @@ type Queue struct {
 	wake     chan struct{}
 	done     chan struct{}
 	cancel   context.CancelFunc
+	// pausedUntil and lastWarning belong to the goroutine that sends.
+	pausedUntil time.Time
+	lastWarning string
 
 	mutex   sync.Mutex
 	waiting []row.Chunk
@@ -120,18 +131,24 @@ func (q *Queue) next() (chunk row.Chunk, found, closing bool) {
 }
 
 func (q *Queue) send(ctx context.Context, chunk row.Chunk) error {
-	wait := q.delivery.Backoff
-	for attempt := 0; ; attempt++ {
+	var delay time.Duration
+	for attempt, backoff := 0, q.delivery.Backoff; ; attempt++ {
+		// A pause that the last chunk's last try was given holds for this one too.
+		if delay = max(delay, time.Until(q.pausedUntil)); delay > 0 {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(delay):
+			}
+		}
 		err := q.sink.Write(ctx, chunk)
-		if err == nil || attempt == q.delivery.Retries {
+		if asked, isBusy := errors.AsType[busy](err); isBusy {
+			q.pausedUntil = time.Now().Add(min(asked.pause, maxPause))
+		}
+		if _, final := errors.AsType[rejection](err); err == nil || final || attempt == q.delivery.Retries {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(wait):
-			wait = min(2*wait, time.Minute)
-		}
+		delay, backoff = wait.Jitter(backoff, 0.5), min(2*backoff, maxBackoff)
 	}
 }
 
@@ -141,15 +158,25 @@ func (q *Queue) settle(err error) {
 	rows, closing := q.sending, q.closing
 	q.sending = 0
 	q.mutex.Unlock()
-	if err == nil {
+	rejected, answered := errors.AsType[rejection](err)
+	switch {
+	case err == nil:
 		q.Written.Add(int64(rows))
-		return
+	case answered:
+		// Close may have counted the chunk already.
+		lost := min(rejected.rows, rows)
+		q.Written.Add(int64(rows - lost))
+		q.drop(lost, err)
+		if rejected.rows == 0 && err.Error() != q.lastWarning {
+			q.lastWarning = err.Error()
+			q.log.Warn("the sink took the rows, with a warning", "warning", err)
+		}
+	case closing:
+		// Retrying each remaining chunk on a dead sink would only delay the exit.
+		q.drop(rows+q.abandon(), err)
+	default:
+		q.drop(rows, err)
 	}
-	// Retrying each remaining chunk on a dead sink would only delay the exit.
-	if closing {
-		rows += q.abandon()
-	}
-	q.drop(rows, err)
 }
 
 // abandon forgets all undelivered rows and returns their number.
