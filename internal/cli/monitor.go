@@ -14,6 +14,7 @@ import (
 	"raftup.dev/raftup/internal/monitor"
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/kube"
+	"raftup.dev/raftup/internal/monitor/metrics"
 	"raftup.dev/raftup/internal/monitor/sink"
 	"raftup.dev/raftup/internal/monitor/slurm"
 )
@@ -52,7 +53,23 @@ It writes rows to sinks, and changes to a history that "raftup why" and
 		},
 	}
 	flags.register(cmd)
+	cmd.AddCommand(newMonitorAlertsCommand())
 	return cmd
+}
+
+func newMonitorAlertsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "alerts",
+		Short: "Print Prometheus' alert rules for the monitor's metrics",
+		Long: `Prints a file for the rule_files of a Prometheus that scrapes
+"raftup monitor --sink prometheus". It needs no cluster.`,
+		Example: `  raftup monitor alerts > raftup-alerts.yaml`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprint(cmd.OutOrStdout(), metrics.Alerts)
+			return err
+		},
+	}
 }
 
 func (f *monitorFlags) register(cmd *cobra.Command) {
@@ -96,7 +113,7 @@ func (f *monitorFlags) resolve(cmd *cobra.Command, app *app) error {
 	if err != nil {
 		return err
 	}
-	config.Labels.Cluster = cmp.Or(config.Labels.Cluster, inferredName)
+	config.Labels.Cluster, config.Credentials = cmp.Or(config.Labels.Cluster, inferredName), api.TLSClientConfig
 	if config.Kubernetes, err = kube.NewSource(api, config.Scope, f.mapping); err != nil {
 		return err
 	}

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/kube"
 	"raftup.dev/raftup/internal/monitor/row"
@@ -39,6 +41,8 @@ var (
 // Config is everything that Run needs.
 type Config struct {
 	Kubernetes KubernetesSource
+	// Credentials are the Kubernetes source's, for the metrics on their expiry.
+	Credentials rest.TLSClientConfig
 	// Scope is what the Kubernetes source was told to watch.
 	Scope kube.Scope
 	// Slurm is nil to leave Slurm alone.

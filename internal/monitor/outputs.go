@@ -81,6 +81,7 @@ func (o *outputs) serveMetrics(address string) error {
 
 func (o *outputs) status() metrics.Status {
 	status := o.collector.status()
+	status.Credentials = o.config.Credentials
 	status.Written, status.Dropped = map[string]int64{}, map[string]int64{"history": o.collector.recorder.dropped.Load()}
 	for _, queue := range o.queues {
 		status.Written[queue.Name], status.Dropped[queue.Name] = queue.Written.Load(), queue.Dropped.Load()

@@ -96,10 +96,12 @@ func otlpAsJSON(value *commonpb.AnyValue) any {
 	return nil
 }
 
-// startPrometheus scrapes a target, and returns a function that waits until a query has a result.
+// startPrometheus scrapes a target with the shipped alerts, and returns a function that waits until a query has a result.
 func startPrometheus(t *testing.T, target string) (await func(query string)) {
 	dir, address := t.TempDir(), "127.0.0.1:"+harness.FreePort(t)
-	config := fmt.Sprintf("scrape_configs: [{job_name: raftup, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]", target)
+	config := fmt.Sprintf(`{global: {scrape_interval: 1s, evaluation_interval: 1s}, rule_files: [alerts.yaml],
+  scrape_configs: [{job_name: raftup, static_configs: [{targets: [%q]}]}]}`, target)
+	harness.Must(t, os.WriteFile(dir+"/alerts.yaml", []byte(harness.Raftup("monitor", "alerts").OK(t)), 0o600))
 	harness.Must(t, os.WriteFile(dir+"/config.yaml", []byte(config), 0o600))
 	harness.StartBackground(t, exec.Command("prometheus", "--config.file="+dir+"/config.yaml", "--storage.tsdb.path="+dir+"/data", "--web.listen-address="+address))
 	return func(query string) {
@@ -191,7 +193,8 @@ func TestChartDeploysTheMonitor(t *testing.T) {
 		for _, source := range []string{"pod", "node", "event", "volume"} {
 			err = errors.Join(err, harness.Contains(string(metrics), fmt.Sprintf("raftup_monitor_source_up{source=%q} 1", source)))
 		}
-		return err
+		return errors.Join(err, harness.Contains(string(metrics), `raftup_etcd_size_bytes{node="control-plane"}`),
+			harness.Contains(string(metrics), `raftup_node_disk_used_bytes{node="worker-1"`), harness.Contains(string(metrics), `{certificate="authority"}`))
 	})
 	harness.Eventually(t, "why in the pod", func() error {
 		result := cluster.Kubectl("exec", "--namespace", namespace, "deploy/raftup-monitor", "--", "/opt/raftup/bin/raftup", "why", "node", "worker-1")

@@ -181,6 +181,7 @@ func TestMoveFromLaptopToRackAsRoot(t *testing.T) {
 			}
 		}},
 	)
+	t.Run("alerts", r.raiseAlerts)
 }
 
 func (r *trio) detach(t *testing.T) {

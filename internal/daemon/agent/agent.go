@@ -129,6 +129,7 @@ func (a *agent) services() []service.Service {
 		service.Service{Name: "image seals", Run: service.After(a.sealImages, a.checkedImages)},
 		service.Service{Name: "stray containers", Run: a.endStrays},
 		service.Service{Name: "volumes", Run: service.After(a.serveVolumes, certified)},
+		service.Service{Name: "vitals", Run: service.After(a.reportVitals, certified)},
 	)
 	if a.node.Software.OffersDevices() {
 		services = append(services, service.Service{Name: "devices", Run: service.After(a.offerDevices, programRuns(nodefs.Kubelet))})

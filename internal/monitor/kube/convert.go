@@ -12,6 +12,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"raftup.dev/raftup/internal/monitor/state"
+	"raftup.dev/raftup/internal/state/vitals"
 )
 
 // maxText is the most bytes that are kept of a message.
@@ -99,6 +100,7 @@ func isGPU(name string) bool {
 
 func (m Mapping) node(node *corev1.Node) *state.Node {
 	small := &state.Node{Name: node.Name, SlurmName: m.SlurmName(&node.ObjectMeta), Created: utc(node.CreationTimestamp), Cordoned: node.Spec.Unschedulable}
+	small.Vitals = vitals.Parse(node.Annotations[vitals.Annotation])
 	for _, c := range node.Status.Conditions {
 		small.Conditions = append(small.Conditions, condition(string(c.Type), c.Status, c.Reason, c.Message, c.LastTransitionTime))
 	}

@@ -1,5 +1,5 @@
 // Package metrics serves a summary of the cluster to Prometheus. No label
-// holds a pod's name or a job's id, and each metric has a bounded number of series.
+// holds a pod's name or a job's id, and a metric's series are bounded, or a few for each node.
 package metrics
 
 import (
@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/client-go/rest"
 
 	"raftup.dev/raftup/internal/monitor/state"
 )
@@ -33,6 +35,8 @@ type Status struct {
 	// Written and Dropped count rows by sink.
 	Written, Dropped map[string]int64
 	BadSlurmLines    int64
+	// Credentials are those with which the monitor calls the API server.
+	Credentials rest.TLSClientConfig
 }
 
 // Exporter makes metrics of a Status at each scrape.
@@ -78,7 +82,9 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	exits.emit(out, "raftup_container_exits_total", "Containers that ended while the monitor watched.", "reason")
 	collectPods(out, status.Pods)
 	collectNodes(out, status.Snapshot)
+	collectVitals(out, status.Nodes, time.Now())
 	collectMonitor(out, status)
+	collectCertificates(out, status.Credentials)
 }
 
 func collectPods(out chan<- prometheus.Metric, pods []*state.Pod) {
@@ -122,9 +128,7 @@ func collectNodes(out chan<- prometheus.Metric, snapshot state.Snapshot) {
 func collectMonitor(out chan<- prometheus.Metric, status Status) {
 	up, written, dropped := tally{}, tally{}, tally{}
 	for source, answers := range status.Up {
-		if up[labels{source}] = 0; answers {
-			up.add(source)
-		}
+		up.flag(labels{source}, answers)
 	}
 	for sink, rows := range status.Written {
 		written[labels{sink}] = rows
@@ -152,7 +156,14 @@ type tally map[labels]int64
 
 func (t tally) add(values ...string) { t[newLabels(values...)]++ }
 
-// emit sends the largest series, and the sum of the others. A name that ends in _total is a counter's.
+// flag sets a series to 1 or 0.
+func (t tally) flag(key labels, holds bool) {
+	if t[key] = 0; holds {
+		t[key] = 1
+	}
+}
+
+// emit sends the largest series, and the sum of the others.
 func (t tally) emit(out chan<- prometheus.Metric, name, help string, labelNames ...string) {
 	if len(t) > MaxSeries {
 		overflow := newLabels(slices.Repeat([]string{Overflow}, len(labelNames))...)
@@ -163,6 +174,11 @@ func (t tally) emit(out chan<- prometheus.Metric, name, help string, labelNames 
 			t[overflow] += value
 		}
 	}
+	t.emitAll(out, name, help, labelNames...)
+}
+
+// emitAll sends every series. A name that ends in _total is a counter's.
+func (t tally) emitAll(out chan<- prometheus.Metric, name, help string, labelNames ...string) {
 	valueType := prometheus.GaugeValue
 	if strings.HasSuffix(name, "_total") {
 		valueType = prometheus.CounterValue

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/monitor/slurm"
+	"raftup.dev/raftup/internal/state/vitals"
 )
 
 // Pod is a Kubernetes pod.
@@ -117,6 +118,8 @@ type Node struct {
 	Created    time.Time   `json:"created"`
 	Cordoned   bool        `json:"cordoned,omitempty"`
 	Conditions []Condition `json:"conditions,omitempty"`
+	// Vitals are for the metrics alone. Only raftup's nodes have them.
+	Vitals *vitals.Report `json:"-"`
 }
 
 // Volume is a PersistentVolumeClaim.
