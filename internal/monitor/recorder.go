@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"raftup.dev/raftup/internal/monitor/history"
+	"raftup.dev/raftup/internal/monitor/state"
 )
 
 const (
@@ -70,7 +72,8 @@ func (r *recorder) run(ctx context.Context, collector *collector) {
 	ticker := time.NewTicker(flushInterval)
 	defer ticker.Stop()
 	var lastBeat, lastPrune time.Time
-	var connected, failing bool
+	var reported map[state.Kind]string
+	var failing bool
 	var madeGood int64
 	for ctx.Err() == nil {
 		select {
@@ -78,9 +81,9 @@ func (r *recorder) run(ctx context.Context, collector *collector) {
 		case <-ctx.Done():
 		}
 		now := time.Now()
-		if is := collector.connected(); is != connected || ctx.Err() != nil || now.Sub(lastBeat) >= heartbeatInterval {
-			connected, lastBeat = is, now
-			r.add(history.Watching{At: now, Connected: connected})
+		if failures := collector.failures(); !maps.Equal(failures, reported) || ctx.Err() != nil || now.Sub(lastBeat) >= heartbeatInterval {
+			reported, lastBeat = failures, now
+			r.beat(now, failures)
 		}
 		err := r.flush(ctx)
 		if now.Sub(lastPrune) >= pruneInterval {
@@ -96,6 +99,15 @@ func (r *recorder) run(ctx context.Context, collector *collector) {
 			madeGood = dropped
 			collector.replay()
 		}
+	}
+}
+
+// beat tells the history how each source is doing. The cluster counts as watched while its pods are.
+func (r *recorder) beat(now time.Time, failures map[state.Kind]string) {
+	failure, known := failures[state.KindPod]
+	r.add(history.Watching{At: now, Connected: known && failure == ""})
+	for kind, failure := range failures {
+		r.add(history.Heard{At: now, Source: kind, Failure: failure})
 	}
 }
 

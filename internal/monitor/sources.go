@@ -7,11 +7,16 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"raftup.dev/raftup/internal/base/printable"
 	"raftup.dev/raftup/internal/monitor/state"
 )
 
-// onceTimeout is how long a single collection waits for the first lists.
-const onceTimeout = 2 * time.Minute
+const (
+	// onceTimeout is how long a single collection waits for the first lists.
+	onceTimeout = 2 * time.Minute
+	// maxFailure is how much the history keeps of why a source is silent.
+	maxFailure = 500
+)
 
 // sourceStatus says how the watch on one kind is doing.
 type sourceStatus struct {
@@ -61,11 +66,19 @@ func (c *collector) signalProgress() {
 	}
 }
 
-// connected reports whether pods are being watched.
-func (c *collector) connected() bool {
+// failures says why each source is silent, and is empty for one that answers. It leaves out those that have yet to do either.
+func (c *collector) failures() map[state.Kind]string {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return c.sources[state.KindPod].up()
+	failures := map[state.Kind]string{}
+	for kind, source := range c.sources {
+		if source.failure != nil {
+			failures[kind] = printable.Brief(source.failure.Error(), maxFailure)
+		} else if source.synced {
+			failures[kind] = ""
+		}
+	}
+	return failures
 }
 
 // awaitSources waits until the first snapshot would be as complete as it can get.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"raftup.dev/raftup/internal/workflow/cluster"
 	"raftup.dev/raftup/test/harness"
@@ -39,10 +40,12 @@ func (r *trio) raiseAlerts(t *testing.T) {
 	// The monitor stays connected to the one that is left, whose API server must not pass old news off as new.
 	holder := r.holder(t).Name
 	others := slices.DeleteFunc(slices.Clone(trioNames), func(name string) bool { return name == holder })
+	began := time.Now()
 	receiver.Close()
 	r.machines[others[0]].Unplug(t)
 	defer r.machines[others[0]].Plug(t)
 	await(fmt.Sprintf(`ALERTS{alertname="RaftupNodeLost", node=%q} and on () count(ALERTS{alertname="RaftupNodeLost"}) == 1`, others[0]))
+	t.Logf("the loss of %s showed after %s", others[0], time.Since(began).Round(time.Second))
 	await(fmt.Sprintf(`absent(raftup_etcd_size_bytes{node=%q}) and on () count(raftup_etcd_size_bytes) == 2`, others[0]))
 	await(`ALERTS{alertname="RaftupRowsLost", sink="otlp", alertstate="firing"}`)
 	names := regexp.MustCompile(`raftup_\w+`).FindAllString(harness.Raftup("monitor", "alerts").OK(t), -1)
@@ -53,9 +56,15 @@ func (r *trio) raiseAlerts(t *testing.T) {
 		await(name)
 	}
 
+	awaitSilences(t, historyFile)
+	cut := time.Now()
 	r.machines[others[1]].Unplug(t)
 	defer r.machines[others[1]].Plug(t)
 	await(`ALERTS{alertname="RaftupSourceSilent", source="node"} and on () absent(raftup_node_ready) and on () absent(raftup_etcd_size_bytes)`)
+	t.Logf("the loss of the quorum showed after %s", time.Since(cut).Round(time.Second))
+	if silence := awaitSilences(t, historyFile, kubernetesSources...)[0]; silence.Since.Before(began.Truncate(time.Second)) {
+		t.Errorf("the history has %+v", silence)
+	}
 	harness.Must(t, monitor.Stop(syscall.SIGTERM))
 	await(`ALERTS{alertname="RaftupMonitorGone", job="raftup"}`)
 }

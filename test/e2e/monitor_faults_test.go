@@ -22,7 +22,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/row"
+	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/why"
 	"raftup.dev/raftup/test/harness"
 )
@@ -63,6 +65,26 @@ func newUnreliableAPI(t *testing.T, api *rest.Config) *unreliableAPI {
 	}, u.kubeconfig))
 	return u
 }
+
+// awaitSilences waits until a history has just these sources as silent.
+func awaitSilences(t *testing.T, file string, want ...state.Kind) (silences []history.Silence) {
+	t.Helper()
+	harness.Eventually(t, fmt.Sprint("the silent sources to be ", want), func() error {
+		reader, err := history.OpenReader(t.Context(), file)
+		if err != nil {
+			return err
+		}
+		defer reader.Close()
+		err = reader.Read(t.Context(), func(view *history.View) { silences = view.Silences() })
+		if err == nil && !slices.EqualFunc(silences, want, func(silence history.Silence, kind state.Kind) bool { return silence.Source == kind }) {
+			err = fmt.Errorf("they are %v", silences)
+		}
+		return err
+	})
+	return silences
+}
+
+var kubernetesSources = []state.Kind{state.KindPod, state.KindNode, state.KindVolume, state.KindEvent}
 
 func TestMonitorRidesOutOutagesAndKills(t *testing.T) {
 	t.Parallel()
@@ -116,9 +138,16 @@ func rideOutOutagesAndKills(t *testing.T, streamed bool) {
 	awaitPodRow(t, monitor, "stays", row.Interval)
 	harness.Run(command()).Fails(t, "another monitor is writing")
 
+	awaitTimeline("stays", "created")
+	awaitSilences(t, history)
 	api.down.Store(true)
 	api.CloseClientConnections()
 	harness.Eventually(t, "word of the outage", func() error { return harness.Contains(monitor.Log(), "source=pod") })
+	for _, silence := range awaitSilences(t, history, kubernetesSources...) {
+		if !strings.Contains(silence.Failure, "unable to handle the request") {
+			t.Errorf("the history has %+v", silence)
+		}
+	}
 	remove("goes-in-outage")
 	create("comes-in-outage")
 	api.expire.Store(true)
@@ -129,6 +158,7 @@ func rideOutOutagesAndKills(t *testing.T, streamed bool) {
 	harness.Eventually(t, "the watch to expire", func() error { return harness.Contains(fmt.Sprint(api.expire.Load()), "false") })
 	create("comes-after-expiry")
 	awaitTimeline("comes-after-expiry", "created")
+	awaitSilences(t, history)
 
 	if err := monitor.Stop(syscall.SIGKILL); !strings.Contains(fmt.Sprint(err), "killed") {
 		t.Fatalf("the monitor had ended by itself: %v", err)
