@@ -51,12 +51,16 @@ func describeCommand(page *strings.Builder, cmd *cobra.Command) {
 		page.WriteString("\n## raftup completion\n\nPrint the completion script of `bash`, `zsh`, `fish` or `powershell`, as in `source <(raftup completion bash)`.\n")
 		return
 	}
+	// One with flags of its own is more than a group.
+	if !cmd.HasAvailableSubCommands() || cmd.LocalNonPersistentFlags().HasAvailableFlags() {
+		describeUse(page, cmd)
+	}
 	for _, child := range cmd.Commands() {
 		describeCommand(page, child)
 	}
-	if cmd.HasAvailableSubCommands() {
-		return
-	}
+}
+
+func describeUse(page *strings.Builder, cmd *cobra.Command) {
 	about := cmd.Long
 	if about == "" {
 		about = cmd.Short + "."

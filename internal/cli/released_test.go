@@ -26,6 +26,7 @@ import (
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/snapshot"
 	"raftup.dev/raftup/internal/state/spec"
+	"raftup.dev/raftup/internal/state/vitals"
 	"raftup.dev/raftup/internal/volume"
 	volumestore "raftup.dev/raftup/internal/volume/store"
 	"raftup.dev/raftup/internal/workflow/cluster"
@@ -101,6 +102,7 @@ func TestReleasedFormats(t *testing.T) {
 		released.Fields[[]spec.Peer]("site"),
 		released.Fields[volumestore.Record]("volume"),
 		released.Fields[volume.Report]("volume-report"),
+		released.Fields[vitals.Report]("vitals"),
 		released.Fields[state.Pod]("history-pod"),
 		released.Fields[state.Node]("history-node"),
 		released.Fields[state.Volume]("history-volume"),

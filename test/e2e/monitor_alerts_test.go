@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -15,18 +14,13 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-// raiseAlerts sets the alerts up as docs/monitoring.md says, and then loses one control plane after another.
-func (r *trio) raiseAlerts(t *testing.T) {
-	dir, listen := t.TempDir(), "127.0.0.1:"+harness.FreePort(t)
-	kubeconfig, historyFile := filepath.Join(dir, "monitor.kubeconfig"), filepath.Join(dir, "history.db")
+// startAlerts does as docs/monitoring.md says for a rack, and returns once all is quiet. It takes more flags for the monitor.
+func (r *trio) startAlerts(t *testing.T, flags ...string) (await func(query string)) {
+	kubeconfig, listen := filepath.Join(t.TempDir(), "monitor.kubeconfig"), "127.0.0.1:"+harness.FreePort(t)
 	r.Kubectl("create", "clusterrole", "monitor", "--verb", "list,watch", "--resource", "pods,nodes,events,persistentvolumeclaims").OK(t)
 	harness.Must(t, os.WriteFile(kubeconfig, []byte(r.Raftup("user", "add", "monitor", "--role", "monitor", "--expires", "365d").OK(t)), 0o600))
-	receiver := httptest.NewServer(new(otlpReceiver))
-	t.Cleanup(receiver.Close)
-	monitor := harness.StartBackground(t, harness.Command("monitor", "--kubeconfig", kubeconfig, "--sink=prometheus,otlp", "--no-slurm",
-		"--history", historyFile, "--sink-opt=listen="+listen, "--sink-opt=otel_endpoint="+receiver.URL))
-	await := startPrometheus(t, listen)
-
+	harness.StartBackground(t, harness.Command(append([]string{"monitor", "--kubeconfig", kubeconfig, "--no-slurm", "--sink=prometheus", "--sink-opt=listen=" + listen}, flags...)...))
+	await = startPrometheus(t, listen)
 	await(`count(raftup_monitor_source_up == 1) == 4 and count(raftup_node_vitals_up == 1) == 3`)
 	await(`count(0 < raftup_etcd_size_bytes < raftup_etcd_quota_bytes) == 3 and count(count by (node) (0 < raftup_node_disk_used_bytes < raftup_node_disk_size_bytes)) == 3`)
 	status := harness.DecodeJSON[cluster.Status](t, r.Raftup("status", "-o", "json"))
@@ -36,17 +30,25 @@ func (r *trio) raiseAlerts(t *testing.T) {
 	}
 	// The machines share the disk of the computer that runs the test, which may well be that full.
 	await(`absent(ALERTS{alertname!="RaftupDiskFilling"})`)
+	return await
+}
 
-	// The monitor stays connected to the one that is left, whose API server must not pass old news off as new.
+// others are the machines that do not hold the API's address.
+func (r *trio) others(t *testing.T) []string {
 	holder := r.holder(t).Name
-	others := slices.DeleteFunc(slices.Clone(trioNames), func(name string) bool { return name == holder })
-	began := time.Now()
+	return slices.DeleteFunc(slices.Clone(trioNames), func(name string) bool { return name == holder })
+}
+
+func (r *trio) alertOnALostNode(t *testing.T) {
+	receiver := httptest.NewServer(new(otlpReceiver))
+	t.Cleanup(receiver.Close)
+	await := r.startAlerts(t, "--no-history", "--sink=otlp", "--sink-opt=otel_endpoint="+receiver.URL)
+	lost := r.others(t)[0]
 	receiver.Close()
-	r.machines[others[0]].Unplug(t)
-	defer r.machines[others[0]].Plug(t)
-	await(fmt.Sprintf(`ALERTS{alertname="RaftupNodeLost", node=%q} and on () count(ALERTS{alertname="RaftupNodeLost"}) == 1`, others[0]))
-	t.Logf("the loss of %s showed after %s", others[0], time.Since(began).Round(time.Second))
-	await(fmt.Sprintf(`absent(raftup_etcd_size_bytes{node=%q}) and on () count(raftup_etcd_size_bytes) == 2`, others[0]))
+	r.machines[lost].Unplug(t)
+	defer r.machines[lost].Plug(t)
+	await(fmt.Sprintf(`ALERTS{alertname="RaftupNodeLost", node=%q} and on () count(ALERTS{alertname="RaftupNodeLost"}) == 1`, lost))
+	await(fmt.Sprintf(`absent(raftup_etcd_size_bytes{node=%q}) and on () count(raftup_etcd_size_bytes) == 2`, lost))
 	await(`ALERTS{alertname="RaftupRowsLost", sink="otlp", alertstate="firing"}`)
 	names := regexp.MustCompile(`raftup_\w+`).FindAllString(harness.Raftup("monitor", "alerts").OK(t), -1)
 	if len(names) == 0 {
@@ -55,16 +57,20 @@ func (r *trio) raiseAlerts(t *testing.T) {
 	for _, name := range names {
 		await(name)
 	}
+}
 
+// Without a quorum nobody marks a node as lost, and the last news must not pass for the present.
+func TestLongALostQuorumRaisesAnAlert(t *testing.T) {
+	r, historyFile := createTrio(t), filepath.Join(t.TempDir(), "history.db")
+	await := r.startAlerts(t, "--history", historyFile)
 	awaitSilences(t, historyFile)
 	cut := time.Now()
-	r.machines[others[1]].Unplug(t)
-	defer r.machines[others[1]].Plug(t)
+	for _, name := range r.others(t) {
+		r.machines[name].Unplug(t)
+	}
 	await(`ALERTS{alertname="RaftupSourceSilent", source="node"} and on () absent(raftup_node_ready) and on () absent(raftup_etcd_size_bytes)`)
-	t.Logf("the loss of the quorum showed after %s", time.Since(cut).Round(time.Second))
-	if silence := awaitSilences(t, historyFile, kubernetesSources...)[0]; silence.Since.Before(began.Truncate(time.Second)) {
+	t.Logf("the loss showed after %s", time.Since(cut).Round(time.Second))
+	if silence := awaitSilences(t, historyFile, kubernetesSources...)[0]; silence.Since.Before(cut.Add(-time.Minute)) {
 		t.Errorf("the history has %+v", silence)
 	}
-	harness.Must(t, monitor.Stop(syscall.SIGTERM))
-	await(`ALERTS{alertname="RaftupMonitorGone", job="raftup"}`)
 }

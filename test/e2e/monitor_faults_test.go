@@ -100,8 +100,11 @@ func TestMonitorRidesOutOutagesAndKills(t *testing.T) {
 func rideOutOutagesAndKills(t *testing.T, streamed bool) {
 	cluster := harness.Shared(t)
 	namespace, api, history := cluster.Namespace(t), newUnreliableAPI(t, cluster.REST), filepath.Join(t.TempDir(), "history.db")
+	listen := "127.0.0.1:" + harness.FreePort(t)
+	awaitQuery := startPrometheus(t, listen)
 	command := func() *exec.Cmd {
-		cmd := harness.Command("monitor", "--kubeconfig", api.kubeconfig, "--namespace", namespace, "--history", history, "--no-slurm")
+		cmd := harness.Command("monitor", "--kubeconfig", api.kubeconfig, "--namespace", namespace, "--history", history, "--no-slurm",
+			"--sink=stdout,prometheus", "--sink-opt=listen="+listen)
 		cmd.Env = append(cmd.Environ(), fmt.Sprint("KUBE_FEATURE_WatchListClient=", streamed))
 		return cmd
 	}
@@ -140,6 +143,7 @@ func rideOutOutagesAndKills(t *testing.T, streamed bool) {
 
 	awaitTimeline("stays", "created")
 	awaitSilences(t, history)
+	awaitQuery(`raftup_node_ready and on () absent(ALERTS{alertname="RaftupSourceSilent"})`)
 	api.down.Store(true)
 	api.CloseClientConnections()
 	harness.Eventually(t, "word of the outage", func() error { return harness.Contains(monitor.Log(), "source=pod") })
@@ -148,6 +152,7 @@ func rideOutOutagesAndKills(t *testing.T, streamed bool) {
 			t.Errorf("the history has %+v", silence)
 		}
 	}
+	awaitQuery(`ALERTS{alertname="RaftupSourceSilent", source="node"} and on () absent(raftup_node_ready)`)
 	remove("goes-in-outage")
 	create("comes-in-outage")
 	api.expire.Store(true)
@@ -163,6 +168,7 @@ func rideOutOutagesAndKills(t *testing.T, streamed bool) {
 	if err := monitor.Stop(syscall.SIGKILL); !strings.Contains(fmt.Sprint(err), "killed") {
 		t.Fatalf("the monitor had ended by itself: %v", err)
 	}
+	awaitQuery(`ALERTS{alertname="RaftupMonitorGone", job="raftup"}`)
 	remove("goes-while-killed")
 	harness.StartBackground(t, command())
 	awaitTimeline("goes-while-killed", "created", "deleted")

@@ -181,7 +181,7 @@ func TestMoveFromLaptopToRackAsRoot(t *testing.T) {
 			}
 		}},
 	)
-	t.Run("alerts", r.raiseAlerts)
+	t.Run("alerts", r.alertOnALostNode)
 }
 
 func (r *trio) detach(t *testing.T) {
