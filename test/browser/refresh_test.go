@@ -77,7 +77,7 @@ func TestRefresh(t *testing.T) {
 			page.comeBack()
 			page.await(firstRow, "5001")
 		})
-		page.do(chromedp.Focus(chromedp.CSS("#jobs-1490 a")))
+		page.do(chromedp.Focus(chromedp.CSS("tbody tr:nth-child(5) a")))
 		page.keepsPlace(func() {
 			submit("5002")
 			page.comeBack()
@@ -90,7 +90,7 @@ func TestRefresh(t *testing.T) {
 		page.open("?list=jobs")
 		// Safari does not hold on to what is in sight by itself.
 		read[string](page, `document.documentElement.style.overflowAnchor = "none"`)
-		page.do(chromedp.Focus(chromedp.CSS("#jobs-1470 a")))
+		page.do(chromedp.Focus(chromedp.CSS("tbody tr:nth-child(30) a")))
 		page.keepsPlace(func() {
 			submit("5003")
 			page.comeBack()
