@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,11 +16,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/row"
 	"raftup.dev/raftup/internal/monitor/slurm"
 	"raftup.dev/raftup/internal/monitor/why"
 	"raftup.dev/raftup/test/harness"
 )
+
+var keptHistory = flag.String("keep-history", "", "copy the history that the dashboard shows to this `FILE`")
 
 const (
 	sunkAnnotation = "slurm.coreweave.com/job-id"
@@ -160,6 +164,11 @@ func (l slurmLab) checkDashboard(t *testing.T, failedJob string) {
 	dashboard := harness.StartBackground(t, l.Command("dashboard"))
 	harness.Eventually(t, "the dashboard's address", func() error { return harness.Contains(dashboard.Printed(), "\n") })
 	address := strings.TrimSpace(dashboard.Printed())
+	if *keptHistory != "" {
+		reader, err := history.OpenReader(t.Context(), history.InCluster(l.Folder.ReadableDir()))
+		harness.Must(t, err)
+		harness.Must(t, errors.Join(reader.CopyTo(t.Context(), *keptHistory), reader.Close()))
+	}
 	for query, wanted := range map[string][]string{
 		"":                  {"stopped responding", "fan &lt;GPU3&gt; failed"},
 		"?list=nodes":       {"Slurm still sends jobs to a node that is not ready", ">Draining<", ">Drained<", ">Lost<"},
