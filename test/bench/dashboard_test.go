@@ -59,7 +59,7 @@ func BenchmarkDashboard(b *testing.B) {
 		"?list=jobs&sort=state&owner=user07&show=gone": "user07", "?list=pods&show=trouble": "Unreachable", "?list=jobs&node=" + lost: "Jobs of node",
 	})
 	slowest("search", map[string]string{
-		"?q=nothing-has-this": "No node, job", "?q=1234": "job 1234", "?q=e": "All ", "?q=finetune+user07+h100": "finetune", "?q=" + lost: "Lost",
+		"?q=nothing-has-this": "No node, job", "?q=1234": "job 1234", "?q=e": "All 2", "?q=finetune+user07+h100": "finetune", "?q=" + lost: "Lost",
 		"?list=jobs&q=e+u+s+r&sort=owner&page=2000": "99,951–100,000",
 	})
 	slowest("subject", map[string]string{"?node=" + lost: "stopped responding", "?job=1": "job 1 ", "?job=195328": "stopped responding", "?list=changes&node=" + lost: "Ready=Unknown"})

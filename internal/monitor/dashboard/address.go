@@ -46,7 +46,8 @@ type subject struct {
 
 func subjectOf(ref state.Ref) subject {
 	// One task of an array has the array's own number as its key, which would ask about them all.
-	if ref.Kind == state.KindJob && !strings.Contains(ref.Key, "@") {
+	// That has to do for waiting tasks whose list is too long for an address.
+	if ref.Kind == state.KindJob && !strings.Contains(ref.Key, "@") && len(ref.Name) <= 256 {
 		return subject{ref.Kind, ref.Name}
 	}
 	return subject{ref.Kind, ref.Key}

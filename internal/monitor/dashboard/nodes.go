@@ -134,7 +134,7 @@ func (a *artist) nodeTable(l listing, machines []machine) *table {
 	t := &table{ID: "nodes", Title: "Nodes", Empty: "There are no nodes.", Columns: []column{
 		{Title: "Node", sort: "name"}, {Title: "Kubernetes", sort: "kubernetes"}, {Title: "Slurm", sort: "slurm"}, {Title: "Has now"}, {Title: "Trouble", sort: "trouble", Wide: true},
 	}}
-	counts := map[string]int{}
+	counts, withSlurm := map[string]int{}, anyInSlurm(machines)
 	machines = slices.DeleteFunc(slices.Clone(machines), func(m machine) bool {
 		texts, chosen := append(m.names(), predicate(m.verdict)), l.status == ""
 		if m.Slurm.Object != nil {
@@ -168,9 +168,16 @@ func (a *artist) nodeTable(l listing, machines []machine) *table {
 		trouble.Aside = m.Disagreement()
 		t.Rows = append(t.Rows, row{string(m.Ref.Kind) + "-" + m.Ref.Key, []cell{name, a.sideCell(m.inKube, state.KindNode), a.sideCell(m.inSlurm, state.KindSlurmNode), a.workCell(m), trouble}})
 	}
+	if !withSlurm {
+		t.dropColumn("Slurm")
+	}
 	show := newChoice("show", "Show", l.show, option{Value: showTrouble, Text: "in trouble"}, option{Value: string(history.OnlyGone), Text: "gone"})
 	show.Options[0].Text = "existing"
 	return l.frame(t, byDefault, controls{Choices: []choice{newChoice("status", "State", l.status, countedOptions(counts)...), show}})
+}
+
+func anyInSlurm(machines []machine) bool {
+	return slices.ContainsFunc(machines, func(m machine) bool { return m.Slurm.Object != nil })
 }
 
 func labels(meanings []words.Meaning) (joined string) {

@@ -48,7 +48,9 @@ func (a *artist) addOverview(p *page, at address) {
 		tileOf[*state.Pod](a, s, string(corev1.PodRunning), string(corev1.PodPending)), tileOf[*state.Volume](a, s, string(corev1.ClaimPending)),
 	}
 	o.Failures = counted(s.failed.Total(), "job") + " failed in the last " + within.words
-	if s.ungrouped > 0 {
+	if !anyInSlurm(a.allMachines()) && s.failed.Total() == 0 {
+		o.Failures, o.Tiles = "This includes what failed in the last "+within.words, slices.DeleteFunc(o.Tiles, func(t tile) bool { return t.Noun == "jobs" && t.Count == "0" })
+	} else if s.ungrouped > 0 {
 		o.Failures += ", of which the latest " + number(maxFailures) + " are among the problems"
 	}
 	for _, end := range slices.Sorted(maps.Keys(s.failed)) {

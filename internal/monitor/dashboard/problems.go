@@ -13,7 +13,7 @@ func (a *artist) problemTable(l listing, s *survey) *table {
 	t := &table{ID: "problems", Title: "What is wrong now", Columns: []column{
 		{Title: "Severity", sort: "severity"}, {Title: "Problem", Wide: true}, {Title: "Hurts", sort: "size"}, {Title: "Since", sort: "time"},
 	}}
-	if t.Empty = "Nothing is wrong, and no job has failed in the last " + l.chosenWindow().words + "."; len(a.silences) > 0 {
+	if t.Empty = "Nothing is wrong, and nothing has failed in the last " + l.chosenWindow().words + "."; len(a.silences) > 0 {
 		t.Empty = "Nothing was wrong when the sources were last heard."
 	}
 	counts := map[string]int{}

@@ -56,7 +56,7 @@ func (a *artist) addProfile(p *page, at address) error {
 		return t
 	}
 	story := []*table{runTable(in), stepTable("steps", "What happened", in.Timeline), stepTable("context", "What happened nearby, and is not the cause", in.Context)}
-	story[1].All, story[1].Total = link{Text: "All its changes", Href: address{list: changeList, subject: at.subject}.String()}, len(in.Timeline)
+	story[1].All = link{Text: "All its changes", Href: address{list: changeList, subject: at.subject}.String()}
 	switch {
 	case in.job.Object != nil:
 		a.describeJob(top, in)

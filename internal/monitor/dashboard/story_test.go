@@ -61,6 +61,14 @@ func TestPodThatWasStoppedIsNoTrouble(t *testing.T) {
 	}
 }
 
+func TestClusterWithoutSlurmHearsNothingOfIt(t *testing.T) {
+	story := fixture.New(t)
+	story.See(10, fixture.Node("1", "True", 0))
+	s := serveAt(t, story, 60)
+	s.open("").says("1 node", "Nothing is wrong").lacks("Slurm", "0 jobs")
+	s.open("?list=nodes").says("worker-1 | Ready |").lacks("Slurm")
+}
+
 func TestEveryChangeCanBeReached(t *testing.T) {
 	story := working(t)
 	for index := range 300 {
@@ -87,6 +95,17 @@ func TestWideJobLeadsToAllItsNodesAndPods(t *testing.T) {
 	s := serveAt(t, story, 60)
 	s.open("?list=jobs").rows()[0].says("gpu0, gpu1, 58 more").follow("58 more").says("Nodes of job 7", "1–50 of 60")
 	s.open("?job=7").section("pods").follow("All 60").says("Pods of job 7", "1–50 of 60")
+}
+
+func TestJobIsHurtByEachOfItsFailedNodes(t *testing.T) {
+	story, job := fixture.New(t), fixture.Job(slurm.Running, 0)
+	job.Nodes = []string{"gpu1", "gpu2"}
+	story.See(10, job, fixture.Node("1", "True", 0), fixture.Node("2", "True", 0), fixture.SlurmNode("1", slurm.Mixed, 0), fixture.SlurmNode("2", slurm.Mixed, 0))
+	story.Delete(20, fixture.Node("1", "True", 0))
+	story.See(30, fixture.Node("2", "Unknown", 30))
+	overview := serveAt(t, story, 60).open("").says("In trouble 1")
+	overview.row("node worker-1").says("| 1 job")
+	overview.row("node worker-2").says("| 1 job")
 }
 
 func TestJobsOfOneIDAreKeptApart(t *testing.T) {

@@ -70,14 +70,16 @@ type survey struct {
 	byID     map[string]*problem
 	// byCulprit finds a problem by an object that it is blamed on.
 	byCulprit map[state.Ref]*problem
-	seen      map[state.Ref]bool
+	// holders are the problems of the nodes that a job is on. Its verdict names only the first to strike.
+	holders map[state.Ref][]*problem
+	seen    map[state.Ref]bool
 	// failed counts the jobs that failed within the window, of which ungrouped are in no problem.
 	failed    history.Tally
 	ungrouped int
 }
 
 func (a *artist) survey(within window) *survey {
-	s := &survey{byID: map[string]*problem{}, byCulprit: map[state.Ref]*problem{}, seen: map[state.Ref]bool{}}
+	s := &survey{byID: map[string]*problem{}, byCulprit: map[state.Ref]*problem{}, holders: map[state.Ref][]*problem{}, seen: map[state.Ref]bool{}}
 	since := a.asOf.Add(-within.span)
 	volumes, pods := history.Unsettled[*state.Volume](a.view), history.Unsettled[*state.Pod](a.view)
 	jobs := slices.DeleteFunc(history.Unsettled[*state.Job](a.view), func(r jobRecord) bool {
@@ -87,13 +89,17 @@ func (a *artist) survey(within window) *survey {
 		if m.verdict.Cause == why.None {
 			continue
 		}
-		s.addMachine(m)
+		joined := s.addMachine(m)
 		// What runs there does not know it yet.
 		if m.verdict.Level == words.Bad || m.Kube.Gone || m.verdict.Blame.Kind == state.KindPod {
 			on := a.scopeOfMachine(m.Machine)
 			on.volumes.During, on.pods.During, on.jobs.During = history.Still(), history.Still(), history.Still()
 			volumes, pods = append(volumes, history.Find[*state.Volume](a.view, on.volumes)...), append(pods, history.Find[*state.Pod](a.view, on.pods)...)
-			jobs = append(jobs, history.Find[*state.Job](a.view, on.jobs)...)
+			for _, job := range history.Find[*state.Job](a.view, on.jobs) {
+				if ref := job.Object.Ref(); !slices.Contains(s.holders[ref], joined) {
+					jobs, s.holders[ref] = append(jobs, job), append(s.holders[ref], joined)
+				}
+			}
 		}
 	}
 	// A pod may suffer from its volume, and a job from its pod.
@@ -155,7 +161,7 @@ func (s *survey) isNew(object state.Object) bool {
 }
 
 // addMachine groups nodes that have the same states, for the same stated reason.
-func (s *survey) addMachine(m machine) {
+func (s *survey) addMachine(m machine) *problem {
 	p := patient{Verdict: m.verdict, ref: m.Ref}
 	for _, meaning := range slices.Concat(m.inKube, m.inSlurm) {
 		// However Slurm takes the loss, it is one.
@@ -171,6 +177,7 @@ func (s *survey) addMachine(m machine) {
 	for _, name := range m.names() {
 		s.byCulprit[nodeRef(name)], s.byCulprit[slurmNodeRef(name)] = joined, joined
 	}
+	return joined
 }
 
 // add reports whether the patient is in trouble.
@@ -182,6 +189,11 @@ func (s *survey) add(p patient) bool {
 	if root := s.byCulprit[p.Blame]; root != nil && (!p.over || root.members[0].Cause == p.Cause) {
 		root.hurt, root.severity = append(root.hurt, &p), max(root.severity, p.severity())
 		s.byCulprit[p.ref] = root
+		for _, holder := range s.holders[p.ref] {
+			if holder != root && p.Blame.Kind == state.KindNode && holder.members[0].Cause != why.NodeCondition {
+				holder.hurt = append(holder.hurt, &p)
+			}
+		}
 		return true
 	}
 	var culprit state.Ref
@@ -218,7 +230,8 @@ func (s *survey) troubled(kind state.Kind) (keys []string) {
 			}
 		}
 	}
-	return keys
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 func (p *problem) scope() scope {

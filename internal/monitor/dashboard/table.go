@@ -65,6 +65,14 @@ type table struct {
 	Pager    []link
 }
 
+func (t *table) dropColumn(title string) {
+	index := slices.IndexFunc(t.Columns, func(c column) bool { return c.Title == title })
+	t.Columns = slices.Delete(t.Columns, index, index+1)
+	for row := range t.Rows {
+		t.Rows[row].Cells = slices.Delete(t.Rows[row].Cells, index, index+1)
+	}
+}
+
 // controls is the form that searches and filters a list.
 type controls struct {
 	Hidden []parameter
@@ -161,7 +169,9 @@ func (l listing) frame(t *table, byDefault string, form controls) *table {
 		t.Empty = "The history has none."
 	}
 	if l.preview {
-		t.All = link{Text: "All " + number(t.Total), Href: l.address.String()}
+		if t.Total > len(t.Rows) || l.list == problemList {
+			t.All = link{Text: "All " + number(t.Total), Href: l.address.String()}
+		}
 		return t
 	}
 	sorted, descending := l.order(t.Columns, byDefault)
