@@ -121,6 +121,23 @@ func (p part) lacks(texts ...string) part {
 	return p
 }
 
+// crawl follows every link but those to other orders and windows, and counts the pages.
+func (s site) crawl() int {
+	seen := map[string]bool{"./": true}
+	for queue := []string{"./"}; len(queue) > 0; queue = queue[1:] {
+		page := s.open(queue[0])
+		if strings.Contains(page.html, `id="refusal"`) {
+			s.t.Errorf("%s: %s", queue[0], plain(page.html))
+		}
+		for _, anchor := range anchors.FindAllStringSubmatch(page.html, -1) {
+			if target := html.UnescapeString(anchor[1]); !seen[target] && target[0] == '?' && !strings.Contains(target, "sort=") && !strings.Contains(target, "window=") {
+				seen[target], queue = true, append(queue, target)
+			}
+		}
+	}
+	return len(seen)
+}
+
 func TestOnlyReadingWithTheTokenWorks(t *testing.T) {
 	s := serve(t, fixture.New(t).Reader())
 	for line, want := range map[string]int{

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"fmt"
-	"html"
 	"strings"
 	"testing"
 	"time"
@@ -108,6 +107,14 @@ func TestJobIsHurtByEachOfItsFailedNodes(t *testing.T) {
 	overview.row("node worker-2").says("| 1 job")
 }
 
+func TestRequeuedJobWasHurtButIsNotInTrouble(t *testing.T) {
+	story, requeued := working(t), fixture.Job(slurm.Pending, 0)
+	requeued.Nodes, requeued.Started, requeued.Submitted, requeued.Requeues, requeued.Reason = nil, time.Time{}, fixture.At(30), 1, "BeginTime"
+	story.See(31, fixture.SlurmNode("1", slurm.Down, 30), requeued)
+	problem := serveAt(t, story, 60).open("").lacks("In trouble").row("is down in Slurm").says("user ann")
+	problem.follow("1 job").says("was requeued").follow("7").section("runs").says("gpu1")
+}
+
 func TestJobsOfOneIDAreKeptApart(t *testing.T) {
 	story := working(t)
 	story.See(20, fixture.Job(slurm.Failed, 20))
@@ -148,20 +155,8 @@ func TestEveryLinkLeadsToAPage(t *testing.T) {
 	story.See(30, odd, fixture.Node("2", "Unknown", 25), fixture.SlurmNode("3", slurm.Drained, 20))
 	story.Delete(40, fixture.Node("2", "Unknown", 25))
 	s := serveAt(t, story, 60)
-	seen := map[string]bool{"./": true}
-	for queue := []string{"./"}; len(queue) > 0; queue = queue[1:] {
-		page := s.open(queue[0])
-		if strings.Contains(page.html, `id="refusal"`) {
-			t.Errorf("%s: %s", queue[0], plain(page.html))
-		}
-		for _, anchor := range anchors.FindAllStringSubmatch(page.html, -1) {
-			if target := html.UnescapeString(anchor[1]); !seen[target] && target[0] == '?' && !strings.Contains(target, "sort=") && !strings.Contains(target, "window=") {
-				seen[target], queue = true, append(queue, target)
-			}
-		}
-	}
 	s.open("?list=nodes").lacks("worker-2").open("?list=nodes&show=gone").says("1–1 of 1").open("?q=ker-2").section("nodes").says("Deleted")
-	if len(seen) < 30 {
-		t.Errorf("found only %d pages", len(seen))
+	if pages := s.crawl(); pages < 30 {
+		t.Errorf("found only %d pages", pages)
 	}
 }

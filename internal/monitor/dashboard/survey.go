@@ -19,6 +19,9 @@ import (
 // maxFailures is how many of the jobs that failed within the window are grouped by their cause. All are counted.
 const maxFailures = 300
 
+// noticeLag is how long a node's problem may be older than the time that its source gives.
+const noticeLag = 5 * time.Minute
+
 // severity orders the problems. What is over comes after all that goes on.
 type severity int
 
@@ -93,11 +96,17 @@ func (a *artist) survey(within window) *survey {
 		// What runs there does not know it yet.
 		if m.verdict.Level == words.Bad || m.Kube.Gone || m.verdict.Blame.Kind == state.KindPod {
 			on := a.scopeOfMachine(m.Machine)
-			on.volumes.During, on.pods.During, on.jobs.During = history.Still(), history.Still(), history.Still()
+			on.volumes.During, on.pods.During = history.Still(), history.Still()
+			// It may have had jobs that have been requeued for it.
+			on.jobs.Presence, on.jobs.During = history.OnlyPresent, history.Span{Since: cmp.Or(m.verdict.Time, a.asOf).Add(-noticeLag), Until: history.Still().Until}
 			volumes, pods = append(volumes, history.Find[*state.Volume](a.view, on.volumes)...), append(pods, history.Find[*state.Pod](a.view, on.pods)...)
 			for _, job := range history.Find[*state.Job](a.view, on.jobs) {
-				if ref := job.Object.Ref(); !slices.Contains(s.holders[ref], joined) {
-					jobs, s.holders[ref] = append(jobs, job), append(s.holders[ref], joined)
+				if job.Object.State.Ended() {
+					continue
+				}
+				ref := job.Object.Ref()
+				if jobs = append(jobs, job); job.Object.Occupies(m.Slurm.Object.Name) && !slices.Contains(s.holders[ref], joined) {
+					s.holders[ref] = append(s.holders[ref], joined)
 				}
 			}
 		}
@@ -109,8 +118,8 @@ func (a *artist) survey(within window) *survey {
 		}
 	}
 	for _, pod := range pods {
-		over := pod.Object.Phase == corev1.PodFailed || pod.Object.Phase == corev1.PodSucceeded
-		if over && pod.Object.Terminating.IsZero() && cmp.Or(pod.Object.Finished(), pod.Updated).Before(since) || !s.isNew(pod.Object) {
+		over := (pod.Object.Phase == corev1.PodFailed || pod.Object.Phase == corev1.PodSucceeded) && len(pod.Object.Finalizers) == 0
+		if over && cmp.Or(pod.Object.Finished(), pod.Updated).Before(since) || !s.isNew(pod.Object) {
 			continue
 		}
 		if !s.add(patient{Verdict: a.inquiry.Pod(pod), owner: pod.Object.Namespace, label: words.Pod(pod.Object).Label, over: over}) {
@@ -180,21 +189,22 @@ func (s *survey) addMachine(m machine) *problem {
 	return joined
 }
 
-// add reports whether the patient is in trouble.
+// add reports whether the patient has a part in any problem.
 func (s *survey) add(p patient) bool {
-	if p.ref = p.Subject; !p.Level.Trouble() {
-		return false
-	}
+	// What has got over a problem, as a requeued job has, was still hurt by it.
+	p.ref, p.over = p.Subject, p.over || !p.Level.Trouble()
 	// What ended on a node may have done so of an earlier problem than the one it has now.
 	if root := s.byCulprit[p.Blame]; root != nil && (!p.over || root.members[0].Cause == p.Cause) {
 		root.hurt, root.severity = append(root.hurt, &p), max(root.severity, p.severity())
 		s.byCulprit[p.ref] = root
 		for _, holder := range s.holders[p.ref] {
-			if holder != root && p.Blame.Kind == state.KindNode && holder.members[0].Cause != why.NodeCondition {
+			if holder != root && !p.over && p.Blame.Kind == state.KindNode && holder.members[0].Cause != why.NodeCondition {
 				holder.hurt = append(holder.hurt, &p)
 			}
 		}
 		return true
+	} else if !p.Level.Trouble() {
+		return false
 	}
 	var culprit state.Ref
 	if p.Blame != p.Subject && p.Blame.Kind != state.KindPod {
