@@ -12,9 +12,11 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
+const drainedNodes = 110
+
 // monthOfHistory takes over a minute. It leaves the file free for a monitor.
 func monthOfHistory(b *testing.B) *fleet.Fleet {
-	month := fleet.New(b, fleet.Size{Nodes: monitoredNodes, Drained: 110, Pods: monitoredPods, Jobs: 200_000})
+	month := fleet.New(b, fleet.Size{Nodes: monitoredNodes, Drained: drainedNodes, Pods: monitoredPods, Jobs: 200_000})
 	harness.Must(b, month.Writer.Close())
 	return month
 }
@@ -51,7 +53,7 @@ func BenchmarkDashboard(b *testing.B) {
 		}
 		reportSeconds(b, name, longest)
 	}
-	lost := fleet.Node(fleet.Lost)
+	lost, pod := fleet.Node(fleet.Lost), fleet.Pod(fleet.Lost-drainedNodes)
 	slowest("overview", map[string]string{"": lost, "?window=7d": lost, "?list=problems": lost})
 	slowest("list", map[string]string{
 		"?list=nodes": "of 1,000", "?list=jobs": "of 200,000", "?list=pods": "of 20,000", "?list=volumes": "of 2,0",
@@ -67,9 +69,9 @@ func BenchmarkDashboard(b *testing.B) {
 		reportSeconds(b, name, medianOf(func() { harness.Must(b, harness.Contains(harness.Raftup(args...).OK(b), want)) }))
 	}
 	why("why-job", lost+" stopped responding", "why", "job", "195328", "--history", month.Path)
-	why("why-pod", lost+" stopped responding", "why", "pod", "ingest-327", "--history", month.Path)
+	why("why-pod", lost+" stopped responding", "why", "pod", pod, "--history", month.Path)
 	why("why-node", "stopped responding", "why", "node", lost, "--history", month.Path)
-	why("why-volume", "unreachable", "why", "volume", "data-ingest-327", "--history", month.Path)
+	why("why-volume", "unreachable", "why", "volume", "data-"+pod, "--history", month.Path)
 	why("start-up", "Usage", "why", "--help")
 
 	month.RunWideJob(300_000)

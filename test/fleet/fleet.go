@@ -35,6 +35,11 @@ func Node(number int) string { return fmt.Sprintf("worker-%04d", number) }
 // SlurmNode is its name in Slurm.
 func SlurmNode(number int) string { return fmt.Sprintf("gpu%04d", number) }
 
+// Pod is a pod's name. Its volume, if it has one, has "data-" before that.
+func Pod(number int) string {
+	return fmt.Sprint([]string{"train", "serve", "ingest"}[number%3], "-", number)
+}
+
 // Fleet is a history that is still open for writing.
 type Fleet struct {
 	*historytest.Story
@@ -206,7 +211,7 @@ func (f *Fleet) addPod(index, endedJobs int) {
 	if node == Unregistered {
 		node++
 	}
-	name, created := fmt.Sprint(pick(f, "train", "serve", "ingest", "notebook"), "-", index), f.ago(time.Hour)
+	name, created := Pod(index), f.ago(time.Hour)
 	pod := f.runningPod(name, node)
 	if index < 2*f.size.Nodes && node == f.working(index) {
 		pod.JobID = strconv.Itoa(endedJobs + index + 1)

@@ -38,10 +38,11 @@ function morph(old, fresh) {
   });
 }
 
-// landmarks are the rows in sight, each with its place on the screen. The one with the focus is first.
+// landmarks are what has the focus and the rows in sight, each with its place on the screen.
+// A reader at the very top is waiting for news, and stays there.
 function landmarks() {
-  if (scrollY === 0) return [];
-  return [document.activeElement, ...document.querySelectorAll("main :is(tr, li, details, h2)[id]")]
+  const rows = scrollY > 0 ? document.querySelectorAll("main :is(tr, details, section)[id]") : [];
+  return [...document.querySelectorAll("main :focus"), ...rows]
     .map((element) => ({ element, top: element.getBoundingClientRect().top }))
     .filter(({ top }) => top >= 0 && top < innerHeight);
 }
