@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,19 +13,19 @@ import (
 
 func newWhyCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "why job|pod|node ID",
-		Short: "Name the likely cause of a job's, pod's or node's state",
+		Use:   "why job|pod|node|volume ID",
+		Short: "Name the cause of a job's, pod's, node's or volume's state",
 		Long: `Reads the history that a monitor recorded, so it works after the pods are gone.
-ID is a Slurm job's id, a pod's [NAMESPACE/]NAME or UID, or a node's name in
-Kubernetes or in Slurm.`,
+ID is a Slurm job's id, a pod's or volume claim's [NAMESPACE/]NAME or UID, or a
+node's name in Kubernetes or in Slurm.`,
 		Example: "  raftup why job 4812\n  raftup why pod team/train-0 -o json\n  raftup why node worker-2",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 || !slices.Contains(why.Kinds, state.Kind(args[0])) {
-				return errors.New("say what to explain: `raftup why job ID`, `raftup why pod NAME`, `raftup why node NAME` or `raftup why reach FROM TO PORT`")
+				return errors.New("say what to explain: `raftup why job ID`, `raftup why pod NAME`, `raftup why node NAME`, `raftup why volume NAME` or `raftup why reach FROM TO PORT`")
 			}
 			return nil
 		},
-		ValidArgs: []string{"job", "pod", "node"},
+		ValidArgs: []string{"job", "pod", "node", "volume"},
 	}
 	cmd.AddCommand(newWhyReachCommand(app))
 	source, format := addHistoryFlags(cmd), addOutputFlag(cmd)
@@ -40,31 +39,7 @@ Kubernetes or in Slurm.`,
 		if err != nil {
 			return err
 		}
-		return printResult(cmd, format, answer, func(t *table) { printAnswer(t, answer) })
+		return printResult(cmd, format, answer, func(t *table) { printAnswer(t, answer, lineWidth(cmd.OutOrStdout())) })
 	}
 	return cmd
-}
-
-func printAnswer(t *table, answer *why.Answer) {
-	t.row(answer.Summary + ".")
-	for _, note := range answer.Notes {
-		t.row(note)
-	}
-	if len(answer.Timeline) == 0 {
-		return
-	}
-	t.row()
-	t.row("TIME ("+answer.Timeline[0].Time.Local().Format("MST")+")", "OBJECT", "CHANGE")
-	for _, step := range answer.Timeline {
-		t.row(step.Time.Local().Format(time.DateTime), step.Object.String(), shortened(step.Text))
-	}
-}
-
-// shortened keeps a container's last words from burying the timeline. JSON has them whole.
-func shortened(text string) string {
-	const longest = 200
-	if chars := []rune(text); len(chars) > longest {
-		return string(chars[:longest]) + "…"
-	}
-	return text
 }

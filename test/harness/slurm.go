@@ -2,13 +2,15 @@ package harness
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/vishvananda/netlink"
@@ -18,13 +20,46 @@ import (
 type Slurm struct {
 	// Dir holds its state and its jobs' output.
 	Dir string
+
+	controller *Background
 }
 
-// StartSlurm runs munged, slurmctld and a slurmd for each node until the test ends.
-// With accounting, it also runs MariaDB and slurmdbd.
+// SlurmSetup describes a Slurm cluster. All that it does not set, and that this machine does not demand, is Slurm's default.
+type SlurmSetup struct {
+	// Parent is the folder in which Dir is made.
+	Parent string
+	// Port is the controller's, and Nodes has each slurmd's, on loopback.
+	Port  string
+	Nodes map[string]string
+	// Accounting also runs MariaDB and slurmdbd.
+	Accounting bool
+	// Settings are further lines of slurm.conf.
+	Settings []string
+}
+
+// StartSlurm runs a controller, and a slurmd for each node, until the test ends.
 func StartSlurm(t testing.TB, accounting bool, nodes ...string) *Slurm {
 	t.Helper()
-	dir, err := os.MkdirTemp(Scratch(), "slurm-")
+	// It starts jobs at once, and bears with a loaded machine.
+	setup := SlurmSetup{Parent: Scratch(), Port: FreePort(t), Nodes: map[string]string{}, Accounting: accounting, Settings: []string{
+		"SchedulerParameters=batch_sched_delay=0,bf_interval=1,sched_interval=1", "MessageTimeout=60",
+	}}
+	for _, node := range nodes {
+		setup.Nodes[node] = FreePort(t)
+	}
+	s := StartSlurmController(t, setup)
+	for _, node := range nodes {
+		s.daemon(t, "slurmd", "-D", "-N", node)
+	}
+	s.AwaitIdle(t, nodes...)
+	t.Cleanup(func() { s.Run("scancel", "--full", "--signal=KILL", "--user=root") })
+	return s
+}
+
+// StartSlurmController runs munged and slurmctld until the test ends, and leaves each slurmd to the caller.
+func StartSlurmController(t testing.TB, setup SlurmSetup) *Slurm {
+	t.Helper()
+	dir, err := os.MkdirTemp(setup.Parent, "slurm-")
 	Must(t, err)
 	s := &Slurm{Dir: dir}
 	// Slurm's resolver calls find nothing while 127.0.0.1 is the only address.
@@ -35,36 +70,57 @@ func StartSlurm(t testing.TB, accounting bool, nodes ...string) *Slurm {
 	s.write(t, "munge.key", rand.Text()+rand.Text())
 	s.daemon(t, "munged", "--foreground", "--force", "--key-file="+dir+"/munge.key", "--socket="+dir+"/munge.sock", "--pid-file="+dir+"/munge.pid", "--seed-file="+dir+"/munge.seed")
 	Eventually(t, "munged", func() error { return s.Run("munge", "--no-input", "--socket="+dir+"/munge.sock").Err() })
-	settings := []string{
-		"ClusterName=lab", "SlurmctldHost=localhost", "SlurmctldPort=" + FreePort(t), "SlurmUser=root", "AuthInfo=socket=" + dir + "/munge.sock",
+	settings := append([]string{
+		"ClusterName=lab", "SlurmctldHost=localhost", "SlurmctldPort=" + setup.Port, "SlurmUser=root", "AuthInfo=socket=" + dir + "/munge.sock",
 		"StateSaveLocation=" + dir, "SlurmdSpoolDir=" + dir + "/spool-%n", "SlurmctldPidFile=" + dir + "/slurmctld.pid", "SlurmdPidFile=" + dir + "/%n.pid",
 		// Nothing here touches cgroups or depends on the machine's size.
 		"ProctrackType=proctrack/linuxproc", "TaskPlugin=task/none", "MpiDefault=none", "SlurmdParameters=config_overrides",
-		"SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU", "SchedulerParameters=batch_sched_delay=0,bf_interval=1,sched_interval=1",
-		"JobRequeue=0", "MessageTimeout=60", "MailProg=/bin/true", "PartitionName=gpu Nodes=ALL Default=YES",
+		"SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU", "MailProg=/bin/true", "PartitionName=gpu Nodes=ALL Default=YES",
+	}, setup.Settings...)
+	for _, node := range slices.Sorted(maps.Keys(setup.Nodes)) {
+		settings = append(settings, fmt.Sprintf("NodeName=%s NodeAddr=127.0.0.1 NodeHostname=localhost Port=%s CPUs=8", node, setup.Nodes[node]))
 	}
-	for _, node := range nodes {
-		settings = append(settings, fmt.Sprintf("NodeName=%s NodeAddr=127.0.0.1 NodeHostname=localhost Port=%s CPUs=8", node, FreePort(t)))
-	}
-	if accounting {
+	if setup.Accounting {
 		settings = append(settings, s.startAccounting(t)...)
 	}
 	s.write(t, "slurm.conf", settings...)
-	s.daemon(t, "slurmctld", "-D")
-	for _, node := range nodes {
-		s.daemon(t, "slurmd", "-D", "-N", node)
-	}
-	Eventually(t, "Slurm's nodes", func() error {
-		if result := s.Run("sinfo", "--noheader", "--Node", "--format=%T"); strings.Count(result.Stdout, "idle\n") != len(nodes) {
-			return errors.New(result.String())
-		}
-		return nil
-	})
-	t.Cleanup(func() { s.Run("scancel", "--full", "--signal=KILL", "--user=root") })
+	s.StartController(t)
 	return s
 }
 
-// startAccounting returns the settings with which the controller uses it.
+// StartController runs slurmctld, with further arguments, and waits until it answers.
+func (s *Slurm) StartController(t testing.TB, args ...string) {
+	t.Helper()
+	s.controller = StartBackground(t, s.command("slurmctld", append([]string{"-D"}, args...)...))
+	Eventually(t, "slurmctld", func() error { return s.Run("sinfo").Err() })
+}
+
+// StopController ends slurmctld.
+func (s *Slurm) StopController(t testing.TB) {
+	t.Helper()
+	Must(t, s.controller.Stop(syscall.SIGTERM))
+}
+
+// AwaitIdle waits until nodes are ready for jobs.
+func (s *Slurm) AwaitIdle(t testing.TB, nodes ...string) {
+	t.Helper()
+	for _, node := range nodes {
+		Eventually(t, "Slurm's node "+node, func() error {
+			return Contains(s.Run("sinfo", "--noheader", "--nodes="+node, "--format=%T").Stdout, "idle\n")
+		})
+	}
+}
+
+// ConfigVia writes a configuration for a slurmd that reaches the controller at another address, and returns its path.
+func (s *Slurm) ConfigVia(t testing.TB, address string) string {
+	t.Helper()
+	config, err := os.ReadFile(s.Config())
+	Must(t, err)
+	s.write(t, "remote.conf", strings.Replace(string(config), "SlurmctldHost=localhost", "SlurmctldHost=localhost("+address+")", 1))
+	return filepath.Join(s.Dir, "remote.conf")
+}
+
+// startAccounting returns the settings with which the controller uses it. As at many sites, ordinary users may ask only about short spans.
 func (s *Slurm) startAccounting(t testing.TB) []string {
 	databasePort, port := FreePort(t), FreePort(t)
 	database := []string{"--no-defaults", "--user=root", "--datadir=" + s.Dir + "/db", "--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"}
@@ -72,7 +128,7 @@ func (s *Slurm) startAccounting(t testing.TB) []string {
 	s.daemon(t, "mariadbd", append(database, "--socket="+s.Dir+"/db.sock", "--bind-address=127.0.0.1", "--port="+databasePort, "--skip-grant-tables")...)
 	awaitPort(t, "MariaDB", databasePort)
 	s.write(t, "slurmdbd.conf", "AuthInfo=socket="+s.Dir+"/munge.sock", "DbdHost=localhost", "DbdPort="+port, "SlurmUser=root", "PidFile="+s.Dir+"/slurmdbd.pid",
-		"StorageType=accounting_storage/mysql", "StorageHost=127.0.0.1", "StoragePort="+databasePort, "StorageUser=root")
+		"StorageType=accounting_storage/mysql", "StorageHost=127.0.0.1", "StoragePort="+databasePort, "StorageUser=root", "MaxQueryTimeRange=06:00:00")
 	s.daemon(t, "slurmdbd", "-D")
 	awaitPort(t, "slurmdbd", port)
 	return []string{

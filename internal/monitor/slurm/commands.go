@@ -30,6 +30,8 @@ var (
 type Commands struct {
 	// Timeout ends a command that takes longer.
 	Timeout time.Duration
+	// Config, if set, takes the place of SLURM_CONF.
+	Config string
 }
 
 // Jobs lists what the controller remembers, which includes jobs that ended in the last minutes.
@@ -109,7 +111,7 @@ func (c Commands) run(ctx context.Context, name string, args ...string) (string,
 	defer cancel()
 	stdout, stderr := &boundedBuffer{limit: maxOutput}, &boundedBuffer{limit: 64 << 10}
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = environment(), stdout, stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = c.environment(), stdout, stderr
 	// Sites wrap these commands in scripts, whose children must end too.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -138,11 +140,14 @@ func (c Commands) run(ctx context.Context, name string, args ...string) (string,
 }
 
 // environment leaves out the variables with which users filter and format these commands' output.
-func environment() []string {
+func (c Commands) environment() []string {
 	kept := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		prefix, _, _ := strings.Cut(entry, "_")
 		return prefix == "SQUEUE" || prefix == "SINFO" || prefix == "SACCT"
 	})
+	if c.Config != "" {
+		kept = append(kept, "SLURM_CONF="+c.Config)
+	}
 	// A bitstring length of 0 keeps Slurm from shortening an array's list of tasks.
 	return append(kept, "SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0")
 }
