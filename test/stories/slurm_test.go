@@ -58,7 +58,7 @@ func (s *stage) startSlurmdPod(changes ...func(*corev1.Pod)) *corev1.Pod {
 	container := &pod.Spec.Containers[0]
 	container.Name, container.Ports = "slurmd", []corev1.ContainerPort{{ContainerPort: int32(port), HostPort: int32(port)}}
 	container.SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
-	for index, path := range []string{s.slurm.Dir, "/usr", "/lib", "/lib64", "/etc/passwd", "/etc/group"} {
+	for index, path := range []string{s.slurm.Dir, "/usr", "/lib", "/lib64", "/etc/alternatives", "/etc/passwd", "/etc/group"} {
 		name := fmt.Sprint("host-", index)
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}})
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path, ReadOnly: index > 0})
@@ -67,6 +67,11 @@ func (s *stage) startSlurmdPod(changes ...func(*corev1.Pod)) *corev1.Pod {
 		change(pod)
 	}
 	pod = s.run(pod)
+	s.Cleanup(func() {
+		if s.Failed() {
+			s.Log(s.Kubectl("logs", "--namespace", pod.Namespace, pod.Name, "--container=slurmd", "--tail=20"))
+		}
+	})
 	s.slurm.AwaitIdle(s, slurmdPod)
 	return pod
 }

@@ -107,8 +107,8 @@ func IsTrouble(change history.Change) bool {
 	case state.TopicPhase:
 		return change.State == string(corev1.PodFailed)
 	case state.TopicWarning:
-		// A kubelet says this whenever it starts.
-		return change.Reason != "InvalidDiskCapacity"
+		// A kubelet says these whenever it starts.
+		return change.Reason != "InvalidDiskCapacity" && change.Reason != "CgroupV1"
 	}
 	return change.State != state.Created && change.State != state.Schedulable
 }
