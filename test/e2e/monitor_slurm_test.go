@@ -145,12 +145,13 @@ func TestWhyNamesEachCauseAsRoot(t *testing.T) {
 
 	lab.slurm.Run("scontrol", "update", "nodename=worker-2", "state=down", "reason=unreachable").OK(t)
 	lab.slurm.Run("scancel", drainedJob).OK(t)
+	lab.awaitWhy(t, "job", drainedJob, why.Cancelled, "was cancelled")
 	lab.Kubectl("delete", "pods", "--all", "--force", "--grace-period=0").OK(t)
 	lab.awaitWhy(t, "node", "worker-1", why.SlurmDrain, "is drained in Slurm")
 	lab.awaitWhy(t, "job", oomJob, why.OOMKilled, "failed because its container main was OOM-killed on worker-1")
 	lab.awaitWhy(t, "job", evictedJob, why.Evicted, "failed because its pod default/tokenize-0 was evicted from worker-1")
-	lab.awaitWhy(t, "job", lostJob, why.NodeLost, "failed because its node worker-2 stopped responding")
-	lab.awaitWhy(t, "job", drainedJob, why.SlurmDrain, "after Slurm began to drain its node worker-1")
+	lab.awaitWhy(t, "job", lostJob, why.NodeLost, "was requeued because its node worker-2 stopped responding")
+	lab.awaitWhy(t, "job", drainedJob, why.Cancelled, "was cancelled")
 	lab.awaitWhy(t, "pod", lostPod.Name, why.NodeLost, "ended because")
 	lab.awaitWhy(t, "pod", evictedPod.Name, why.Evicted, "exceeds the limit")
 	harness.Must(t, harness.Contains(lab.Raftup("why", "job", oomJob).OK(t), "container main exited with code 137 (OOMKilled)"))
@@ -189,6 +190,7 @@ func TestSlurmCommandsReadRealSlurmAsRoot(t *testing.T) {
 	t.Setenv("SQUEUE_USERS", "nobody")
 	const oddName = "a|b;c\n9|9|RUNNING|é \x1b[31m"
 	began := time.Now()
+	lab.Submit(t, "exit 137")
 	failed := lab.Submit(t, "exit 3", "--job-name", oddName, "--nodes=3")
 	wide := lab.Submit(t, "sleep 600", "--job-name", oddName, "--nodes=3")
 	array := lab.Submit(t, "sleep 600", "--array=1-9:2%1")
@@ -216,6 +218,8 @@ func TestSlurmCommandsReadRealSlurmAsRoot(t *testing.T) {
 		jobs, err := commands.EndedJobs(t.Context(), began, time.Now())
 		return errors.Join(err, holds(jobs, failed, hasFailed))
 	})
+	checkRequeuedTask(t, lab, array+"_1")
+	checkLedger(t, lab)
 	lab.Run("scontrol", "update", "nodename=gpu09", "state=drain", "reason=fan | 2").OK(t)
 	listing, err := commands.Nodes(t.Context())
 	harness.Must(t, errors.Join(append(listing.BadLines, err)...))
@@ -224,4 +228,39 @@ func TestSlurmCommandsReadRealSlurmAsRoot(t *testing.T) {
 	if len(listing.Items) != len(nodes) || !reflect.DeepEqual(got, want) || got.ReasonTime.IsZero() {
 		t.Errorf("sinfo gave %d nodes, and %+v", len(listing.Items), got)
 	}
+}
+
+func checkRequeuedTask(t *testing.T, lab *harness.Slurm, task string) {
+	lab.Run("scontrol", "requeue", task).OK(t)
+	harness.Eventually(t, task+" to be pending, apart from the others", func() error {
+		jobs, err := slurm.Commands{Timeout: harness.Patience}.Jobs(t.Context())
+		if err == nil && !slices.ContainsFunc(jobs.Items, func(job *slurm.Job) bool { return job.ID == task && job.State == slurm.Pending && job.Requeues == 1 }) {
+			return errors.New(lab.Run("squeue").String())
+		}
+		return err
+	})
+}
+
+// checkLedger catches up on two days as an ordinary user, whom MaxQueryTimeRange holds to less.
+func checkLedger(t *testing.T, lab *harness.Slurm) {
+	sacct, err := exec.LookPath("sacct")
+	harness.Must(t, err)
+	wrappers := t.TempDir()
+	wrapper := fmt.Sprintf("#!/bin/sh\nexec setpriv --reuid %d --regid %[1]d --clear-groups %s \"$@\"\n", analystID, sacct)
+	harness.Must(t, errors.Join(os.WriteFile(wrappers+"/sacct", []byte(wrapper), 0o755), os.Chmod(lab.Dir, 0o755), os.Chmod(lab.Config(), 0o644)))
+	t.Setenv("PATH", wrappers+":"+os.Getenv("PATH"))
+	commands, stopped := slurm.Commands{Timeout: harness.Patience}, time.Now().Add(-48*time.Hour)
+	if _, err := commands.EndedJobs(t.Context(), stopped, time.Now()); !errors.Is(err, slurm.ErrTooWide) {
+		t.Errorf("two days at once gave %v", err)
+	}
+	ledger := slurm.NewLedger(commands.EndedJobs, stopped)
+	harness.Eventually(t, "the job that exited with 137, and the requeued run", func() error {
+		runs, err := ledger.Read(t.Context())
+		harness.Must(t, errors.Join(append(runs.BadLines, err)...))
+		if !slices.ContainsFunc(runs.Items, func(job *slurm.Job) bool { return job.ExitCode == 137 || job.ExitCode == 137-128 && job.ExitCodeFolded }) ||
+			!slices.ContainsFunc(runs.Items, func(job *slurm.Job) bool { return job.State == slurm.Requeued && !job.Ended.IsZero() }) {
+			return fmt.Errorf("it has got to %s, with %d runs", ledger.Through, len(runs.Items))
+		}
+		return nil
+	})
 }

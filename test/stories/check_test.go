@@ -29,28 +29,33 @@ func checkAnonymous(t *testing.T, text string) {
 }
 
 func checkHistory(t *testing.T, s story, header tape.Header, path string) {
+	cast := casting(header.Workers)
+	askAll(t, s, header, path, func(view *history.View, w want, answer *why.Answer) {
+		t.Logf("%s: %s. %s", answer.Cause, answer.Summary, answer.Next)
+		if w.check(t, cast, answer); w.despite != nil {
+			w.despite.check(t, cast, view, answer)
+		}
+	})
+}
+
+// askAll asks a story's questions at the time of its end.
+func askAll(t *testing.T, s story, header tape.Header, path string, check func(*history.View, want, *why.Answer)) {
 	reader, err := history.OpenReader(t.Context(), path)
 	harness.Must(t, err)
 	defer reader.Close()
 	reader.Now = header.End
-	cast := casting(header.Workers)
 	harness.Must(t, reader.Read(t.Context(), func(view *history.View) {
 		for _, w := range s.want {
-			kind, id, _ := strings.Cut(cast(w.ask), " ")
+			kind, id, _ := strings.Cut(casting(header.Workers)(w.ask), " ")
 			// A trailing @ asks for the earlier job of an id, whose key has a time.
 			if number, isEarlier := strings.CutSuffix(id, "@"); isEarlier {
 				jobs := history.Named[*state.Job](view, number)
 				id = jobs[len(jobs)-1].Object.Ref().Key
 			}
-			answer, err := why.Explain(view, state.Kind(kind), id)
-			if err != nil {
+			if answer, err := why.Explain(view, state.Kind(kind), id); err != nil {
 				t.Error(err)
-				continue
-			}
-			t.Logf("%s: %s. %s", answer.Cause, answer.Summary, answer.Next)
-			w.check(t, cast, answer)
-			if w.despite != nil {
-				w.despite.check(t, cast, view, answer)
+			} else {
+				check(view, w, answer)
 			}
 		}
 	}))

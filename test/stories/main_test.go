@@ -109,6 +109,7 @@ func checkTape(t *testing.T, s story, text string) {
 	history := filepath.Join(t.TempDir(), "history.db")
 	recording.Replay(t, history)
 	checkHistory(t, s, recording.Header, history)
+	checkAsOldHistory(t, s, recording.Header, history)
 }
 
 func TestHalfOfTheStoriesHaveASuspect(t *testing.T) {
