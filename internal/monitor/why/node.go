@@ -117,7 +117,7 @@ func (in *Inquiry) slurmProblems(m Machine) []finding {
 	root, hasRoot := in.slurmdTrouble(m)
 	switch {
 	case hasRoot && problem.cause == SlurmNodeDown:
-		root.predicate = problem.predicate + " because " + root.clause
+		root.level, root.predicate = problem.level, problem.predicate+" because "+root.clause
 		return []finding{root}
 	case hasRoot:
 		root.predicate = "has no slurmd, because " + root.clause
@@ -141,22 +141,6 @@ func outOfService(nodeState slurm.NodeState) Cause {
 		return Maintenance
 	}
 	return SlurmNodeDown
-}
-
-// slurmdTrouble finds why a machine's slurmd, which is a pod, does not run.
-func (in *Inquiry) slurmdTrouble(m Machine) (finding, bool) {
-	if m.Slurmd.Object == nil {
-		return finding{}, false
-	}
-	c, node := in.slurmdCase(m.Slurmd), m.Slurm.Object
-	if c.runs(c.slurmdContainer()) {
-		return finding{}, false
-	}
-	found, explained := c.diagnose()
-	// It did not set down a node that somebody had set down before.
-	asked := node.State == slurm.Down && !isUnasked(node.Reason) && found.time.After(node.ReasonTime)
-	found.level = max(found.level, words.Warning)
-	return found, explained && found.cause != None && found.clause != "" && found.blame.Kind != state.KindNode && !asked
 }
 
 // stillRuns names the jobs that a machine in trouble has, which make that trouble worse.

@@ -2,7 +2,6 @@ package why
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 	"time"
 
@@ -33,26 +32,6 @@ func (in *Inquiry) podCase(record podRecord, noun string) *podCase {
 			return in.view.Changes(record.Object.Ref(), history.Always(), maxEvidence)
 		}),
 	}
-}
-
-// slurmdCase is the case of a pod that is a Slurm node.
-func (in *Inquiry) slurmdCase(record podRecord) *podCase {
-	c := in.podCase(record, record.Object.Ref().String()+", which runs the slurmd of "+record.Object.SlurmNode+",")
-	c.container = func(name string) string { return "container " + name + " of " + c.noun }
-	return c
-}
-
-// slurmdContainer is the one that Slinky and SUNK name so, or else the first.
-func (c *podCase) slurmdContainer() string {
-	main := slices.DeleteFunc(slices.Clone(c.Containers), func(container state.Container) bool { return container.Init })
-	if slices.ContainsFunc(main, func(container state.Container) bool { return container.Name == "slurmd" }) {
-		return "slurmd"
-	}
-	return first(main).Name
-}
-
-func (c *podCase) runs(name string) bool {
-	return !c.record.Gone && slices.ContainsFunc(c.Containers, func(container state.Container) bool { return container.Name == name && !container.Running.IsZero() })
 }
 
 // place says of a finding that it struck this pod.

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"raftup.dev/raftup/internal/monitor/slurm"
-	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/words"
 )
 
@@ -36,30 +35,20 @@ func (c *runCase) machines() []Machine {
 	return c.suspects
 }
 
-// slurmdEnds lists the ends of slurmd's container, which take all that it runs with them.
 func (c *runCase) slurmdEnds() (ends []finding) {
 	for _, m := range c.machines() {
-		if m.Slurmd.Object == nil {
-			continue
-		}
-		pod := c.in.slurmdCase(m.Slurmd)
-		for _, change := range pod.changes() {
-			if change.State == state.Exited && change.Part == pod.slurmdContainer() && !pod.wasStopped(change) && !isLostTrack(change) {
-				ends = append(ends, pod.place(pod.failure(change)))
-			}
-		}
-		if pod.life().Until.IsZero() {
-			continue
-		}
-		if found, explained := pod.diagnose(); explained && found.clause != "" && (found.cause != ContainerFailed && found.cause != OOMKilled) {
-			found.level = words.Bad
-			ends = append(ends, found)
+		if m.Slurmd.Object != nil {
+			ends = append(ends, c.in.slurmdCase(m.Slurmd).slurmdEnds()...)
 		}
 	}
 	return ends
 }
 
 func (c *runCase) nodeOutages() (outages []finding) {
+	// A node that has reported its script's end was not lost.
+	if c.State == slurm.Failed && len(c.Nodes) == 1 {
+		return nil
+	}
 	machines := c.machines()
 	// If Slurm found the node failed by itself, Kubernetes may have noticed later, or have had it back already.
 	unasked := len(c.downed) > 0 && c.downed[0].unasked || len(c.downed) == 0 && c.State == slurm.NodeFail

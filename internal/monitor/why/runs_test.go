@@ -128,3 +128,15 @@ func TestAVolumeOnANetworkMayOutliveItsNode(t *testing.T) {
 	story.See(100, fixture.Node("1", "Unknown", 100), &state.Volume{UID: "v", Namespace: "ml", Name: "data", Phase: "Bound", Node: "worker-1", Provisioner: "ebs.csi.aws.com"})
 	expect(t, story, "volume data", NodeLost, "volume ml/data is unreachable if its data is on one node only, because its node worker-1 stopped responding")
 }
+
+func TestANodeThatStaysDownAfterItsPodIsBack(t *testing.T) {
+	story := fixture.New(t)
+	killed, again := fixture.FailedPod("a", 100, 137, "OOMKilled"), fixture.Pod("b")
+	killed.JobID, killed.SlurmNode, again.JobID, again.SlurmNode, again.Created = "", "gpu9", "", "gpu9", fixture.At(600)
+	down := fixture.SlurmNode("9", slurm.Down, 500)
+	down.Reason = "Not responding"
+	story.See(100, fixture.Node("1", "True", 9), killed)
+	story.Delete(590, killed)
+	story.See(600, down, again)
+	expect(t, story, "node gpu9", OOMKilled, "node gpu9 is down in Slurm (Not responding) because container main of pod ml/a, which runs the slurmd of gpu9, was OOM-killed on worker-1")
+}

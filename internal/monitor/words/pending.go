@@ -57,7 +57,7 @@ func PendingReason(reason string) Wait {
 		return forNodes("waits for nodes that have the features it asked for", forecast)
 	case "ReqNodeNotAvail", "NodeDown", "Nodes required for job are DOWN":
 		if strings.Contains(reason, "maintenance") {
-			return passes("waits, because it could not finish before its nodes' maintenance begins", "A shorter --time may fit. `scontrol show reservation` has the dates.")
+			return forNodes("waits, because it could not finish before its nodes' maintenance begins", "A shorter --time may fit. `scontrol show reservation` has the dates.")
 		}
 		return forNodes("waits for nodes that are down, drained or reserved", nodes)
 	case "BeginTime":
