@@ -1,7 +1,11 @@
 package stories
 
 import (
+	"os"
+	"path/filepath"
+
 	"raftup.dev/raftup/internal/monitor/why"
+	"raftup.dev/raftup/test/harness"
 )
 
 // endsOnDrainingNode is a job that ends by itself just after its node was told to drain.
@@ -124,6 +128,10 @@ func jobStories() []story {
 				s.release(s.start(onRelease("exit 3")), "FAILED")
 				s.awaitLook()
 				s.slurm.StopController(s)
+				// Even a clean start keeps the last id, unless its record is gone.
+				for _, file := range []string{"job_state", "job_state.old"} {
+					harness.Must(s, os.RemoveAll(filepath.Join(s.slurm.Dir, file)))
+				}
 				s.slurm.StartController(s, "-c")
 				s.slurm.AwaitIdle(s, s.b)
 				s.start(forever, "--nodelist="+s.b)

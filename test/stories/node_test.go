@@ -114,8 +114,6 @@ func nodeStories() []story {
 		play: func(s *stage) {
 			pod := s.run(s.pod("a", harness.Idle))
 			s.report(xid)
-			// A node that has only just joined is not ready for reasons of its own.
-			time.Sleep(10 * time.Second)
 			harness.Kill(s, s.Folder.Sandbox(s.a))
 			s.Raftup("node", "start", s.a).OK(s)
 			s.AwaitPod(s, pod, harness.Ended)
@@ -155,7 +153,7 @@ func nodeStories() []story {
 		},
 		want: []want{
 			{ask: "pod big", cause: why.Evicted, says: "low on resource: memory"},
-			{ask: "pod small", cause: why.ContainerFailed, says: "code 6", despite: &suspect{of: "node $A", change: "MemoryPressure=True", word: "memory", apart: true}},
+			{ask: "pod small", cause: why.ContainerFailed, says: "code 6", despite: &suspect{of: "node $A", change: "MemoryPressure=True", word: "pressure", apart: true}},
 			{ask: "node $A", cause: why.NodeCondition, says: "is low on memory"},
 		},
 	}, {
@@ -169,19 +167,19 @@ func nodeStories() []story {
 			{ask: "job 1", cause: why.Maintenance, blame: "node $A", says: "maintenance"},
 		},
 	}, {
-		// No slurmd is started, so the node never comes up.
-		name: "powering-up", layout: sunk, settings: []string{"SuspendProgram=/bin/true", "ResumeProgram=/bin/true", "SuspendTime=600", "SuspendTimeout=1", "ResumeTimeout=600"},
+		// Its slurmd is not restarted, so the node never counts as up.
+		name: "powering-up", layout: onNodes, settings: []string{"SuspendProgram=/bin/true", "ResumeProgram=/bin/true", "SuspendTime=600", "SuspendTimeout=1", "ResumeTimeout=600"},
 		play: func(s *stage) {
-			s.setNode(slurmdPod, "POWER_DOWN_FORCE", "saves power")
+			s.setNode(s.a, "POWER_DOWN", "saves power")
 			harness.Eventually(s, "the node to power down", func() error {
-				return harness.Contains(s.slurm.Run("scontrol", "show", "node", slurmdPod).Stdout, "POWERED_DOWN")
+				return harness.Contains(s.slurm.Run("scontrol", "show", "node", s.a).Stdout, "POWERED_DOWN")
 			})
-			s.await(s.slurm.Submit(s, forever), "CONFIGURING")
+			s.await(s.slurm.Submit(s, forever, "--nodelist="+s.a), "CONFIGURING")
 			harness.Eventually(s, "the node to power up", func() error {
-				return harness.Contains(s.slurm.Run("scontrol", "show", "node", slurmdPod).Stdout, "POWERING_UP")
+				return harness.Contains(s.slurm.Run("scontrol", "show", "node", s.a).Stdout, "POWERING_UP")
 			})
 		},
-		want: []want{{ask: "node gpu-0", cause: why.None, says: "is powering up"}, {ask: "job 1", cause: why.None, says: "waits for them to boot"}},
+		want: []want{{ask: "node $A", cause: why.None, says: "is powering up"}, {ask: "job 1", cause: why.None, says: "waits for them to boot"}},
 	}, {
 		name: "controller-stops", layout: onNodes,
 		play: func(s *stage) {

@@ -31,9 +31,12 @@ func (c *podCase) lastExit(container state.Container) (history.Change, bool) {
 	}}, true
 }
 
+// goneAtRestart is the reason that containerd gives to a container which it finds dead as it starts.
+const goneAtRestart = "Unknown"
+
 // isLostTrack recognises an exit that the runtime or the kubelet made up for a container that it no longer found.
 func isLostTrack(exit history.Change) bool {
-	return exit.Reason == "Unknown" || exit.Reason == "ContainerStatusUnknown"
+	return exit.Reason == goneAtRestart || exit.Reason == "ContainerStatusUnknown"
 }
 
 func isOwnLimit(eviction string) bool {
@@ -59,9 +62,12 @@ func (c *podCase) failure(exit history.Change) finding {
 		} else {
 			found.clause += c.in.afterPressure(c.Node, exit.Time, corev1.NodeMemoryPressure)
 		}
+	case exit.Reason == goneAtRestart:
+		found.cause, found.blame, found.next = NodeRestarted, nodeRef(c.Node), "Look for the reason in the logs of the node's last boot."
+		found.clause = "its node " + c.Node + " restarted, or at least that node's runtime did, and " + container + " did not outlive that"
 	case isLostTrack(exit):
-		found.cause, found.next = Unknown, "Look for a restart in the node's own logs."
-		found.clause = container + " vanished from " + c.Node + ", as it would if the node restarted, and the history does not show why"
+		found.cause, found.next = Unknown, "Read the kubelet's log on "+c.Node+"."
+		found.clause = container + " vanished from " + c.Node + ", and the history does not show why"
 	case exit.Reason == "StartError" || exit.Reason == "ContainerCannotRun":
 		meaning := words.Waiting(exit.Reason)
 		found.cause, found.clause, found.next = CannotStart, container+" "+meaning.Text+quoted(exit.Message), meaning.Next

@@ -113,7 +113,7 @@ func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MS
 
 // quoted sets off a message from the cluster, if there is one.
 func quoted(message string) string {
-	if message = strings.TrimRight(strings.Join(strings.Fields(message), " "), ". "); message == "" {
+	if message = strings.TrimRight(strings.Join(strings.Fields(message), " "), ".: "); message == "" {
 		return ""
 	}
 	return " (" + message + ")"

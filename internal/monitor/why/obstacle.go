@@ -85,8 +85,8 @@ func (c *podCase) refusedClaim() (finding, bool) {
 func (c *podCase) waitingContainer() (finding, bool) {
 	for _, container := range c.Containers {
 		waiting := state.Fact{Reason: container.WaitingReason, Message: container.WaitingMessage, Time: c.Created}
-		// The kubelet makes up an exit for a container that is deleted while it waits.
-		if waiting.Reason == "" && !c.Terminating.IsZero() && container.Exit != nil && container.Exit.Started.IsZero() && container.LastExit == nil {
+		// The kubelet drops the reason once the pod is deleted.
+		if !c.Terminating.IsZero() && !hasRun(container) {
 			waiting = c.lastWait(container.Name)
 		}
 		meaning := words.Waiting(waiting.Reason)
@@ -114,18 +114,21 @@ func (c *podCase) waitingContainer() (finding, bool) {
 
 func (c *podCase) lastWait(container string) (last state.Fact) {
 	for _, change := range c.changes() {
-		if change.State == state.Waiting && change.Part == container {
+		if change.State == state.Waiting && change.Part == container && words.Waiting(change.Reason).Level.Trouble() {
 			last = change.Fact
 		}
 	}
 	return last
 }
 
+// hasRun is not misled by the exit that the kubelet makes up for a container which never started.
+func hasRun(container state.Container) bool {
+	return !container.Running.IsZero() || container.LastExit != nil || container.Exit != nil && !container.Exit.Started.IsZero()
+}
+
 // unprepared covers the warnings of a pod that has a node, but no container yet.
 func (c *podCase) unprepared() (finding, bool) {
-	if slices.ContainsFunc(c.Containers, func(container state.Container) bool {
-		return !container.Running.IsZero() || container.LastExit != nil || container.Exit != nil && !container.Exit.Started.IsZero()
-	}) {
+	if slices.ContainsFunc(c.Containers, hasRun) {
 		return finding{}, false
 	}
 	if found, refused := c.refusedClaim(); refused {

@@ -78,7 +78,7 @@ func (c *podCase) outcome(found finding) string {
 		}
 	case c.record.Gone || !c.Terminating.IsZero() || c.isOver():
 		return "ended"
-	case found.blame.Kind == state.KindNode && c.Node != "":
+	case found.blame.Kind == state.KindNode && found.lasts && c.Node != "":
 		return "is out of reach"
 	case c.Phase != corev1.PodRunning:
 	case found.lasts:

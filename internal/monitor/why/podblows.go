@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"raftup.dev/raftup/internal/monitor/history"
 	"raftup.dev/raftup/internal/monitor/state"
 	"raftup.dev/raftup/internal/monitor/words"
 )
@@ -19,23 +18,6 @@ func (c *podCase) nodeOutages() []finding {
 		// A kubelet that is not ready still runs its pods, until they are evicted for that.
 		return outage.cause == NodeNotReady && !life.Until.IsZero() && c.disrupted().Reason != deletionByTaint
 	})
-}
-
-// nodeRestarts explains containers that were gone when the runtime next looked.
-func (c *podCase) nodeRestarts() (restarts []finding) {
-	if !c.isOver() || !slices.ContainsFunc(c.Containers, func(container state.Container) bool {
-		exit, ended := c.lastExit(container)
-		return ended && isLostTrack(exit) && !c.wasStopped(exit)
-	}) {
-		return nil
-	}
-	end := c.life().Until
-	for _, warning := range c.in.view.ChangesOn(nodeRef(c.Node), state.TopicWarning, "", history.Span{Since: end.Add(-lag), Until: end.Add(lag)}, maxEvidence) {
-		if warning.Reason == "Rebooted" {
-			restarts = append(restarts, finding{cause: NodeRestarted, level: words.Bad, clause: "its node " + c.Node + " restarted", blame: nodeRef(c.Node), time: warning.Time, late: lag})
-		}
-	}
-	return restarts
 }
 
 func (c *podCase) nodeDeletion() []finding {

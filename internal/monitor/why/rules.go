@@ -37,11 +37,11 @@ func rules() []rule {
 		// What it ran on, from the root upwards.
 		{outside, nil, (*runCase).slurmdEnds},
 		{outside, (*podCase).nodeOutages, (*runCase).nodeOutages},
-		{outside, (*podCase).nodeRestarts, nil},
 		{outside, nil, (*runCase).nodesSetDown},
 		{outside, (*podCase).nodeDeletion, (*runCase).nodeDeletions},
 		// What Kubernetes did to it.
 		{outside, (*podCase).disruption, nil},
+		// What it says of itself while it is not over, or where its end told nothing.
 		{own, (*podCase).containerTrouble, nil},
 		{own, (*podCase).obstacle, nil},
 		// That it was told to stop, though the history does not show by whom.

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -81,6 +82,7 @@ func (c *runCase) nodesSetDown() (found []finding) {
 		}
 		if down.cause != "" {
 			down.blame, down.node = m.Ref, m.Ref.Name
+			down.next = cmp.Or(down.next, "`raftup why node "+m.Ref.Name+"` shows how the node is now.")
 			found = append(found, down)
 		}
 	}

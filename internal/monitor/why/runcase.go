@@ -93,7 +93,7 @@ func (c *runCase) podFailures() (failures []finding) {
 		case found.lasts && found.blame.Kind != state.KindNode && c.State != slurm.Failed:
 			// A pod that cannot start ends no job.
 		case found.time.Equal(end) && (found.cause == Deleted || found.cause == Evicted) && !pod.Finished().Equal(end):
-		case !pod.isOver() && !found.lasts && found.blame == pod.Ref() && pod.life().Until.IsZero() && end.Sub(found.time) > lead:
+		case !pod.isOver() && !found.lasts && pod.life().Until.IsZero() && end.Sub(found.time) > lead:
 			// It was restarted, and the job went on.
 		default:
 			failures = append(failures, found)

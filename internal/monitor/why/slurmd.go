@@ -28,7 +28,7 @@ func (c *podCase) slurmdContainer() state.Container {
 func (c *podCase) slurmdEnds() (ends []finding) {
 	name := c.slurmdContainer().Name
 	for _, change := range c.changes() {
-		if change.State == state.Exited && change.Part == name && !c.wasStopped(change) && !isLostTrack(change) && c.Reason == "" {
+		if change.State == state.Exited && change.Part == name && !c.wasStopped(change) && !change.Noticed && c.Reason == "" {
 			ends = append(ends, c.place(c.failure(change)))
 		}
 	}

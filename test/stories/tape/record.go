@@ -166,7 +166,7 @@ func (r *Recorder) EndedJobs(ctx context.Context, since, until time.Time) (slurm
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for _, run := range listing.Items {
-		r.see(r.looked, accounted, "run", fmt.Sprint(run.RawID, "@", run.Submitted.Unix()), &state.Job{Job: run})
+		r.see(r.looked, accounted, runKind, fmt.Sprint(run.RawID, "@", run.Submitted.Unix()), &state.Job{Job: run})
 	}
 	return listing, err
 }

@@ -132,9 +132,16 @@ func (p *player) Nodes(context.Context) (slurm.Listing[*slurm.Node], error) {
 	return listing[slurm.Node](p, state.KindSlurmNode), nil
 }
 
-func (p *player) EndedJobs(context.Context, time.Time, time.Time) (slurm.Listing[*slurm.Job], error) {
+// EndedJobs knows a run from its end on, since a replay may ask at other moments than the tape's monitor did.
+func (p *player) EndedJobs(_ context.Context, since, until time.Time) (slurm.Listing[*slurm.Job], error) {
 	if !p.Accounting {
 		return slurm.Listing[*slurm.Job]{}, slurm.ErrNoAccounting
 	}
-	return listing[slurm.Job](p, "run"), nil
+	whole := &player{Tape: p.Tape, test: p.test}
+	for whole.next < len(p.lines) {
+		whole.step()
+	}
+	runs := listing[slurm.Job](whole, runKind)
+	runs.Items = slices.DeleteFunc(runs.Items, func(run *slurm.Job) bool { return run.Ended.Before(since) || run.Ended.After(until) })
+	return runs, nil
 }

@@ -44,6 +44,9 @@ const (
 	fails verb = "fails"
 )
 
+// runKind keeps what sacct gave apart from what squeue did.
+const runKind state.Kind = "run"
+
 type line struct {
 	seconds   float64
 	verb      verb

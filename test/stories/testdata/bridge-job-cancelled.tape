@@ -1,0 +1,21 @@
+{"version":1,"began":"2026-12-31T21:57:02.144Z","seconds":52,"workers":["worker-1","worker-2"],"slurm":true}
+0.10 seen slurm-node worker-1 {"name":"worker-1","state":"idle","flags":["idle"],"partitions":["gpu"]}
+0.10 seen slurm-node worker-2 {"name":"worker-2","state":"idle","flags":["idle"],"partitions":["gpu"]}
+0.20 synced volume
+0.20 seen node worker-1 {"name":"worker-1","slurmName":"worker-1","created":"2026-12-31T21:56:30Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T21:56:30Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T21:56:30Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T21:56:30Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T21:56:30Z"}]}
+0.20 seen node worker-2 {"name":"worker-2","slurmName":"worker-2","created":"2026-12-31T21:56:29Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T21:56:29Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T21:56:29Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T21:56:29Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T21:56:30Z"}]}
+0.20 synced node
+0.20 seen event CgroupV1/6aed4f74 {"uid":"6aed4f74-bb04-48a1-bbc2-4e2b7f53642d","about":{"kind":"node","key":"worker-1","name":"worker-1"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T21:56:29Z"}
+0.20 seen event CgroupV1/2dc9ddeb {"uid":"2dc9ddeb-a372-492b-8cd1-b28aeb109cfe","about":{"kind":"node","key":"worker-2","name":"worker-2"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T21:56:29Z"}
+0.20 synced event
+0.23 synced pod
+10.10 seen job 1 {"rawID":"1","id":"1","name":"wrap","state":"RUNNING","user":"root","partition":"gpu","nodes":["worker-1"],"requiredNodes":["worker-1"],"submitted":"2026-12-31T21:57:03Z","started":"2026-12-31T21:57:04Z"}
+10.10 seen slurm-node worker-1 {"flags":["mixed"],"state":"mixed"}
+10.43 seen pod a/144cc7fa {"uid":"144cc7fa-37a1-4131-90fb-4aa110948c7d","namespace":"bridge-job-cancelled","name":"a","node":"worker-1","jobID":"1","phase":"Pending","created":"2026-12-31T21:57:12Z"}
+10.57 seen pod a/144cc7fa {"conditions":[{"message":"containers with unready status: [main]","reason":"ContainersNotReady","since":"2026-12-31T21:57:12Z","status":"False","type":"Ready"},{"since":"2026-12-31T21:57:12Z","status":"True","type":"PodScheduled"}],"containers":[{"name":"main","waitingReason":"ContainerCreating"}]}
+21.82 seen pod a/144cc7fa {"conditions":[{"since":"2026-12-31T21:57:23Z","status":"True","type":"Ready"},{"since":"2026-12-31T21:57:12Z","status":"True","type":"PodScheduled"}],"containers":[{"name":"main","running":"2026-12-31T21:57:23Z"}],"phase":"Running"}
+27.43 seen pod a/144cc7fa {"terminating":"2026-12-31T21:57:29Z"}
+30.10 seen job 1 {"ended":"2026-12-31T21:57:24Z","exitCode":143,"state":"CANCELLED"}
+30.10 seen slurm-node worker-1 {"flags":["idle"],"state":"idle"}
+39.51 seen pod a/144cc7fa {"conditions":[{"reason":"PodFailed","since":"2026-12-31T21:57:41Z","status":"False","type":"Ready"},{"since":"2026-12-31T21:57:12Z","status":"True","type":"PodScheduled"}],"containers":[{"exit":{"code":143,"finished":"2026-12-31T21:57:31Z","reason":"Error","started":"2026-12-31T21:57:23Z"},"name":"main"}],"phase":"Failed"}
+41.70 gone pod a/144cc7fa Deleted

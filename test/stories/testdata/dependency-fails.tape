@@ -1,0 +1,17 @@
+{"version":1,"began":"2026-12-31T21:57:28.132Z","seconds":21,"workers":["worker-1","worker-2"],"slurm":true}
+0.07 seen slurm-node worker-1 {"name":"worker-1","state":"idle","flags":["idle"],"partitions":["gpu"]}
+0.07 seen slurm-node worker-2 {"name":"worker-2","state":"idle","flags":["idle"],"partitions":["gpu"]}
+0.13 synced volume
+0.16 synced pod
+0.16 seen node worker-1 {"name":"worker-1","slurmName":"worker-1","created":"2026-12-31T21:56:30Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T21:56:30Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T21:56:30Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T21:56:30Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T21:56:30Z"}]}
+0.16 seen node worker-2 {"name":"worker-2","slurmName":"worker-2","created":"2026-12-31T21:56:29Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T21:56:29Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T21:56:29Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T21:56:29Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T21:56:30Z"}]}
+0.16 synced node
+0.22 seen event CgroupV1/6aed4f74 {"uid":"6aed4f74-bb04-48a1-bbc2-4e2b7f53642d","about":{"kind":"node","key":"worker-1","name":"worker-1"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T21:56:29Z"}
+0.22 seen event CgroupV1/2dc9ddeb {"uid":"2dc9ddeb-a372-492b-8cd1-b28aeb109cfe","about":{"kind":"node","key":"worker-2","name":"worker-2"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T21:56:29Z"}
+0.22 synced event
+10.07 seen job 1 {"rawID":"1","id":"1","name":"wrap","state":"RUNNING","user":"root","partition":"gpu","nodes":["worker-1"],"requiredNodes":["worker-1"],"submitted":"2026-12-31T21:57:29Z","started":"2026-12-31T21:57:31Z"}
+10.07 seen slurm-node worker-1 {"flags":["mixed"],"state":"mixed"}
+20.07 seen job 1 {"ended":"2026-12-31T21:57:39Z","exitCode":1,"reason":"NonZeroExitCode","state":"FAILED"}
+20.07 seen job 2 {"rawID":"2","id":"2","name":"wrap","state":"PENDING","reason":"DependencyNeverSatisfied","user":"root","partition":"gpu","requiredNodes":["worker-2"],"submitted":"2026-12-31T21:57:38Z","dependency":"afterok:1(failed)"}
+20.07 seen slurm-node worker-1 {"flags":["idle"],"state":"idle"}
+20.07 seen slurm-node worker-2 {"flags":["idle","drain"],"reason":"new firmware","reasonTime":"2026-12-31T21:57:38Z","reasonUser":"root","state":"drained"}

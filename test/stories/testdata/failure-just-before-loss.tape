@@ -1,0 +1,24 @@
+{"version":1,"began":"2026-12-31T21:58:13.902Z","seconds":71,"workers":["worker-7"],"slurm":true}
+0.02 seen slurm-node worker-7 {"name":"worker-7","state":"idle","flags":["idle"],"partitions":["gpu"]}
+0.05 synced volume
+0.05 seen node worker-7 {"name":"worker-7","slurmName":"worker-7","created":"2026-12-31T21:56:29Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T21:56:29Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T21:56:29Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T21:56:29Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T21:56:31Z"}]}
+0.05 synced node
+0.06 synced pod
+0.06 seen event CgroupV1/8f109cce {"uid":"8f109cce-3e86-4723-a855-3a7e0cf8ba26","about":{"kind":"node","key":"worker-7","name":"worker-7"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T21:56:29Z"}
+0.06 synced event
+0.39 seen pod done/427e4d57 {"uid":"427e4d57-0df1-4e8b-bbcd-aa673f8fd6ba","namespace":"failure-just-before-loss","name":"done","node":"worker-7","phase":"Pending","created":"2026-12-31T21:58:14Z"}
+0.43 seen pod done/427e4d57 {"conditions":[{"message":"containers with unready status: [main]","reason":"ContainersNotReady","since":"2026-12-31T21:58:14Z","status":"False","type":"Ready"},{"since":"2026-12-31T21:58:14Z","status":"True","type":"PodScheduled"}],"containers":[{"name":"main","waitingReason":"ContainerCreating"}]}
+2.25 seen pod done/427e4d57 {"conditions":[{"since":"2026-12-31T21:58:16Z","status":"True","type":"Ready"},{"since":"2026-12-31T21:58:14Z","status":"True","type":"PodScheduled"}],"containers":[{"name":"main","running":"2026-12-31T21:58:16Z"}],"phase":"Running"}
+3.04 seen pod done/427e4d57 {"conditions":[{"reason":"PodCompleted","since":"2026-12-31T21:58:16Z","status":"False","type":"Ready"},{"since":"2026-12-31T21:58:14Z","status":"True","type":"PodScheduled"}],"containers":[{"exit":{"code":0,"finished":"2026-12-31T21:58:16Z","reason":"Completed","started":"2026-12-31T21:58:16Z"},"name":"main"}]}
+4.67 seen pod done/427e4d57 {"phase":"Succeeded"}
+4.75 seen pod deleted/19b29dd5 {"uid":"19b29dd5-6083-4e83-9eee-9a4b39387654","namespace":"failure-just-before-loss","name":"deleted","node":"worker-7","phase":"Pending","created":"2026-12-31T21:58:18Z"}
+4.88 seen pod deleted/19b29dd5 {"conditions":[{"message":"containers with unready status: [main]","reason":"ContainersNotReady","since":"2026-12-31T21:58:18Z","status":"False","type":"Ready"},{"since":"2026-12-31T21:58:18Z","status":"True","type":"PodScheduled"}],"containers":[{"name":"main","waitingReason":"ContainerCreating"}]}
+7.22 seen pod deleted/19b29dd5 {"conditions":[{"since":"2026-12-31T21:58:21Z","status":"True","type":"Ready"},{"since":"2026-12-31T21:58:18Z","status":"True","type":"PodScheduled"}],"containers":[{"name":"main","running":"2026-12-31T21:58:21Z"}],"phase":"Running"}
+10.02 seen job 1 {"rawID":"1","id":"1","name":"wrap","state":"RUNNING","user":"root","partition":"gpu","nodes":["worker-7"],"requiredNodes":["worker-7"],"submitted":"2026-12-31T21:58:21Z","started":"2026-12-31T21:58:21Z"}
+10.02 seen slurm-node worker-7 {"flags":["mixed"],"state":"mixed"}
+10.61 seen pod deleted/19b29dd5 {"terminating":"2026-12-31T21:58:24Z"}
+10.96 seen pod deleted/19b29dd5 {"conditions":[{"reason":"PodFailed","since":"2026-12-31T21:58:24Z","status":"False","type":"Ready"},{"since":"2026-12-31T21:58:18Z","status":"True","type":"PodScheduled"}],"containers":[{"exit":{"code":143,"finished":"2026-12-31T21:58:24Z","reason":"Error","started":"2026-12-31T21:58:21Z"},"name":"main"}],"phase":"Failed"}
+11.16 gone pod deleted/19b29dd5 Deleted
+20.02 seen job 1 {"ended":"2026-12-31T21:58:25Z","exitCode":3,"reason":"NonZeroExitCode","state":"FAILED"}
+20.02 seen slurm-node worker-7 {"flags":["idle"],"state":"idle"}
+60.94 seen node worker-7 {"conditions":[{"message":"Kubelet stopped posting node status.","reason":"NodeStatusUnknown","since":"2026-12-31T21:59:14Z","status":"Unknown","type":"MemoryPressure"},{"message":"Kubelet stopped posting node status.","reason":"NodeStatusUnknown","since":"2026-12-31T21:59:14Z","status":"Unknown","type":"DiskPressure"},{"message":"Kubelet stopped posting node status.","reason":"NodeStatusUnknown","since":"2026-12-31T21:59:14Z","status":"Unknown","type":"PIDPressure"},{"message":"Kubelet stopped posting node status.","reason":"NodeStatusUnknown","since":"2026-12-31T21:59:14Z","status":"Unknown","type":"Ready"}]}

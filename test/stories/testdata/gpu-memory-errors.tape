@@ -1,0 +1,13 @@
+{"version":1,"began":"2026-12-31T21:58:08.692Z","seconds":21,"workers":["worker-13"],"slurm":true}
+0.02 seen slurm-node worker-13 {"name":"worker-13","state":"idle","flags":["idle"],"partitions":["gpu"]}
+0.05 synced pod
+0.05 synced volume
+0.05 seen node worker-13 {"name":"worker-13","slurmName":"worker-13","created":"2026-12-31T21:56:31Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T21:56:31Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T21:56:31Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T21:56:31Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T21:56:31Z"}]}
+0.05 synced node
+0.08 seen event CgroupV1/79f1cc8a {"uid":"79f1cc8a-b0cf-407e-b8f2-2e4f1680565c","about":{"kind":"node","key":"worker-13","name":"worker-13"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T21:56:31Z"}
+0.08 synced event
+10.02 seen job 1 {"rawID":"1","id":"1","name":"wrap","state":"RUNNING","user":"root","partition":"gpu","nodes":["worker-13"],"requiredNodes":["worker-13"],"submitted":"2026-12-31T21:58:09Z","started":"2026-12-31T21:58:10Z"}
+10.02 seen slurm-node worker-13 {"flags":["mixed"],"state":"mixed"}
+10.13 seen node worker-13 {"conditions":[{"reason":"CheckFailed","since":"2026-12-31T21:58:18Z","status":"True","type":"GcmSmiEccProblem"},{"message":"kubelet has sufficient memory available","reason":"KubeletHasSufficientMemory","since":"2026-12-31T21:56:31Z","status":"False","type":"MemoryPressure"},{"message":"kubelet has no disk pressure","reason":"KubeletHasNoDiskPressure","since":"2026-12-31T21:56:31Z","status":"False","type":"DiskPressure"},{"message":"kubelet has sufficient PID available","reason":"KubeletHasSufficientPID","since":"2026-12-31T21:56:31Z","status":"False","type":"PIDPressure"},{"message":"kubelet is posting ready status","reason":"KubeletReady","since":"2026-12-31T21:56:31Z","status":"True","type":"Ready"}]}
+20.02 seen job 1 {"ended":"2026-12-31T21:58:19Z","exitCode":4,"reason":"NonZeroExitCode","state":"FAILED"}
+20.02 seen slurm-node worker-13 {"flags":["idle","drain"],"reason":"new firmware","reasonTime":"2026-12-31T21:58:18Z","reasonUser":"root","state":"drained"}

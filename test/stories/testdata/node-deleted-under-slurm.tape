@@ -1,0 +1,18 @@
+{"version":1,"began":"2026-12-31T21:58:12.737Z","seconds":71,"workers":["worker-10"],"slurm":true}
+0.01 seen slurm-node worker-10 {"name":"worker-10","state":"idle","flags":["idle"],"partitions":["gpu"]}
+0.03 seen node worker-10 {"name":"worker-10","slurmName":"worker-10","created":"2026-12-31T21:56:31Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T21:56:31Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T21:56:31Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T21:56:31Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T21:56:31Z"}]}
+0.03 synced node
+0.04 seen event CgroupV1/49161674 {"uid":"49161674-0067-4003-8ec5-170e0ed3e412","about":{"kind":"node","key":"worker-10","name":"worker-10"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T21:56:30Z"}
+0.04 synced event
+0.04 synced volume
+0.04 synced pod
+0.42 seen pod a/498cbcac {"uid":"498cbcac-e631-4480-b082-e2694dbb6181","namespace":"node-deleted-under-slurm","name":"a","node":"worker-10","phase":"Pending","created":"2026-12-31T21:58:13Z"}
+0.49 seen pod a/498cbcac {"conditions":[{"message":"containers with unready status: [main]","reason":"ContainersNotReady","since":"2026-12-31T21:58:13Z","status":"False","type":"Ready"},{"since":"2026-12-31T21:58:13Z","status":"True","type":"PodScheduled"}],"containers":[{"name":"main","waitingReason":"ContainerCreating"}]}
+2.06 seen pod a/498cbcac {"conditions":[{"since":"2026-12-31T21:58:14Z","status":"True","type":"Ready"},{"since":"2026-12-31T21:58:13Z","status":"True","type":"PodScheduled"}],"containers":[{"name":"main","running":"2026-12-31T21:58:14Z"}],"phase":"Running"}
+10.01 seen job 1 {"rawID":"1","id":"1","name":"wrap","state":"RUNNING","user":"root","partition":"gpu","nodes":["worker-10"],"requiredNodes":["worker-10"],"submitted":"2026-12-31T21:58:14Z","started":"2026-12-31T21:58:17Z"}
+10.01 seen slurm-node worker-10 {"flags":["mixed"],"state":"mixed"}
+10.30 seen node worker-10 {"conditions":[{"reason":"CheckFailed","since":"2026-12-31T21:58:23Z","status":"True","type":"GcmXidErrorsProblem"},{"message":"kubelet has sufficient memory available","reason":"KubeletHasSufficientMemory","since":"2026-12-31T21:56:31Z","status":"False","type":"MemoryPressure"},{"message":"kubelet has no disk pressure","reason":"KubeletHasNoDiskPressure","since":"2026-12-31T21:56:31Z","status":"False","type":"DiskPressure"},{"message":"kubelet has sufficient PID available","reason":"KubeletHasSufficientPID","since":"2026-12-31T21:56:31Z","status":"False","type":"PIDPressure"},{"message":"kubelet is posting ready status","reason":"KubeletReady","since":"2026-12-31T21:56:31Z","status":"True","type":"Ready"}]}
+10.58 gone node worker-10 Deleted
+61.59 seen pod a/498cbcac {"conditions":[{"since":"2026-12-31T21:58:14Z","status":"True","type":"Ready"},{"since":"2026-12-31T21:58:13Z","status":"True","type":"PodScheduled"},{"message":"PodGC: node no longer exists","reason":"DeletionByPodGC","since":"2026-12-31T21:59:14Z","status":"True","type":"DisruptionTarget"}],"phase":"Failed"}
+61.60 seen pod a/498cbcac {"terminating":"2026-12-31T21:59:14Z"}
+61.60 gone pod a/498cbcac Deleted
