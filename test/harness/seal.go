@@ -68,7 +68,7 @@ func Checkout() string { return os.Getenv(checkoutVariable) }
 // Root is the repository's root, at a path that the accounts can reach.
 func Root() string {
 	dir, _ := os.Getwd()
-	for ; dir != "/"; dir = filepath.Dir(dir) {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			break
 		}

@@ -52,7 +52,8 @@ func (in *Inquiry) judge(record jobRecord, pods []podRecord) (j judgement) {
 		if uneventful := found.cause == None || found.cause == Queued || before.found.cause != Requeued && last.State.Waits(); uneventful && !last.State.Ended() {
 			level, next := found.level, found.next
 			found, predicate = before.found, before.predicate+", and now "+predicate
-			if found.level = level; level.Trouble() {
+			// Slurm has already done what the advice for a job that is over would be.
+			if found.level = level; level.Trouble() || before.found.predicate != "" {
 				found.next = next
 			}
 		} else {
