@@ -63,8 +63,10 @@ func (in *Inquiry) verdict(subject state.Ref, found finding, predicate string, s
 // DescribeSilences gives a sentence for each group of sources that fell silent together.
 func DescribeSilences(silences []history.Silence) (sentences []string) {
 	name := func(s history.Silence) string {
+		// One source may have fallen silent long before its monitor stopped.
+		earlier := slices.ContainsFunc(silences, func(other history.Silence) bool { return other.Since.Sub(s.Since) > time.Minute })
 		switch {
-		case s.Failure == history.MonitorStopped:
+		case s.Failure == history.MonitorStopped && !earlier:
 			return "The cluster has"
 		case s.Source == state.KindJob || s.Source == state.KindSlurmNode:
 			return "Slurm has"

@@ -140,3 +140,17 @@ func TestANodeThatStaysDownAfterItsPodIsBack(t *testing.T) {
 	story.See(600, down, again)
 	expect(t, story, "node gpu9", OOMKilled, "node gpu9 is down in Slurm (Not responding) because container main of pod ml/a, which runs the slurmd of gpu9, was OOM-killed on worker-1")
 }
+
+func TestSlurmsSilenceOutlivesTheMonitor(t *testing.T) {
+	sentences := DescribeSilences([]history.Silence{
+		{Source: state.KindPod, Since: fixture.At(900), Failure: history.MonitorStopped}, {Source: state.KindNode, Since: fixture.At(900), Failure: history.MonitorStopped},
+		{Source: state.KindJob, Since: fixture.At(100), Failure: history.MonitorStopped}, {Source: state.KindSlurmNode, Since: fixture.At(100), Failure: history.MonitorStopped},
+	})
+	want := []string{
+		"The cluster has been silent since " + clock(fixture.At(900)) + " (no monitor is running).",
+		"Slurm has been silent since " + clock(fixture.At(100)) + " (no monitor is running).",
+	}
+	if !slices.Equal(sentences, want) {
+		t.Errorf("got %q", sentences)
+	}
+}

@@ -106,8 +106,15 @@ func (r *report) steps(changes []history.Change, list string) []Step {
 		changes = changes[len(changes)-maxSteps:]
 	}
 	steps := make([]Step, len(changes))
+	submitted := map[string]bool{}
 	for index, change := range changes {
 		steps[index] = Step{Change: change, Text: describe(change)}
+		if change.State == state.Submitted {
+			if submitted[change.Object.Key] {
+				steps[index].Text = "put back in the queue"
+			}
+			submitted[change.Object.Key] = true
+		}
 	}
 	return steps
 }
