@@ -1,17 +1,17 @@
-{"version":1,"began":"2026-12-31T21:57:42.783Z","seconds":21,"workers":["worker-1","worker-2"],"slurm":true}
-0.08 seen slurm-node worker-1 {"name":"worker-1","state":"idle","flags":["idle"],"partitions":["gpu"]}
-0.08 seen slurm-node worker-2 {"name":"worker-2","state":"idle","flags":["idle"],"partitions":["gpu"]}
-0.11 synced volume
-0.13 seen event CgroupV1/2dc9ddeb {"uid":"2dc9ddeb-a372-492b-8cd1-b28aeb109cfe","about":{"kind":"node","key":"worker-2","name":"worker-2"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T21:56:29Z"}
-0.13 seen event CgroupV1/6aed4f74 {"uid":"6aed4f74-bb04-48a1-bbc2-4e2b7f53642d","about":{"kind":"node","key":"worker-1","name":"worker-1"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T21:56:29Z"}
-0.13 synced event
-0.13 seen node worker-1 {"name":"worker-1","slurmName":"worker-1","created":"2026-12-31T21:56:30Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T21:56:30Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T21:56:30Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T21:56:30Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T21:56:30Z"}]}
-0.13 seen node worker-2 {"name":"worker-2","slurmName":"worker-2","created":"2026-12-31T21:56:29Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T21:56:29Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T21:56:29Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T21:56:29Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T21:56:30Z"}]}
-0.13 synced node
-0.14 synced pod
-10.09 seen job 1 {"rawID":"1","id":"1","name":"wrap","state":"RUNNING","user":"root","partition":"gpu","nodes":["worker-1","worker-2"],"requiredNodes":["worker-1"],"submitted":"2026-12-31T21:57:44Z","started":"2026-12-31T21:57:46Z"}
-10.09 seen slurm-node worker-1 {"flags":["mixed"],"state":"mixed"}
-10.09 seen slurm-node worker-2 {"flags":["mixed"],"state":"mixed"}
-20.08 seen job 1 {"nodes":null,"reason":"BeginTime","requeues":1,"started":null,"state":"PENDING","submitted":"2026-12-31T21:57:53Z"}
-20.08 seen slurm-node worker-1 {"flags":["idle","drain"],"reason":"new firmware","reasonTime":"2026-12-31T21:57:53Z","reasonUser":"root","state":"drained"}
-20.08 seen slurm-node worker-2 {"flags":["down"],"reason":"bad fan","reasonTime":"2026-12-31T21:57:53Z","reasonUser":"root","state":"down"}
+{"version":1,"began":"2026-12-31T22:19:13.894Z","seconds":21,"workers":["worker-1","worker-2"],"slurm":true}
+0.05 seen slurm-node worker-1 {"name":"worker-1","state":"idle","flags":["idle"],"partitions":["gpu"]}
+0.05 seen slurm-node worker-2 {"name":"worker-2","state":"idle","flags":["idle"],"partitions":["gpu"]}
+0.17 synced pod
+0.17 seen node worker-2 {"name":"worker-2","slurmName":"worker-2","created":"2026-12-31T22:18:03Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T22:18:03Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T22:18:03Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T22:18:03Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T22:18:03Z"}]}
+0.17 seen node worker-1 {"name":"worker-1","slurmName":"worker-1","created":"2026-12-31T22:18:03Z","conditions":[{"type":"MemoryPressure","status":"False","reason":"KubeletHasSufficientMemory","message":"kubelet has sufficient memory available","since":"2026-12-31T22:18:03Z"},{"type":"DiskPressure","status":"False","reason":"KubeletHasNoDiskPressure","message":"kubelet has no disk pressure","since":"2026-12-31T22:18:03Z"},{"type":"PIDPressure","status":"False","reason":"KubeletHasSufficientPID","message":"kubelet has sufficient PID available","since":"2026-12-31T22:18:03Z"},{"type":"Ready","status":"True","reason":"KubeletReady","message":"kubelet is posting ready status","since":"2026-12-31T22:18:05Z"}]}
+0.17 synced node
+0.17 synced volume
+0.17 seen event CgroupV1/fc66e4d7 {"uid":"fc66e4d7-8e77-4f31-8906-faf44d3854c1","about":{"kind":"node","key":"worker-1","name":"worker-1"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T22:18:02Z"}
+0.17 seen event CgroupV1/476e33a0 {"uid":"476e33a0-4c3c-42a8-851b-38f899371568","about":{"kind":"node","key":"worker-2","name":"worker-2"},"reason":"CgroupV1","message":"cgroup v1 detected. cgroup v1 support is deprecated and will be removed in a future release. Please migrate to cgroup v2. More information at https://git.k8s.io/enhancements/keps/sig-node/5573-remove-cgroup-v1","last":"2026-12-31T22:18:02Z"}
+0.17 synced event
+10.05 seen job 1 {"rawID":"1","id":"1","name":"wrap","state":"RUNNING","user":"root","partition":"gpu","nodes":["worker-1","worker-2"],"requiredNodes":["worker-1"],"submitted":"2026-12-31T22:19:14Z","started":"2026-12-31T22:19:17Z"}
+10.05 seen slurm-node worker-1 {"flags":["mixed"],"state":"mixed"}
+10.05 seen slurm-node worker-2 {"flags":["mixed"],"state":"mixed"}
+20.05 seen job 1 {"nodes":null,"reason":"BeginTime","requeues":1,"started":null,"state":"PENDING","submitted":"2026-12-31T22:19:24Z"}
+20.05 seen slurm-node worker-1 {"flags":["idle","drain"],"reason":"new firmware","reasonTime":"2026-12-31T22:19:24Z","reasonUser":"root","state":"drained"}
+20.05 seen slurm-node worker-2 {"flags":["down"],"reason":"bad fan","reasonTime":"2026-12-31T22:19:24Z","reasonUser":"root","state":"down"}
