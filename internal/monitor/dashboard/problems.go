@@ -81,7 +81,7 @@ func (p *problem) whom(window string) (c cell) {
 		}
 	}
 	owners := slices.DeleteFunc([]string{mostHurt("user", users), mostHurt("namespace", namespaces)}, func(text string) bool { return text == "" })
-	c.Aside = clipped(cmp.Or(strings.Join(owners, "; "), "none that is known"))
+	c.Aside = clipped(cmp.Or(strings.Join(owners, "; "), "none known"))
 	return c
 }
 
