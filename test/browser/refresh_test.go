@@ -1,7 +1,7 @@
 package browser
 
 import (
-	"fmt"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,22 +23,27 @@ type place struct {
 	Open           []string
 }
 
-func (p tab) place() string {
-	return fmt.Sprintf("%+v", read[place](p, `({
+func (p tab) place() place {
+	return read[place](p, `({
 		Focused: document.activeElement.closest("[id]").id + " " + document.activeElement.nodeName,
 		Typed: [...document.querySelectorAll("input[name], select")].map(field => field.value).join("|"),
 		Caret: document.activeElement.selectionStart ?? 0,
 		Top: Math.round(document.activeElement.getBoundingClientRect().top),
 		Open: [...document.querySelectorAll("[open]")].map(section => section.id),
-	})`))
+	})`)
 }
 
 func (p tab) keepsPlace(during func()) {
 	p.t.Helper()
 	before := p.place()
 	during()
-	if after := p.place(); after != before {
-		p.t.Errorf("the reader's place was %s, and is %s", before, after)
+	after := p.place()
+	// A page scrolls by whole pixels, and a row's height has a fraction.
+	if moved := after.Top - before.Top; moved == 1 || moved == -1 {
+		after.Top = before.Top
+	}
+	if !reflect.DeepEqual(after, before) {
+		p.t.Errorf("the reader's place was %+v, and is %+v", before, after)
 	}
 }
 

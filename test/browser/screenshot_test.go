@@ -1,8 +1,15 @@
 package browser
 
 import (
+	"bytes"
 	"flag"
+	"image"
+	"image/color"
+	"image/draw"
+	"image/png"
+	"maps"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -40,5 +47,21 @@ func TestScreenshot(t *testing.T) {
 	page.shows(firstRow, "stopped responding")
 	picture, err := chromedp.Run(page.ctx, chromedp.FullScreenshot(100))
 	harness.Must(t, err)
-	harness.Must(t, os.WriteFile(*screenshotFile, picture, 0o644))
+	harness.Must(t, os.WriteFile(*screenshotFile, inFewColours(t, picture), 0o644))
+}
+
+// inFewColours keeps a picture's 256 commonest colours, which makes its file much smaller.
+func inFewColours(t *testing.T, encoded []byte) []byte {
+	picture, err := png.Decode(bytes.NewReader(encoded))
+	harness.Must(t, err)
+	counts, bounds := map[color.Color]int{}, picture.Bounds()
+	for pixel := range bounds.Dx() * bounds.Dy() {
+		counts[picture.At(pixel%bounds.Dx(), pixel/bounds.Dx())]++
+	}
+	colours := slices.SortedFunc(maps.Keys(counts), func(a, b color.Color) int { return counts[b] - counts[a] })
+	reduced := image.NewPaletted(bounds, colours[:min(len(colours), 256)])
+	draw.Draw(reduced, bounds, picture, image.Point{}, draw.Src)
+	var file bytes.Buffer
+	harness.Must(t, (&png.Encoder{CompressionLevel: png.BestCompression}).Encode(&file, reduced))
+	return file.Bytes()
 }

@@ -123,9 +123,10 @@ func (f *Fleet) node(number int, troubled state.Condition) *state.Node {
 	node := &state.Node{Name: Node(number), SlurmName: SlurmNode(number), Created: f.ago(age + time.Hour)}
 	for _, name := range []string{"MemoryPressure", "DiskPressure", "PIDPressure", "Ready"} {
 		condition := state.Condition{Type: name, Status: corev1.ConditionFalse, Reason: "KubeletHasNo" + name, Message: "kubelet has no " + name, Since: f.ago(age)}
-		if name == troubled.Type {
+		switch name {
+		case troubled.Type:
 			condition = troubled
-		} else if name == "Ready" {
+		case "Ready":
 			condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, "KubeletReady", "kubelet is posting ready status"
 		}
 		node.Conditions = append(node.Conditions, condition)

@@ -83,9 +83,10 @@ func (t *timeline) slurmStates(node *state.SlurmNode) (turns []turn) {
 		return badge{Text: "In service", Tone: good}
 	}
 	for _, change := range t.changes(node.Ref()) {
-		if change.Topic == state.TopicSlurm {
+		switch change.Topic {
+		case state.TopicSlurm:
 			turns = append(turns, turn{change.Time, draw(slurm.NodeState(change.State))})
-		} else if change.Topic == state.TopicLife {
+		case state.TopicLife:
 			turns = append(turns, turn{change.Time, badge{Text: "Removed", Tone: quiet}})
 		}
 	}

@@ -170,7 +170,7 @@ func (l listing) frame(t *table, byDefault string, form controls) *table {
 	}
 	if l.preview {
 		if t.Total > len(t.Rows) || l.list == problemList {
-			t.All = link{Text: "All " + number(t.Total), Href: l.address.String()}
+			t.All = link{Text: "All " + number(t.Total), Href: l.String()}
 		}
 		return t
 	}
