@@ -48,7 +48,7 @@ func testFailedSaves(t *testing.T, c *harness.Cluster) {
 	_ = save.Stop(syscall.SIGKILL) // It reports the signal.
 	expectRunning()
 
-	if err := keeperapi.WhilePaused(t.Context(), c.Folder, func(context.Context) error {
+	if err := keeperapi.WhileFrozen(t.Context(), c.Folder, func(context.Context) error {
 		harness.Kill(t, c.Folder.Keeper())
 		return nil
 	}); err == nil {

@@ -42,8 +42,8 @@ func TestSnapshotIsRestoredInPlace(t *testing.T) {
 		harness.Eventually(t, page, func() error {
 			return harness.Contains(harness.Run(exec.Command("curl", "-sm5", "localhost:"+port)).Stdout, page)
 		})
-		if _, err := os.Stat(c.Folder.Spare().Dir); err == nil {
-			t.Errorf("%s is left", c.Folder.Spare().Dir)
+		if _, err := os.Stat(c.Folder.Twin().Dir); err == nil {
+			t.Errorf("%s is left", c.Folder.Twin().Dir)
 		}
 	}
 

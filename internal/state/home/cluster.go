@@ -38,8 +38,8 @@ func (c Cluster) ImagesDir() string { return filepath.Join(c.Dir, "images") }
 // RegistryDir holds the images that were pushed to the cluster's own registry.
 func (c Cluster) RegistryDir() string { return filepath.Join(c.Dir, "registry") }
 
-// Spare is the folder that takes the cluster's place when a snapshot is restored, and then holds what was replaced.
-func (c Cluster) Spare() Cluster {
+// Twin is the folder that takes the cluster's place when a snapshot is restored, and then holds what was replaced.
+func (c Cluster) Twin() Cluster {
 	c.Dir = filepath.Join(string(c.Home), "restoring", c.Name)
 	return c
 }

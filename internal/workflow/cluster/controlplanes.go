@@ -49,8 +49,8 @@ func (c *Cluster) awaitVote(ctx context.Context, machine spec.Machine) error {
 	})
 }
 
-// CheckSpare fails if etcd would have no quorum without a control plane.
-func (c *Cluster) CheckSpare(ctx context.Context, name string) error {
+// CheckDispensable fails if etcd would have no quorum without a control plane.
+func (c *Cluster) CheckDispensable(ctx context.Context, name string) error {
 	if !slices.Contains(spec.Names(c.Spec.ControlPlanes()), name) {
 		return nil
 	} else if len(c.Spec.ControlPlanes()) == 1 {

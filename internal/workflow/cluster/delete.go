@@ -58,7 +58,7 @@ func (c *Cluster) destroy(ctx context.Context, timeout time.Duration) error {
 			defer cancel()
 			return c.halt(ctx, syscall.SIGKILL)
 		}},
-		progress.Step{Run: c.discardSpare},
+		progress.Step{Run: c.discardTwin},
 		progress.Step{Run: c.keepForeignData},
 		progress.Step{Run: c.withdraw},
 		progress.Step{Run: c.removeFolder},

@@ -16,7 +16,7 @@ import (
 	"raftup.dev/raftup/internal/state/snapshot"
 )
 
-// restoring makes a clone in the cluster's spare folder, and swaps the two. So
+// restoring makes a clone in the cluster's twin folder, and swaps the two. So
 // whenever it is cut short, the cluster is whole: as it was, or as in the snapshot.
 type restoring struct {
 	*cloning
@@ -28,8 +28,8 @@ type restoring struct {
 
 // RestoreSnapshot puts the cluster back to a snapshot, and starts it. If that fails, the cluster is as it was.
 func (c *Cluster) RestoreSnapshot(ctx context.Context, source Source, timeout time.Duration, confirm Confirm) error {
-	spare := &Cluster{Folder: c.Folder.Spare(), report: c.report}
-	r := &restoring{current: c, cloning: &cloning{creation: &creation{Cluster: spare}, source: source}}
+	twin := &Cluster{Folder: c.Folder.Twin(), report: c.report}
+	r := &restoring{current: c, cloning: &cloning{creation: &creation{Cluster: twin}, source: source}}
 	defer r.close()
 	if err := c.report.Run(ctx,
 		progress.Step{Title: "Checking the snapshot", Run: r.openSnapshot},
@@ -41,7 +41,7 @@ func (c *Cluster) RestoreSnapshot(ctx context.Context, source Source, timeout ti
 	}
 	limited, cancel := withTimeout(ctx, timeout, len(r.Spec.Nodes))
 	defer cancel()
-	steps := []progress.Step{{Title: "Copying the snapshot", Run: r.fillSpare}, {Run: r.swap}}
+	steps := []progress.Step{{Title: "Copying the snapshot", Run: r.fillTwin}, {Run: r.swap}}
 	steps = append(append(steps, r.bootSteps()...), progress.Step{Run: func(context.Context) error { return disk.RemoveFile(c.Folder.UnprovenFile()) }})
 	if err := c.report.Run(limited, steps...); err != nil {
 		ctx, cancel := patience.Afterwards(ctx)
@@ -49,7 +49,7 @@ func (c *Cluster) RestoreSnapshot(ctx context.Context, source Source, timeout ti
 		return r.undo(ctx, err)
 	}
 	c.Spec = r.Spec
-	r.syncing.Go(func() error { return c.discardSpare(limited) })
+	r.syncing.Go(func() error { return c.discardTwin(limited) })
 	err := c.report.Run(limited, progress.Step{Run: c.bindUsers}, progress.Step{Title: "Waiting for the workloads", Run: r.awaitWorkloads})
 	if err := errors.Join(err, r.syncing.Wait()); err != nil {
 		return fmt.Errorf("the cluster has been restored and runs, but: %w", err)
@@ -113,7 +113,7 @@ func (r *restoring) clearEarlierAttempt(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.discardSpare(ctx)
+	return c.discardTwin(ctx)
 }
 
 // hold keeps a lock until the command ends.
@@ -125,7 +125,7 @@ func (r *restoring) hold(ctx context.Context, lock func(context.Context) (func()
 	return err
 }
 
-func (r *restoring) fillSpare(ctx context.Context) error {
+func (r *restoring) fillTwin(ctx context.Context) error {
 	if err := errors.Join(disk.MakeFolder(r.Folder.Dir, 0o700), disk.WriteFile(r.Folder.UnprovenFile(), nil, 0o600)); err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (r *restoring) swap(ctx context.Context) error {
 			return errors.Join(live.LinkOwnFiles(ctx, r.Folder), r.Folder.Save(r.Spec), r.syncing.Wait())
 		}},
 		progress.Step{Run: func(context.Context) error {
-			err := disk.Exchange(live.Dir, live.Spare().Dir)
+			err := disk.Exchange(live.Dir, live.Twin().Dir)
 			if _, refused := errors.AsType[*os.LinkError](err); !refused {
 				r.Folder, r.swapped, r.booted = live, true, time.Now()
 			}
@@ -172,17 +172,17 @@ func (r *restoring) undo(ctx context.Context, cause error) error {
 		}
 	}
 	// This makes room for the start.
-	c.tidySpare(ctx)
+	c.tidyTwin(ctx)
 	if r.halted {
-		if err := c.report.Run(ctx, progress.Step{Title: "Starting it again", Run: c.resume}); err != nil {
+		if err := c.report.Run(ctx, progress.Step{Title: "Starting it again", Run: c.startAgain}); err != nil {
 			cause = errors.Join(cause, fmt.Errorf("it did not start again, so run `raftup start --name %s`: %w", c.Spec.Name, err))
 		}
 	}
 	return fmt.Errorf("the cluster is as it was, since restoring failed: %w", cause)
 }
 
-// resume starts the nodes that were not stopped on purpose.
-func (c *Cluster) resume(ctx context.Context) error {
+// startAgain starts the nodes that were not stopped on purpose.
+func (c *Cluster) startAgain(ctx context.Context) error {
 	if c.Spec.ControlPlane().Stopped {
 		return c.launch(ctx)
 	}

@@ -110,7 +110,7 @@ func (s *saving) pause(ctx context.Context, work func(context.Context) error) er
 	_ = s.flushVolumes()
 	began := time.Now()
 	defer func() { s.paused += time.Since(began) }()
-	return keeperapi.WhilePaused(ctx, s.Folder, func(ctx context.Context) error {
+	return keeperapi.WhileFrozen(ctx, s.Folder, func(ctx context.Context) error {
 		if err := s.flushVolumes(); err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (s *saving) pause(ctx context.Context, work func(context.Context) error) er
 	})
 }
 
-// thaw ends a pause that the keeper has not, since on cgroup v1 a frozen process cannot be killed.
+// thaw ends a freeze that the keeper has not, since on cgroup v1 a frozen process cannot be killed.
 func (c *Cluster) thaw(context.Context) error {
 	if group, err := cgroup.Load(c.Folder.CgroupFile()); err == nil {
 		_ = group.ThawAll() // If that fails and matters, so does the next step.

@@ -18,7 +18,7 @@ import (
 func (c *Cluster) Start(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := withTimeout(ctx, timeout, len(c.Spec.Nodes))
 	defer cancel()
-	c.tidySpare(ctx)
+	c.tidyTwin(ctx)
 	steps := []progress.Step{
 		{Run: c.freeDeadFiles},
 		{Run: c.checkStart},
@@ -32,7 +32,7 @@ func (c *Cluster) Start(ctx context.Context, timeout time.Duration) error {
 		return err
 	}
 	// A restore that was killed has now come to its end.
-	defer c.tidySpare(ctx)
+	defer c.tidyTwin(ctx)
 	return disk.RemoveFile(c.Folder.UnprovenFile())
 }
 

@@ -42,7 +42,7 @@ func Remove(ctx context.Context, c *cluster.Cluster, name string, options Remove
 	machine := *c.Spec.Machine(name)
 	limit, cancel := cluster.WithTimeout(ctx, options.Timeout, 1)
 	defer cancel()
-	if err := c.CheckSpare(limit, name); err != nil {
+	if err := c.CheckDispensable(limit, name); err != nil {
 		return err
 	}
 	// Once the machine is drained, the removal is finished even if time runs out.

@@ -19,18 +19,18 @@ import (
 
 const freezeLimit = 30 * time.Second
 
-// pause is a freeze that is in force.
-type pause struct {
+// freeze is one that is in force.
+type freeze struct {
 	id      string
 	groups  []cgroup.Group
 	renewed chan struct{}
 }
 
-func (k *keeper) handlePauses(mux *http.ServeMux) {
-	k.thaw() // The last keeper may have crashed in a pause.
-	var current atomic.Pointer[pause]
-	keeperapi.HoldPause.Handle(mux, func(ctx context.Context, id string) (rpc.Nothing, error) {
-		// No node is started or stopped meanwhile, and pauses take turns.
+func (k *keeper) handleFreezes(mux *http.ServeMux) {
+	k.thaw() // The last keeper may have crashed in a freeze.
+	var current atomic.Pointer[freeze]
+	keeperapi.HoldFreeze.Handle(mux, func(ctx context.Context, id string) (rpc.Nothing, error) {
+		// No node is started or stopped meanwhile, and freezes take turns.
 		k.applying.Lock()
 		defer k.applying.Unlock()
 		defer k.thaw()
@@ -38,12 +38,12 @@ func (k *keeper) handlePauses(mux *http.ServeMux) {
 		if err != nil {
 			return rpc.Nothing{}, err
 		}
-		held := &pause{id: id, groups: groups, renewed: make(chan struct{}, 1)}
+		held := &freeze{id: id, groups: groups, renewed: make(chan struct{}, 1)}
 		current.Store(held)
 		defer current.Store(nil)
 		return rpc.Nothing{}, held.awaitEnd(ctx)
 	})
-	keeperapi.RenewPause.Handle(mux, func(_ context.Context, id string) (bool, error) {
+	keeperapi.RenewFreeze.Handle(mux, func(_ context.Context, id string) (bool, error) {
 		held := current.Load()
 		return held != nil && held.id == id && held.renew(), nil
 	})
@@ -78,25 +78,25 @@ func (k *keeper) thaw() {
 	}
 }
 
-func (p *pause) awaitEnd(ctx context.Context) error {
+func (f *freeze) awaitEnd(ctx context.Context) error {
 	for {
 		select {
-		case <-p.renewed:
+		case <-f.renewed:
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(keeperapi.PauseLease):
-			return fmt.Errorf("this command gave no sign of life for %s: try again", keeperapi.PauseLease)
+		case <-time.After(keeperapi.FreezeLease):
+			return fmt.Errorf("this command gave no sign of life for %s: try again", keeperapi.FreezeLease)
 		}
 	}
 }
 
 // renew looks at the cgroups, since a sandbox that has crashed is made anew, and thawed.
-func (p *pause) renew() bool {
+func (f *freeze) renew() bool {
 	select {
-	case p.renewed <- struct{}{}:
+	case f.renewed <- struct{}{}:
 	default:
 	}
-	for _, group := range p.groups {
+	for _, group := range f.groups {
 		if !group.Frozen() {
 			return false
 		}

@@ -14,7 +14,7 @@ func (c *Cluster) swapBack(ctx context.Context) error {
 	if err := c.halt(ctx, syscall.SIGKILL); err != nil {
 		return err
 	}
-	return disk.Exchange(c.Folder.Dir, c.Folder.Spare().Dir)
+	return disk.Exchange(c.Folder.Dir, c.Folder.Twin().Dir)
 }
 
 // wayBack is nil unless the cluster is a snapshot's copy that has never worked.
@@ -23,30 +23,30 @@ func (c *Cluster) wayBack() error {
 		return nil
 	}
 	return fmt.Errorf("the cluster as it was before the restore is kept in %q: to go back to it, run `raftup stop --name %s`, and swap that folder with %q",
-		c.Folder.Spare().Dir, c.Folder.Name, c.Folder.Dir)
+		c.Folder.Twin().Dir, c.Folder.Name, c.Folder.Dir)
 }
 
-// tidySpare spares what a restore has replaced until its copy has worked.
-func (c *Cluster) tidySpare(ctx context.Context) {
+// tidyTwin spares what a restore has replaced until its copy has worked.
+func (c *Cluster) tidyTwin(ctx context.Context) {
 	if c.Folder.Unproven() {
 		return
 	}
-	if err := c.discardSpare(ctx); err != nil {
+	if err := c.discardTwin(ctx); err != nil {
 		c.report.Warnf("what a restore has left stays: %v", err)
 	}
 }
 
-// discardSpare removes what a restore has replaced, or the copy of one that failed or was killed.
-func (c *Cluster) discardSpare(ctx context.Context) error {
-	spare := &Cluster{Folder: c.Folder.Spare(), report: c.report}
-	if spare.Spec, _ = spare.Folder.Load(); spare.Spec != nil && !spare.Folder.Unproven() {
-		if err := spare.keepForeignData(ctx); err != nil {
+// discardTwin removes what a restore has replaced, or the copy of one that failed or was killed.
+func (c *Cluster) discardTwin(ctx context.Context) error {
+	twin := &Cluster{Folder: c.Folder.Twin(), report: c.report}
+	if twin.Spec, _ = twin.Folder.Load(); twin.Spec != nil && !twin.Folder.Unproven() {
+		if err := twin.keepForeignData(ctx); err != nil {
 			return err
 		}
 	}
 	// Without its description, the rest of a copy is not taken for the user's data.
-	if err := disk.RemoveFile(spare.Folder.SpecFile()); err != nil {
+	if err := disk.RemoveFile(twin.Folder.SpecFile()); err != nil {
 		return err
 	}
-	return disk.Discard(spare.Folder.Dir)
+	return disk.Discard(twin.Folder.Dir)
 }

@@ -13,33 +13,33 @@ import (
 )
 
 // The keeper freezes the nodes on behalf of the CLI, because it outlives it.
-// Each call names a pause by a random word.
+// Each call names a freeze by a random word.
 var (
-	// HoldPause freezes the nodes until its caller hangs up, or stops renewing the pause.
-	HoldPause = rpc.Method[string, rpc.Nothing]{Path: "/pause/hold"}
-	// RenewPause reports whether the nodes are frozen, and have been since the pause began.
-	RenewPause = rpc.Method[string, bool]{Path: "/pause/renew"}
+	// HoldFreeze freezes the nodes until its caller hangs up, or stops renewing the freeze.
+	HoldFreeze = rpc.Method[string, rpc.Nothing]{Path: "/freeze/hold"}
+	// RenewFreeze reports whether the nodes are frozen, and have been since the freeze began.
+	RenewFreeze = rpc.Method[string, bool]{Path: "/freeze/renew"}
 )
 
 const (
-	// PauseLease is how long a pause outlasts a caller that is suspended.
-	PauseLease    = 20 * time.Second
+	// FreezeLease is how long a freeze outlasts a caller that is suspended.
+	FreezeLease    = 20 * time.Second
 	renewInterval = time.Second
 )
 
-// WhilePaused runs work while every process of the cluster's sandboxes stands
+// WhileFrozen runs work while every process of the cluster's sandboxes stands
 // still. It fails if they did not do so from first to last.
-func WhilePaused(ctx context.Context, folder home.Cluster, work func(context.Context) error) error {
+func WhileFrozen(ctx context.Context, folder home.Cluster, work func(context.Context) error) error {
 	keeper, id := Connect(folder), rand.Text()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		_, err := HoldPause.Call(ctx, keeper, id)
+		_, err := HoldFreeze.Call(ctx, keeper, id)
 		cancel(fmt.Errorf("the keeper could not hold the cluster still: %w", err))
 	}()
 	renew := func(ctx context.Context) bool {
-		paused, _ := RenewPause.Call(ctx, keeper, id) // The call above tells why.
-		return paused
+		frozen, _ := RenewFreeze.Call(ctx, keeper, id) // The call above tells why.
+		return frozen
 	}
 	if err := service.Await(ctx, renew); err != nil {
 		return err
