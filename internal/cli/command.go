@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
@@ -28,10 +30,16 @@ func lockWaiting(cmd *cobra.Command) disk.Waiting {
 	return waiting
 }
 
+type clusterCommand func(*cobra.Command, *cluster.Cluster, []string) error
+
 // withCluster makes a command that runs with the named cluster locked.
-func (a *app) withCluster(run func(*cobra.Command, *cluster.Cluster, []string) error) func(*cobra.Command, []string) error {
+func (a *app) withCluster(run clusterCommand) func(*cobra.Command, []string) error {
+	return a.withOpened(cluster.Open, run)
+}
+
+func (a *app) withOpened(open func(context.Context, home.Cluster, *progress.Reporter) (*cluster.Cluster, error), run clusterCommand) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		c, err := cluster.Open(cmd.Context(), a.folder(), reporter(cmd))
+		c, err := open(cmd.Context(), a.folder(), reporter(cmd))
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ func newConnectCommand(app *app) *cobra.Command {
 }
 
 // needsSandboxes lists the commands that mean nothing to a cluster without any.
-var needsSandboxes = []string{"start", "stop", "exec", "node add", "node remove", "port add", "mount add", "snapshot save", "snapshot restore"}
+var needsSandboxes = []string{"start", "stop", "pause", "resume", "exec", "node add", "node remove", "port add", "mount add", "snapshot save", "snapshot restore"}
 
 // followCluster has a command start from what a detached cluster's control planes say now.
 func (a *app) followCluster(cmd *cobra.Command) error {

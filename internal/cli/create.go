@@ -47,11 +47,7 @@ With --from, it is a copy of a snapshot's cluster, and create also waits for its
 		}
 		var created cluster.Created
 		if err := cluster.Trace(cmd.Context(), *trace, app.places.Own.Cluster(request.Cluster.Name), report, func() (err error) {
-			if flags.from == "" {
-				created, err = cluster.Create(cmd.Context(), app.places.Own, request, report)
-			} else {
-				created, err = cluster.Clone(cmd.Context(), app.places.Own, request, cluster.Source{Name: flags.from, Stdin: cmd.InOrStdin()}, report)
-			}
+			created, err = cluster.Create(cmd.Context(), app.places.Own, request, cluster.Source{Name: flags.from, Stdin: cmd.InOrStdin()}, report)
 			return err
 		}); err != nil {
 			return err
@@ -63,7 +59,11 @@ With --from, it is a copy of a snapshot's cluster, and create also waits for its
 			return printResult(cmd, format, created, nil)
 		}
 		name := created.Cluster.Name
-		fmt.Fprintf(cmd.OutOrStdout(), "Created cluster %q in %.1fs.\n", name, time.Since(began).Seconds())
+		var how string
+		if created.FromSpare {
+			how = ", from a spare"
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Created cluster %q in %.1fs%s.\n", name, time.Since(began).Seconds(), how)
 		if created.Kubeconfig != "" {
 			fmt.Fprintf(cmd.OutOrStdout(), "The current context of %s is now %s.\n", created.Kubeconfig, created.Context)
 		}

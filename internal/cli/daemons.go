@@ -21,22 +21,22 @@ func newKeeperCommand(app *app) *cobra.Command {
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Run by hand, it would make its mounts on the host.
-			if init, _ := app.folder().Init().PID(); init != 1 || os.Getppid() != 1 {
+			if _, found := app.places.Own.OfInit(1); !found || os.Getppid() != 1 {
 				return errors.New("only a cluster's init runs the keeper: use `raftup start`")
 			}
-			return keeper.Run(cmd.Context(), app.folder())
+			return keeper.Run(cmd.Context(), app.places.Own)
 		},
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "shutdown PID",
-		Short: "Stop the cluster if its init has this pid, as systemd does before the host goes down",
+		Short: "Stop the cluster whose init has this pid, as systemd does before the host goes down",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			pid, err := strconv.Atoi(args[0])
 			if err != nil {
 				return err
 			}
-			return cluster.Shutdown(cmd.Context(), app.folder(), pid, reporter(cmd))
+			return cluster.Shutdown(cmd.Context(), app.places.Own, pid, reporter(cmd))
 		},
 	})
 	return cmd

@@ -19,7 +19,7 @@ import (
 // ownWork lists the commands that this executable always runs itself. They concern no
 // one cluster, or need only its Kubernetes API or its history, or are its daemons.
 var ownWork = []string{
-	"create", "connect", "list", "doctor", "version", "help", "completion", cobra.ShellCompRequestCmd,
+	"create", "spare", "connect", "list", "doctor", "version", "help", "completion", cobra.ShellCompRequestCmd,
 	"snapshot list", "snapshot delete", "image prune", "image " + login.Command,
 	"kubectl", "volume", "operator", "monitor", "why", "dashboard",
 	"keeper", "agent", "machine",

@@ -21,7 +21,7 @@ func newStartCommand(app *app) *cobra.Command {
 		Args:  noArgs,
 	}
 	timeout, trace := addTimeoutFlag(cmd), addTraceFlag(cmd)
-	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
+	cmd.RunE = app.withOpened(cluster.OpenEvenPaused, func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
 		began := time.Now()
 		if err := c.Trace(cmd.Context(), *trace, func() error { return c.Start(cmd.Context(), *timeout) }); err != nil {
 			return err
@@ -41,7 +41,7 @@ Each pod gets its whole grace period. A cluster made with --rm is deleted.`,
 		Args: noArgs,
 	}
 	timeout := addGraceFlag(cmd)
-	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
+	cmd.RunE = app.withOpened(cluster.OpenEvenPaused, func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
 		if err := c.Stop(cmd.Context(), *timeout); err != nil {
 			return err
 		}

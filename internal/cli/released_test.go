@@ -68,6 +68,7 @@ func TestReleasedOutput(t *testing.T) {
 		released.Fields[row.Payload]("monitor"),
 		released.Fields[[]spec.Port]("port-list"),
 		released.Fields[[]snapshot.Summary]("snapshot-list"),
+		released.Fields[[]cluster.Spare]("spare-list"),
 		released.Fields[cluster.Status]("status"),
 		released.Fields[[]identity.User]("user-list"),
 		released.Fields[release.Versions]("version"),

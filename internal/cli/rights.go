@@ -12,11 +12,11 @@ import (
 
 var (
 	// changesHome lists the commands that change the state folder, but no cluster that is in it.
-	changesHome = []string{"create", "connect", "snapshot delete", "image prune"}
+	changesHome = []string{"create", "spare add", "spare remove", "connect", "snapshot delete", "image prune"}
 	// touchesNodes lists the commands that make namespaces or use the files of pods' users. The others stay
 	// outside an ordinary user's namespace, where ssh, Docker and Podman would take that user for root.
 	touchesNodes = []string{
-		"create", "start", "stop", "delete", "detach", "doctor", "support-bundle", "exec",
+		"create", "start", "stop", "delete", "detach", "doctor", "support-bundle", "exec", "spare add", "spare remove", "spare " + cluster.RefillCommand,
 		"node add", "node remove", "node shell", "snapshot save", "snapshot restore", "snapshot delete", "backup restore", "recover",
 	}
 )

@@ -64,7 +64,7 @@ func NewCommand() *cobra.Command {
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("name", app.completeClusters))
 	root.AddCommand(
 		newCreateCommand(app), newListCommand(app), newStatusCommand(app),
-		newStopCommand(app), newStartCommand(app), newDeleteCommand(app),
+		newStopCommand(app), newStartCommand(app), newPauseCommand(app), newResumeCommand(app), newDeleteCommand(app), newSpareCommand(app),
 		newWriteConfigCommand(app), newKubectlCommand(app), newKindCommand(), newNodeCommand(app), newPortCommand(app),
 		newMountCommand(app), newExecCommand(app),
 		newEnrollCommand(app), newUnenrollCommand(app), newDetachCommand(app), newConnectCommand(app), newMachineCommand(),

@@ -21,3 +21,14 @@ func RecordCgroup(t testing.TB, cluster home.Cluster) {
 func CgroupRecord(name string) string {
 	return filepath.Join(Scratch(), machinesFolder, name, "cgroup.json")
 }
+
+// thawClusters lets the run's PID namespace end, which on cgroup v1 waits for frozen processes.
+func thawClusters() {
+	for _, state := range []home.Home{Home(), Developer.State(), Colleague.State()} {
+		for cluster := range state.ClustersAndSpares() {
+			if group, err := cgroup.Load(cluster.CgroupFile()); err == nil {
+				_ = group.ThawAll() // Nothing else could be done.
+			}
+		}
+	}
+}

@@ -109,6 +109,7 @@ func seal() (code int, err error) {
 	go func() {
 		<-interrupted
 		_ = init.Process.Kill()
+		thawClusters()
 	}()
 	if init.Wait() != nil {
 		return 1, nil
@@ -167,6 +168,7 @@ func reapOrphans() (int, error) {
 	if err := tests.Start(); err != nil {
 		return 0, err
 	}
+	defer thawClusters()
 	for {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, 0, nil)
@@ -182,6 +184,9 @@ func reapOrphans() (int, error) {
 func cleanUp(scratch string) error {
 	clusters, err := Home().Clusters()
 	err = errors.Join(err, removeMachineCgroups(scratch))
+	if slots, _ := Home().Slots(); len(slots) > 0 && Home().RequireOwn() == nil {
+		err = errors.Join(err, Raftup("spare", "remove", "--all").Err())
+	}
 	for _, cluster := range clusters {
 		if cluster.RequireOwn() != nil {
 			continue // Its cgroups have gone with its user's.

@@ -19,6 +19,7 @@ func (k *keeper) serveControl(ctx context.Context) error {
 	keeperapi.CheckDNS.HandleOrder(mux, k.checkDNS)
 	keeperapi.Remount.HandleOrder(mux, k.remount)
 	keeperapi.OpenHostPorts.HandleOrder(mux, func(context.Context, rpc.Nothing) error { return k.openHostPorts(k.cluster()) })
+	keeperapi.BeginPause.HandleOrder(mux, k.beginPause)
 	k.handleFreezes(mux)
 	return keeperapi.Serve(ctx, k.folder, mux)
 }

@@ -3,8 +3,10 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
 	"os/signal"
 	"sync"
 	"sync/atomic"
@@ -58,6 +60,8 @@ type keeper struct {
 	machinesChanged chan struct{}
 	// balancingChanged wakes the load balancers.
 	balancingChanged chan struct{}
+	// unguard wakes the removal of a pause's guard.
+	unguard chan struct{}
 
 	nodesClient func() (*corev1client.CoreV1Client, error)
 
@@ -70,14 +74,18 @@ type keeper struct {
 	tunnel    *tunnel.Tunnel
 }
 
-// Run keeps a cluster. When ctx ends, the nodes run on, for the next keeper to
+// Run keeps the cluster whose init is its parent. When ctx ends, the nodes run on, for the next keeper to
 // adopt. Only sandbox.PowerOff stops them.
-func Run(ctx context.Context, folder home.Cluster) error {
+func Run(ctx context.Context, state home.Home) error {
 	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
 	defer stop()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
+	folder, err := awaitTurn(ctx, state)
+	if err := cmp.Or(err, os.Chdir("/")); err != nil {
+		return err
+	}
 	k, err := open(ctx, folder)
 	if err != nil {
 		return err
@@ -105,7 +113,7 @@ func open(ctx context.Context, folder home.Cluster) (*keeper, error) {
 	}
 	k := &keeper{folder: folder, changed: make(chan struct{}, 1), machinesChanged: make(chan struct{}, 1), sandboxes: map[string]*supervision{}}
 	k.unpublished, k.addons, k.nodesClient = make(chan struct{}, 1), make(chan struct{}), sync.OnceValues(k.newNodesClient)
-	k.balancingChanged = make(chan struct{}, 1)
+	k.balancingChanged, k.unguard = make(chan struct{}, 1), make(chan struct{}, 1)
 	k.current.Store(cluster)
 	for _, node := range cluster.Started() {
 		if folder.Sandbox(node.Name).Running() {
@@ -149,6 +157,7 @@ func (k *keeper) services() []service.Service {
 		{Name: "sandboxes' Hosts", Run: k.afterAddons(k.registerHosts)},
 		service.Every(time.Minute, "backups", k.keepBackups),
 		{Name: "volumes that need root", Run: k.afterAddons(k.refuseRootOnly)},
+		{Name: "guard of a pause", Run: k.afterAddons(k.endGuards)},
 		{Name: "load balancers", Run: k.afterAddons(k.runLoadBalancers)},
 		{Name: "monitor", Run: k.afterAddons(k.runMonitor)},
 		service.Every(time.Minute, "kubeconfigs", k.renewKubeconfigs),
@@ -156,12 +165,20 @@ func (k *keeper) services() []service.Service {
 	}...)
 }
 
+// rulesOf leaves a spare only the API's port, which is not yet the one that it will have.
+func (k *keeper) rulesOf(cluster *spec.Cluster) []forward.Rule {
+	if k.folder.IsSpare() {
+		return forward.RulesOf(cluster)[:1]
+	}
+	return forward.RulesOf(cluster)
+}
+
 // openPorts opens what it can, and is run again for the rest: while the keeper
 // was down, another program may have taken a port, or an address may have gone.
 func (k *keeper) openPorts() error {
 	k.applying.Lock()
 	defer k.applying.Unlock()
-	rules := forward.RulesOf(k.cluster())
+	rules := k.rulesOf(k.cluster())
 	missing, err := k.ports.ApplyExcusing(rules, rules)
 	return errors.Join(missing, err, k.openHostPorts(k.cluster()))
 }

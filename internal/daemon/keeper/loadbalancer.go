@@ -11,7 +11,7 @@ import (
 )
 
 func (k *keeper) runLoadBalancers(ctx context.Context) error {
-	if !k.cluster().Enabled(spec.LoadBalancer) {
+	if !k.cluster().Enabled(spec.LoadBalancer) || k.folder.IsSpare() {
 		return nil
 	}
 	api, err := k.reach.AwaitAPI(ctx, loadbalancer.User)

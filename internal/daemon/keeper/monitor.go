@@ -14,7 +14,7 @@ import (
 
 // runMonitor records the cluster's history, if that was asked for.
 func (k *keeper) runMonitor(ctx context.Context) error {
-	if !k.cluster().Monitor {
+	if !k.cluster().Monitor || k.folder.IsSpare() {
 		return nil
 	}
 	file := history.InCluster(k.folder.ReadableDir())

@@ -24,8 +24,8 @@ import (
 	"raftup.dev/raftup/internal/volume/loop"
 )
 
-// controlPlaneShare keeps many busy workers from starving the API server that they all wait for.
-const controlPlaneShare = 8
+// controlPlaneShare, in percent, keeps many busy workers from starving the API server that they all wait for.
+const controlPlaneShare = 800
 
 // supervision is the goroutine that keeps one sandbox running.
 type supervision struct {
@@ -159,7 +159,7 @@ func (k *keeper) boot(ctx context.Context, node spec.Node) (*exec.Cmd, error) {
 		if err := group.Join(pid); err != nil || node.Role != spec.ControlPlane {
 			return err
 		}
-		return group.Favour(controlPlaneShare)
+		return group.Weigh(controlPlaneShare)
 	}
 	return init, network.Do(func() error {
 		return sandbox.Start(k.folder.Sandbox(node.Name), init, k.plan(config, devices...), place)

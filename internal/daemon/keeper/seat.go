@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"raftup.dev/raftup/internal/base/service"
-	"raftup.dev/raftup/internal/network/forward"
 	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
@@ -35,7 +34,7 @@ func (k *keeper) Lock(ctx context.Context) (unlock func(), err error) {
 
 // Prepare fails for a new port that is taken. Those that the cluster had before are left to openPorts.
 func (k *keeper) Prepare(wanted, before *spec.Cluster) error {
-	if _, err := k.ports.ApplyExcusing(forward.RulesOf(wanted), forward.RulesOf(before)); err != nil {
+	if _, err := k.ports.ApplyExcusing(k.rulesOf(wanted), k.rulesOf(before)); err != nil {
 		return err
 	}
 	return errors.Join(k.openHostPorts(wanted), k.applyTunnel(wanted))
@@ -63,7 +62,7 @@ func (k *keeper) Runs(name string) bool { return k.folder.Sandbox(name).Running(
 func (k *keeper) HostGone() { service.Wake(k.changed) }
 
 func (k *keeper) CutAPI() error {
-	rules := forward.RulesOf(k.cluster())
+	rules := k.rulesOf(k.cluster())
 	_, err := k.ports.ApplyExcusing(rules[1:], rules)
 	return errors.Join(err, k.Prepare(k.cluster(), k.cluster()))
 }

@@ -82,6 +82,18 @@ func (u User) find(program string) string {
 	return program
 }
 
+// Outlook differs between callers for whom a keeper would find other logins, or go through other proxies.
+func Outlook() []string {
+	// go test and its like add to the PATH.
+	outlook := slices.DeleteFunc(LastingVariables(), func(entry string) bool { return strings.HasPrefix(strings.TrimPrefix(entry, prefix), "PATH=") })
+	for _, name := range kept {
+		if strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
+			outlook = append(outlook, name+"="+os.Getenv(name))
+		}
+	}
+	return outlook
+}
+
 // LastingVariables let a raftup that root starts after a reboot act for today's caller.
 func LastingVariables() (variables []string) {
 	user, own := Current(), environment(os.Environ())

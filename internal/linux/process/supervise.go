@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os/exec"
@@ -18,7 +19,7 @@ func (r Record) Start(cmd *exec.Cmd) error {
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = append(cmd.Environ(), r.ClaimVariable())
-	cmd.Dir = "/"
+	cmd.Dir = cmp.Or(cmd.Dir, "/")
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = new(syscall.SysProcAttr)
 	}

@@ -80,6 +80,7 @@ func keepChild(plan Plan, terminate <-chan os.Signal) {
 		select {
 		case <-restart:
 			cmd := exec.Command(plan.Command[0], plan.Command[1:]...)
+			cmd.Dir = "."
 			if err := plan.Child.Start(cmd); err != nil {
 				restart = time.After(backoff.Crashed(err.Error(), 0))
 			}

@@ -21,7 +21,7 @@ type Plan struct {
 	Node *Node `json:"node"`
 	// Shared are the host folders in which a cluster's mounts reach the host. None lies inside another.
 	Shared []string `json:"shared"`
-	// Child is restarted whenever it ends.
+	// Child is restarted whenever it ends. It works in init's own folder.
 	Child   process.Record `json:"child"`
 	Command []string       `json:"command"`
 }

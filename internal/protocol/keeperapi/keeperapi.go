@@ -65,6 +65,8 @@ var (
 	ListContainers = rpc.Method[string, []agentapi.Container]{Path: "/list-containers"}
 	// OpenHostPorts has the keeper look again at which clusters offer their API to its pods.
 	OpenHostPorts = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/open-host-ports"}
+	// BeginPause readies the cluster to be frozen for any length of time, and marks it as paused. The caller replaces the keeper.
+	BeginPause = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/begin-pause"}
 	// ReadLog is passed on to a machine's agent.
 	ReadLog = rpc.Method[agentapi.LogRequest, process.Piece]{Path: "/read-log"}
 )

@@ -57,6 +57,12 @@ func (c Cluster) VolumeHoldsDir() string { return filepath.Join(c.Dir, "volume-h
 // outside the cluster's folder, which nobody else can enter.
 func (c Cluster) ReadableDir() string { return filepath.Join(string(c.Home), "readable", c.Name) }
 
+// FromWithin gives the paths for a process that works in the folder. They outlast its being renamed.
+func (c Cluster) FromWithin() Cluster {
+	c.Dir = "."
+	return c
+}
+
 // RunDir holds what is true of one run only. It is emptied at each start.
 func (c Cluster) RunDir() string { return filepath.Join(c.Dir, "run") }
 
@@ -119,12 +125,26 @@ func (c Cluster) Detached() bool {
 	return err == nil && cluster.Detached
 }
 
-// RequireRunning fails unless the cluster's init runs, or it needs none.
+// PausedFile is there from a pause's beginning until the cluster is resumed.
+func (c Cluster) PausedFile() string { return filepath.Join(c.RunDir(), "paused") }
+
+// Paused reports whether the cluster is.
+func (c Cluster) Paused() bool { return exists(c.PausedFile()) && c.Init().Running() }
+
+// RefusePaused fails if it is.
+func (c Cluster) RefusePaused() error {
+	if c.Paused() {
+		return fmt.Errorf("cluster %[1]q is paused: resume it with `raftup resume --name %[1]s`", c.Name)
+	}
+	return nil
+}
+
+// RequireRunning fails unless the cluster's init runs and is not paused, or it needs none.
 func (c Cluster) RequireRunning() error {
 	if !c.Init().Running() && !c.Detached() {
 		return fmt.Errorf("cluster %[1]q is stopped: start it with `raftup start --name %[1]s`", c.Name)
 	}
-	return nil
+	return c.RefusePaused()
 }
 
 // CheckOwned refuses a folder that raftup did not make. The description is

@@ -40,7 +40,7 @@ func Recover(ctx context.Context, state home.Home, saved *backup.Backup, machine
 		return err
 	}
 	cluster.Machines = kept
-	r := recovery{newCreation(state, &config.Request{Cluster: cluster, Kubernetes: wish, Timeout: timeout}, report), saved, dismissed}
+	r := recovery{newCreation(state.Cluster(cluster.Name), &config.Request{Cluster: cluster, Kubernetes: wish, Timeout: timeout}, report), saved, dismissed}
 	if _, err := r.run(ctx, r.steps, progress.Step{Run: r.checkName}, progress.Step{Title: "Checking this machine", Run: r.plan}); err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (r recovery) steps() []progress.Step {
 		{Run: func(ctx context.Context) error { return r.dismissMachines(ctx, r.dismissed) }},
 	}
 	return slices.Concat(steps, r.readySteps(r.Spec.Nodes, !r.Spec.Network.CustomCNI),
-		[]progress.Step{{Run: r.bindUsers}, {Run: r.installAutostart}, {Run: r.addToKubeconfig}, {Run: r.markComplete}, {Run: r.warnOfSandboxVolumes}})
+		[]progress.Step{{Run: r.bindUsers}, {Run: r.warnOfSandboxVolumes}})
 }
 
 func (r recovery) placeFiles(ctx context.Context) error {

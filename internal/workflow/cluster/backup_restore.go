@@ -29,6 +29,9 @@ func RestoreBackup(ctx context.Context, folder home.Cluster, saved *backup.Backu
 		return err
 	}
 	defer c.Close()
+	if err := folder.RefusePaused(); err != nil {
+		return err
+	}
 	savedMachines, err := c.loadForRestore(saved)
 	var dismissed []string
 	if err == nil && savedMachines {

@@ -20,7 +20,6 @@ import (
 	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/snapshot"
 	"raftup.dev/raftup/internal/state/snapshot/filetree"
-	"raftup.dev/raftup/internal/workflow/config"
 )
 
 // Source is the snapshot that a clone is made of.
@@ -35,15 +34,16 @@ type cloning struct {
 	source Source
 	// snapshot is open until it has been copied.
 	snapshot *snapshot.Snapshot
-	origin   snapshot.Manifest
 	// booted parts what the origin did from what the clone does.
 	booted  time.Time
 	syncing errgroup.Group
 }
 
-// Clone is Create for a copy of a snapshot's cluster. It also waits for the workloads.
-func Clone(ctx context.Context, state home.Home, request *config.Request, source Source, report *progress.Reporter) (Created, error) {
-	c := &cloning{creation: newCreation(state, request, report), source: source}
+func (c *creation) clone(ctx context.Context, source Source) (Created, error) {
+	return (&cloning{creation: c, source: source}).create(ctx)
+}
+
+func (c *cloning) create(ctx context.Context) (Created, error) {
 	defer c.closeSnapshot()
 	return c.run(ctx, c.steps,
 		progress.Step{Run: c.checkName},
@@ -60,9 +60,6 @@ func (c *cloning) steps() []progress.Step {
 	return append(append(steps, c.bootSteps()...),
 		progress.Step{Title: "Waiting for the workloads", Run: c.awaitWorkloads},
 		progress.Step{Run: func(context.Context) error { return c.syncing.Wait() }},
-		progress.Step{Run: c.installAutostart},
-		progress.Step{Run: c.addToKubeconfig},
-		progress.Step{Run: c.markComplete},
 	)
 }
 

@@ -28,8 +28,20 @@ type Cluster struct {
 	unlock func()
 }
 
-// Open locks a cluster that was created completely. The caller closes it.
+// Open locks a cluster that was created completely, and is not paused. The caller closes it.
 func Open(ctx context.Context, folder home.Cluster, report *progress.Reporter) (*Cluster, error) {
+	c, err := OpenEvenPaused(ctx, folder, report)
+	if err != nil {
+		return nil, err
+	} else if err := folder.RefusePaused(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// OpenEvenPaused is Open for Start, Stop, Pause and Resume.
+func OpenEvenPaused(ctx context.Context, folder home.Cluster, report *progress.Reporter) (*Cluster, error) {
 	c, err := lock(ctx, folder, report)
 	if err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/kubebuild"
 	"raftup.dev/raftup/internal/state/release"
+	"raftup.dev/raftup/internal/state/snapshot"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/config"
 )
@@ -31,6 +32,8 @@ type Created struct {
 	Context string `json:"context,omitempty"`
 	// Kubeconfig is the file that got the cluster's context, or empty if that failed.
 	Kubeconfig string `json:"kubeconfig,omitempty"`
+	// FromSpare is set if the cluster had been started beforehand.
+	FromSpare bool `json:"fromSpare,omitempty"`
 }
 
 type creation struct {
@@ -41,23 +44,32 @@ type creation struct {
 	unplacedPorts []spec.Port
 	storeTokenKey func(identity.AuthorityDir) error
 	build         kubebuild.Build
+	// recipe is the request as it came, and origin the manifest of the snapshot that it names.
+	recipe recipe
+	origin snapshot.Manifest
 }
 
-func newCreation(state home.Home, request *config.Request, report *progress.Reporter) *creation {
-	return &creation{
-		Cluster: &Cluster{Folder: state.Cluster(request.Cluster.Name), Spec: &request.Cluster, report: report},
-		request: request, storeTokenKey: identity.NewTokenKey(),
-	}
+func newCreation(folder home.Cluster, request *config.Request, report *progress.Reporter) *creation {
+	return &creation{Cluster: &Cluster{Folder: folder, Spec: &request.Cluster, report: report}, request: request, storeTokenKey: identity.NewTokenKey()}
 }
 
 // Create makes a cluster and waits until it works. If it fails, it removes
 // what it made, unless the request says to retain that.
-func Create(ctx context.Context, state home.Home, request *config.Request, report *progress.Reporter) (Created, error) {
-	c := newCreation(state, request, report)
+// With a source, it is a copy of a snapshot's cluster, and Create also waits for the workloads.
+func Create(ctx context.Context, state home.Home, request *config.Request, source Source, report *progress.Reporter) (Created, error) {
+	return newCreation(state.Cluster(request.Cluster.Name), request, report).create(ctx, source)
+}
+
+func (c *creation) create(ctx context.Context, source Source) (_ Created, err error) {
+	if c.recipe, err = recipeOf(c.request, source); err != nil {
+		return Created{}, err
+	} else if source.Name != "" {
+		return c.clone(ctx, source)
+	}
 	return c.run(ctx, c.steps, progress.Step{Run: c.checkName}, progress.Step{Title: "Checking this machine", Run: c.plan})
 }
 
-// run claims the name between the checks, which change nothing, and the steps.
+// run claims the name between the checks, which change nothing, and the steps. A spare that fits takes the place of those.
 func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks ...progress.Step) (Created, error) {
 	if err := c.report.Run(ctx, checks...); err != nil {
 		return Created{}, err
@@ -67,24 +79,46 @@ func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks
 	if err := c.report.Run(ctx,
 		progress.Step{Run: func(ctx context.Context) error { return c.obtainForSandboxes(ctx, c.build) }},
 		progress.Step{Run: func(context.Context) error { return c.request.MakeMissingFolders() }},
-		progress.Step{Run: c.claimName},
+		progress.Step{Run: c.removeLeftOver},
 	); err != nil {
+		return Created{}, err
+	}
+	stamp := c.stamp()
+	fromSpare, vacant, err := c.takeSpare(ctx, stamp)
+	// Only afterwards, so that they do not slow this one down.
+	defer c.refill(vacant)
+	if err == nil && !fromSpare {
+		err = c.claimName(ctx)
+	}
+	if err != nil {
 		return Created{}, err
 	}
 	defer c.Close()
 
+	var all []progress.Step
+	if !fromSpare {
+		all = steps()
+	}
+	if c.Folder.IsSpare() {
+		all = append(all, c.shelvingSteps(stamp)...)
+	} else {
+		all = append(all, progress.Step{Run: c.installAutostart}, progress.Step{Run: c.addToKubeconfig}, progress.Step{Run: c.markComplete})
+	}
 	limited, cancel := withTimeout(ctx, c.request.Timeout, len(c.Spec.Nodes))
 	defer cancel()
-	if err := c.report.Run(limited, steps()...); err != nil {
+	if err := c.report.Run(limited, all...); err != nil {
 		ctx, cancel := patience.Afterwards(ctx)
 		defer cancel()
 		return Created{}, c.abandon(ctx, err)
 	}
-	return Created{Cluster: c.Spec, Server: c.Spec.Server(), Context: c.Spec.Context(), Kubeconfig: c.kubeconfig}, nil
+	return Created{Cluster: c.Spec, Server: c.Spec.Server(), Context: c.Spec.Context(), Kubeconfig: c.kubeconfig, FromSpare: fromSpare}, nil
+}
+
+func (c *creation) hasNetwork() bool {
+	return !c.Spec.Network.CustomCNI || len(c.request.CNIManifests) > 0
 }
 
 func (c *creation) steps() []progress.Step {
-	hasNetwork := !c.Spec.Network.CustomCNI || len(c.request.CNIManifests) > 0
 	steps := []progress.Step{
 		{Run: c.storeExecutable},
 		{Run: func(context.Context) error { return c.makeAuthority() }},
@@ -93,13 +127,8 @@ func (c *creation) steps() []progress.Step {
 		{Run: c.announceRegistry},
 		{Run: c.installCNI},
 	}
-	steps = append(steps, c.readySteps(c.Spec.Nodes, hasNetwork)...)
-	return append(steps,
-		progress.Step{Run: c.awaitServiceAccount},
-		progress.Step{Run: c.installAutostart},
-		progress.Step{Run: c.addToKubeconfig},
-		progress.Step{Run: c.markComplete},
-	)
+	steps = append(steps, c.readySteps(c.Spec.Nodes, c.hasNetwork())...)
+	return append(steps, progress.Step{Run: c.awaitServiceAccount})
 }
 
 func (c *creation) storeExecutable(ctx context.Context) error {

@@ -79,7 +79,7 @@ func (c *Cluster) removeFolder(ctx context.Context) error {
 
 // withdraw removes what the cluster put outside its folder, and keeps it from being started again.
 func (c *Cluster) withdraw(ctx context.Context) error {
-	if c.Spec == nil {
+	if c.Spec == nil || c.Folder.IsSpare() {
 		return nil
 	}
 	// After a recovery that has failed, the machines wait for the next.

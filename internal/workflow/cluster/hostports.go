@@ -48,7 +48,7 @@ func (c *Cluster) OpenAPIToPods(ctx context.Context) error {
 func (c *Cluster) tellNeighbours(ctx context.Context) {
 	folders, _ := c.Folder.Home.Clusters() // This one's description has just been written there.
 	for _, folder := range folders {
-		if folder.Name == c.Folder.Name || !folder.Init().Running() {
+		if folder.Name == c.Folder.Name || folder.RequireRunning() != nil || folder.Detached() {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)

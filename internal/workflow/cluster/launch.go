@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -27,9 +26,8 @@ func (c *Cluster) launch(ctx context.Context) error {
 	if err := c.clearRun(ctx); err != nil {
 		return err
 	}
-	// The cluster outlives this command, and must not hold its caller's pipes or locks open.
-	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fmt.Errorf("keep inherited files from the cluster: %w", err)
+	if err := keepFilesFromChildren(); err != nil {
+		return err
 	}
 	programs := c.Folder.Home.ReleaseDir(c.Spec.Release)
 	// Init goes through a link, so that an upgrade can give it another keeper.
@@ -38,10 +36,13 @@ func (c *Cluster) launch(ctx context.Context) error {
 	}
 	init := exec.Command(filepath.Join(programs, release.Init), c.Spec.Name)
 	init.Env = append(init.Environ(), home.Variable+"="+string(c.Folder.Home))
+	// A spare's folder is renamed while it runs.
+	init.Dir = c.Folder.Dir
+	within := c.Folder.FromWithin()
 	plan := sandbox.Plan{
 		Shared:  c.sharedFolders(),
-		Child:   c.Folder.Keeper(),
-		Command: []string{filepath.Join(c.Folder.KeeperRelease(), release.Executable), "keeper", "--name", c.Spec.Name},
+		Child:   within.Keeper(),
+		Command: []string{filepath.Join(within.KeeperRelease(), release.Executable), "keeper"},
 	}
 	if err := sandbox.Start(c.Folder.Init(), init, plan, func(pid int) error { return c.placeInit(ctx, pid) }); err != nil {
 		return err
@@ -50,13 +51,18 @@ func (c *Cluster) launch(ctx context.Context) error {
 	return nil
 }
 
+// keepFilesFromChildren is for those that outlive this command, and must not hold its caller's pipes or locks open.
+func keepFilesFromChildren() error {
+	return os.NewSyscallError("close_range", unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
+}
+
 // placeInit makes the cluster's cgroup, and moves init into a leaf of it.
 func (c *Cluster) placeInit(ctx context.Context, pid int) error {
 	scoped := systemd.GivesScopes()
 	findParent := cgroup.Parent
 	if scoped {
 		shutdown := systemd.Command{
-			Args:        []string{filepath.Join(c.Folder.Home.ReleaseDir(c.Spec.Release), release.Executable), "keeper", "shutdown", "--name", c.Spec.Name, strconv.Itoa(pid)},
+			Args:        []string{filepath.Join(c.Folder.Home.ReleaseDir(c.Spec.Release), release.Executable), "keeper", "shutdown", strconv.Itoa(pid)},
 			Environment: []string{home.Variable + "=" + string(c.Folder.Home)},
 		}
 		if err := systemd.MoveToScope(ctx, c.Spec.Name, pid, shutdown); err != nil {
@@ -84,7 +90,21 @@ func (c *Cluster) placeInit(ctx context.Context, pid int) error {
 			return err
 		}
 	}
-	return group.Delegate()
+	if err := group.Delegate(); err != nil || !c.Folder.IsSpare() {
+		return err
+	}
+	return c.weigh(spareWeight)
+}
+
+// weigh sets the cluster's share of a busy CPU, in percent of the usual one.
+func (c *Cluster) weigh(percent int) error {
+	group, err := cgroup.Load(c.Folder.CgroupFile())
+	if err != nil {
+		return err
+	} else if systemd.GivesScopes() {
+		group = group.Above()
+	}
+	return group.Weigh(percent)
 }
 
 // clearRun removes what the last run left. The cgroups go only once its last process has.

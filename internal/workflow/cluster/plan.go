@@ -146,6 +146,9 @@ func checkSize(node spec.NodeSettings, host machine.Facts) error {
 }
 
 func (c *Cluster) checkPorts() error {
+	if c.Folder.IsSpare() {
+		return nil
+	}
 	for _, rule := range forward.RulesOf(c.Spec) {
 		if err := forward.CheckFree(rule); err != nil {
 			return err
@@ -182,9 +185,6 @@ func (c *creation) removeLeftOver(ctx context.Context) error {
 
 // claimName makes and locks the cluster's folder, and stores the description.
 func (c *creation) claimName(ctx context.Context) error {
-	if err := c.removeLeftOver(ctx); err != nil {
-		return err
-	}
 	unlock, err := c.Folder.Home.Lock(ctx)
 	if err != nil {
 		return err
@@ -209,7 +209,7 @@ func (c *creation) claimName(ctx context.Context) error {
 }
 
 func (c *creation) placePorts() (err error) {
-	if api := &c.Spec.API; api.Port == 0 {
+	if api := &c.Spec.API; api.Port == 0 || c.Folder.IsSpare() {
 		if api.Port, err = c.freePort(spec.TCP, api.Address); err != nil {
 			return err
 		}
@@ -225,12 +225,13 @@ func (c *creation) placePorts() (err error) {
 
 // freePort also passes over the ports of clusters that are stopped, or about to start.
 func (c *creation) freePort(protocol spec.Protocol, address netip.Addr) (uint16, error) {
-	folders, err := c.Folder.Home.Clusters()
-	if err != nil {
-		return 0, err
-	}
 	rules := forward.RulesOf(c.Spec)
-	for _, folder := range folders {
+	for folder, err := range c.Folder.Home.ClustersAndSpares() {
+		if err != nil {
+			return 0, err
+		} else if folder.Paused() && folder.IsSpare() {
+			continue
+		}
 		if other, err := folder.Load(); err == nil {
 			rules = append(rules, forward.RulesOf(other)...)
 		}

@@ -42,11 +42,10 @@ func neededPrograms(state home.Home) (needed []string, known bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	folders, err := state.Clusters()
-	if err != nil {
-		return nil, false, err
-	}
-	for _, folder := range folders {
+	for folder, err := range state.ClustersAndSpares() {
+		if err != nil {
+			return nil, false, err
+		}
 		cluster, err := folder.Load()
 		if err != nil || cluster.Release == "" {
 			return nil, false, nil

@@ -26,6 +26,8 @@ func loadNode(folder home.Cluster, name string) (*spec.Node, error) {
 func RunShell(ctx context.Context, folder home.Cluster, node string, command []string) (int, error) {
 	if _, err := loadNode(folder, node); err != nil {
 		return 0, err
+	} else if err := folder.RefusePaused(); err != nil {
+		return 0, err
 	}
 	// The node's shell finds the program, since only it sees the node's files.
 	script := `exec "$@"`

@@ -26,6 +26,7 @@ type State string
 // The states of a cluster.
 const (
 	Running State = "running"
+	Paused  State = "paused"
 	Stopped State = "stopped"
 	// Incomplete clusters are being created or deleted, or that was cut short.
 	Incomplete State = "incomplete"
@@ -40,6 +41,7 @@ type NodeState string
 const (
 	NodeReady    NodeState = "Ready"
 	NodeNotReady NodeState = "NotReady"
+	NodePaused   NodeState = "Paused"
 	NodeStopped  NodeState = "Stopped"
 	NodeUnknown  NodeState = "Unknown"
 )
@@ -123,6 +125,8 @@ func summarize(folder home.Cluster, cluster *spec.Cluster) Summary {
 	summary.Kubernetes = cluster.KubernetesVersion
 	if !cluster.Complete {
 		summary.State = Incomplete
+	} else if folder.Paused() {
+		summary.State = Paused
 	} else if cluster.Detached || folder.Init().Running() {
 		summary.State = Running
 	}
@@ -143,7 +147,9 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 		status.KubeconfigExpires = admin.NotAfter
 	}
 	var registered []corev1.Node
-	if cluster.Detached || folder.Init().Running() {
+	if status.State == Paused {
+		status.Processes = process.StatusOf(folder.Init(), folder.Keeper())
+	} else if cluster.Detached || folder.Init().Running() {
 		status.Processes = process.StatusOf(folder.Init(), folder.Keeper())
 		if registered, err = listNodes(ctx, folder); err != nil {
 			status.Problem = "the API server does not answer: " + err.Error()
@@ -201,6 +207,8 @@ func inspectNode(folder home.Cluster, node spec.Node, registered *corev1.Node) N
 		status.Processes[0].Name = "init"
 	}
 	switch kubelet := root.Program(nodefs.Kubelet); {
+	case folder.Paused():
+		status.State = NodePaused
 	case registered == nil:
 		status.State = NodeUnknown
 	case kubelet.Running() && apistate.CheckNode(registered, kubelet.Started(), true) == nil:

@@ -31,6 +31,9 @@ func (c *Cluster) Stop(ctx context.Context, timeout time.Duration) error {
 }
 
 func (c *Cluster) stopSandboxes(limit context.Context) error {
+	if err := c.wake(limit); err != nil {
+		return err
+	}
 	return c.overseeStop(limit, spec.Names(c.Spec.Nodes), func(ctx context.Context) error { return c.halt(ctx, syscall.SIGTERM) }, c.Folder.Init())
 }
 
@@ -106,11 +109,15 @@ func explainHalt(err error) error {
 
 // Shutdown stops the cluster whose init has that pid, when the host goes down. It
 // takes no lock, since a command that holds one must not cost the pods their time.
-func Shutdown(ctx context.Context, folder home.Cluster, pid int, report *progress.Reporter) error {
-	if running, err := folder.Init().PID(); err != nil || running != pid {
-		return err
+func Shutdown(ctx context.Context, state home.Home, pid int, report *progress.Reporter) error {
+	folder, found := state.OfInit(pid)
+	if !found {
+		return nil
 	}
 	c := &Cluster{Folder: folder}
+	if err := c.wake(ctx); err != nil {
+		return err
+	}
 	if cluster, err := folder.Load(); err == nil {
 		defer podwatch.Watch(ctx, report, func() []podwatch.Pod { return c.podsLeft(spec.Names(cluster.Nodes)) })()
 	}

@@ -27,7 +27,7 @@ func outlastsNode(record *store.Record) bool { return record.Source == made.Foun
 
 // keepForeignData runs before a cluster's folder is removed. One that never came up has nothing of the user's.
 func (c *Cluster) keepForeignData(context.Context) error {
-	if c.Spec != nil && !c.Spec.Complete {
+	if c.Spec != nil && !c.Spec.Complete || c.Folder.IsSpare() {
 		return nil
 	}
 	nodes, _ := os.ReadDir(c.Folder.NodesDir()) // Without it there is nothing to keep.

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func List(ctx context.Context, folder home.Cluster) ([]Loaded, error) {
 // Remove unloads all the named images or none. Stopped nodes drop them when they start.
 func Remove(ctx context.Context, folder home.Cluster, names []string, report *progress.Reporter) error {
 	cluster, err := folder.Load()
-	if err != nil {
+	if err := cmp.Or(err, folder.RefusePaused()); err != nil {
 		return err
 	}
 	var fullNames []string
