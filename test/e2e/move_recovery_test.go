@@ -6,7 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"raftup.dev/raftup/internal/base/apply"
 	"raftup.dev/raftup/internal/base/rpc"
+	"raftup.dev/raftup/internal/daemon/addon"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/state/nodefs"
@@ -25,12 +27,17 @@ func TestLongRackIsUpgradedAndRecovered(t *testing.T) {
 	inSteps(t, load,
 		namedStep{"restore", func(t *testing.T) {
 			load.Pause(func() {
+				// As in a backup from just after a pause.
+				applier, err := apply.New(r.REST)
+				harness.Must(t, err)
+				harness.Must(t, applier.Apply(t.Context(), addon.WakeGuard()...))
 				other.raftup("backup", "save", file).OK(t)
 				r.Kubectl("create", "configmap", "later").OK(t)
 				other.raftup("user", "add", "ada").OK(t)
 				t.Log(other.raftup("backup", "restore", file, "--yes").OK(t))
 			})
 			r.Kubectl("get", "configmap", "later").Fails(t, "not found")
+			awaitNoGuard(t, r.Cluster)
 			harness.Must(t, harness.Contains(r.Raftup("user", "list").OK(t), "ada"))
 			r.awaitWell(t, 3)
 			r.machines["birch"].Shell("ls " + nodefs.StateDir + "/backups/daily-*").OK(t)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,6 +33,10 @@ func TestPause(t *testing.T) {
 		if listens("127.0.0.1:18461") {
 			t.Error("a port takes connections that nothing answers")
 		}
+		other, err := net.Listen("tcp", "127.0.0.1:18461")
+		harness.Must(t, err)
+		defer other.Close()
+		c.Raftup("resume").Fails(t, "stays paused", "18461")
 	})
 	c.Raftup("resume").OK(t)
 

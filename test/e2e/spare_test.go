@@ -69,6 +69,7 @@ func listens(address string) bool {
 
 func TestSpares(t *testing.T) {
 	args := []string{"--disable", "metrics-server,operator"}
+	harness.Raftup("spare", "add", "--mount", t.TempDir()+":/var/local-path-provisioner").Fails(t, "could write to")
 	spare := addSpare(t, append(args, "--port", "18472:30080")...)
 	if list := harness.Raftup("list").OK(t); strings.Contains(list, "spare") || listens("127.0.0.1:18472") {
 		t.Errorf("a spare shows: %s", list)
@@ -136,6 +137,7 @@ func TestLongSparesOfSnapshotsAndForKind(t *testing.T) {
 		origin.Kubectl("create", "configmap", "first").OK(t)
 		origin.Raftup("snapshot", "save", "for-spares").OK(t)
 		t.Cleanup(func() { harness.Raftup("snapshot", "delete", "for-spares").OK(t) })
+		harness.Raftup("spare", "add", "--from", "for-spares", "--mount", t.TempDir()+":/data").Fails(t, "could write to")
 		addSpare(t, "--from", "for-spares")
 		one := createWanting(t, true, "--from", "for-spares")
 		one.Kubectl("delete", "configmap", "first").OK(t)
@@ -173,6 +175,16 @@ func TestLongSparesOfSnapshotsAndForKind(t *testing.T) {
 		// Its replacement has the same name, and must leave it alone.
 		harness.Raftup("spare", "remove", "--all").OK(t)
 		c.Kubectl("get", "node", name+"-worker").OK(t)
+	})
+
+	t.Run("a mount that is replaced", func(t *testing.T) {
+		build := filepath.Join(t.TempDir(), "build")
+		harness.Must(t, os.Mkdir(build, 0o755))
+		addSpare(t, "--mount", build+":/src")
+		harness.Must(t, errors.Join(os.Remove(build), os.Mkdir(build, 0o755), os.WriteFile(filepath.Join(build, "new"), nil, 0o644)))
+		createWanting(t, false, "--mount", build+":/src").Raftup("delete").OK(t)
+		awaitSpare(t)
+		createWanting(t, true, "--mount", build+":/src").Shell("control-plane", "ls /src/new").OK(t)
 	})
 
 	t.Run("a registry's port", func(t *testing.T) {

@@ -25,7 +25,10 @@ func CgroupRecord(name string) string {
 // thawClusters lets the run's PID namespace end, which on cgroup v1 waits for frozen processes.
 func thawClusters() {
 	for _, state := range []home.Home{Home(), Developer.State(), Colleague.State()} {
-		for cluster := range state.ClustersAndSpares() {
+		for cluster, err := range state.ClustersAndSpares() {
+			if err != nil {
+				continue
+			}
 			if group, err := cgroup.Load(cluster.CgroupFile()); err == nil {
 				_ = group.ThawAll() // Nothing else could be done.
 			}

@@ -1,10 +1,14 @@
 package addon
 
 import (
+	"context"
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // WakeGuardName names that policy and its binding.
@@ -26,4 +30,12 @@ func WakeGuard() []runtime.Object {
 		rule("request.kind.kind != 'Node' || !dyn(oldObject)"+isReady+" || dyn(object)"+isReady, refusal),
 		rule("request.kind.kind != 'Event' || dyn(object).?reason.orValue('') != 'NodeNotReady'", refusal),
 		rule(fmt.Sprintf("request.kind.kind != 'Lease' || dyn(oldObject)%[1]s == dyn(object)%[1]s || dyn(oldObject)%[1]s == '' || dyn(object)%[1]s == ''", holder), refusal))
+}
+
+// RemoveWakeGuard does nothing if there is none.
+func RemoveWakeGuard(ctx context.Context, admission admissionclient.AdmissionregistrationV1Interface) error {
+	if err := admission.ValidatingAdmissionPolicyBindings().Delete(ctx, WakeGuardName, metav1.DeleteOptions{}); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	return client.IgnoreNotFound(admission.ValidatingAdmissionPolicies().Delete(ctx, WakeGuardName, metav1.DeleteOptions{}))
 }

@@ -22,7 +22,6 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"raftup.dev/raftup/internal/base/apply"
 	"raftup.dev/raftup/internal/base/rpc"
@@ -158,10 +157,8 @@ func (k *keeper) endGuard(ctx context.Context, api *rest.Config) error {
 	defer unlock()
 	if k.folder.Paused() {
 		return nil
-	} else if err := admission.ValidatingAdmissionPolicyBindings().Delete(ctx, addon.WakeGuardName, metav1.DeleteOptions{}); client.IgnoreNotFound(err) != nil {
-		return err
 	}
-	return admission.ValidatingAdmissionPolicies().Delete(ctx, addon.WakeGuardName, metav1.DeleteOptions{})
+	return addon.RemoveWakeGuard(ctx, admission)
 }
 
 func (k *keeper) awaitHeartbeats(ctx context.Context, api *rest.Config) error {

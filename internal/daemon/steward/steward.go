@@ -90,6 +90,7 @@ func New(seat Seat, way reach.Cluster, keys identity.AuthorityDir, releasesDir s
 func (s *Steward) Services() []service.Service {
 	return []service.Service{
 		{Name: "machines' Hosts", Run: s.followHosts},
+		{Name: "guard of a pause", Run: s.removeWakeGuard},
 		service.Every(time.Minute, "revocations", s.UpdateRevocations),
 		service.Every(10*time.Second, "unnamed certificates", s.replaceUnnamed),
 	}

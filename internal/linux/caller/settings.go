@@ -82,15 +82,17 @@ func (u User) find(program string) string {
 	return program
 }
 
-// Outlook differs between callers for whom a keeper would find other logins, or go through other proxies.
+// Outlook differs between callers for whom a keeper would find other logins, or go through other proxies. It may hold secrets.
 func Outlook() []string {
 	// go test and its like add to the PATH.
 	outlook := slices.DeleteFunc(LastingVariables(), func(entry string) bool { return strings.HasPrefix(strings.TrimPrefix(entry, prefix), "PATH=") })
-	for _, name := range kept {
-		if strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
-			outlook = append(outlook, name+"="+os.Getenv(name))
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(strings.ToUpper(strings.TrimPrefix(entry, prefix)), "=")
+		if cloud, _, _ := strings.Cut(name, "_"); strings.HasSuffix(name, "_PROXY") || slices.Contains([]string{"AWS", "AZURE", "CLOUDSDK", "GOOGLE"}, cloud) {
+			outlook = append(outlook, entry)
 		}
 	}
+	slices.Sort(outlook)
 	return outlook
 }
 

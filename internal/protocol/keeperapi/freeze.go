@@ -23,7 +23,7 @@ var (
 
 const (
 	// FreezeLease is how long a freeze outlasts a caller that is suspended.
-	FreezeLease    = 20 * time.Second
+	FreezeLease   = 20 * time.Second
 	renewInterval = time.Second
 )
 

@@ -61,7 +61,7 @@ func Create(ctx context.Context, state home.Home, request *config.Request, sourc
 }
 
 func (c *creation) create(ctx context.Context, source Source) (_ Created, err error) {
-	if c.recipe, err = recipeOf(c.request, source); err != nil {
+	if c.recipe, err = recipeOf(c.Folder.Home, c.request, source); err != nil {
 		return Created{}, err
 	} else if source.Name != "" {
 		return c.clone(ctx, source)
@@ -71,6 +71,9 @@ func (c *creation) create(ctx context.Context, source Source) (_ Created, err er
 
 // run claims the name between the checks, which change nothing, and the steps. A spare that fits takes the place of those.
 func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks ...progress.Step) (Created, error) {
+	if c.Folder.IsSpare() {
+		checks = append(checks, progress.Step{Run: c.checkSpareMounts})
+	}
 	if err := c.report.Run(ctx, checks...); err != nil {
 		return Created{}, err
 	} else if c.request.DryRun {

@@ -55,12 +55,22 @@ func (c *Cluster) freeze(ctx context.Context) error {
 func (c *Cluster) Resume(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := withTimeout(ctx, timeout, 0)
 	defer cancel()
-	if err := c.wake(ctx); err != nil {
+	if err := c.wakeToServe(ctx); err != nil {
 		return err
 	} else if err := c.requireControlPlane(); err != nil {
 		return err
 	}
 	return c.awaitControlPlane(ctx)
+}
+
+// wakeToServe leaves a cluster paused if another program has taken one of its ports meanwhile.
+func (c *Cluster) wakeToServe(ctx context.Context) error {
+	if group, err := cgroup.Load(c.Folder.CgroupFile()); err == nil && c.Folder.Paused() && group.Frozen() {
+		if err := c.checkStoredPorts(); err != nil {
+			return fmt.Errorf("the cluster stays paused: %w", err)
+		}
+	}
+	return c.wake(ctx)
 }
 
 // wake removes the mark last, so that no frozen cluster lacks it.

@@ -20,7 +20,6 @@ import (
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/state/home"
-	"raftup.dev/raftup/internal/state/snapshot"
 	"raftup.dev/raftup/internal/workflow/config"
 )
 
@@ -39,10 +38,8 @@ const (
 func AddSpare(ctx context.Context, state home.Home, request *config.Request, source Source, report *progress.Reporter) (slot home.Slot, err error) {
 	if source.Name == "-" {
 		return slot, errors.New("a spare is replaced from its snapshot, so --from must name a stored one or a file")
-	} else if source.Name != "" && !(snapshot.Store{Home: state}).Has(source.Name) && exists(source.Name) {
-		source.Name = config.FlagPath(source.Name)
 	}
-	wanted, err := recipeOf(request, source)
+	wanted, err := recipeOf(state, request, source)
 	if err != nil {
 		return slot, err
 	}
@@ -52,21 +49,13 @@ func AddSpare(ctx context.Context, state home.Home, request *config.Request, sou
 	}
 	defer unlock()
 	spare := wanted.request()
-	spare.Timeout = request.Timeout
-	if err = request.MakeMissingFolders(); err == nil {
-		_, err = newCreation(slot.Spare(), spare, report).create(ctx, source)
-	}
-	if err != nil {
+	spare.Timeout, spare.MissingFolders = request.Timeout, request.MissingFolders
+	if _, err := newCreation(slot.Spare(), spare, report).create(ctx, Source{Name: wanted.From}); err != nil {
 		ctx, cancel := patience.Afterwards(ctx)
 		defer cancel()
 		return slot, errors.Join(err, removeSlot(ctx, slot, report))
 	}
 	return slot, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func newSlot(ctx context.Context, state home.Home, wanted recipe) (slot home.Slot, unlock func(), err error) {
@@ -179,7 +168,7 @@ func removeSlot(ctx context.Context, slot home.Slot, report *progress.Reporter) 
 // discardSpare keeps nothing, since nobody has used it.
 func discardSpare(ctx context.Context, slot home.Slot, report *progress.Reporter) error {
 	c := &Cluster{Folder: slot.Spare(), report: report}
-	if !exists(c.Folder.Dir) {
+	if _, err := os.Lstat(c.Folder.Dir); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return report.Run(ctx,

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -9,12 +10,15 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"raftup.dev/raftup/internal/linux/caller"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/network/resolver"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/kubebuild"
+	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/snapshot"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/config"
@@ -40,7 +44,11 @@ type recipe struct {
 	ImageMinor             uint                        `json:"imageMinor,omitempty"`
 }
 
-func recipeOf(request *config.Request, source Source) (recipe, error) {
+func recipeOf(state home.Home, request *config.Request, source Source) (recipe, error) {
+	// A replacement starts in another folder.
+	if _, err := os.Stat(source.Name); err == nil && source.Name != "-" && !(snapshot.Store{Home: state}).Has(source.Name) {
+		source.Name = config.FlagPath(source.Name)
+	}
 	cluster, err := request.Cluster.Copy()
 	wish := request.Kubernetes
 	return recipe{
@@ -79,7 +87,7 @@ func (c *creation) stamp() string {
 		Origin       snapshot.Manifest
 		CNIManifests []unstructured.Unstructured
 		Surroundings []string
-	}{asSpare(*c.Spec), c.origin, c.request.CNIManifests, slices.Concat(caller.Outlook(), ownNamespaces(), c.filesReadAtStart())}
+	}{asSpare(*c.Spec), c.origin, c.request.CNIManifests, slices.Concat(caller.Outlook(), ownNamespaces(), resolver.OfHost(nil).SearchDomains(), c.mountedFiles())}
 	encoded, _ := json.Marshal(all) // It has all been read from JSON.
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }
@@ -93,20 +101,49 @@ func ownNamespaces() (names []string) {
 	return names
 }
 
-// filesReadAtStart dates the host's files that a program's arguments name through a mount.
-func (c *creation) filesReadAtStart() (dated []string) {
-	settings := c.Spec.Kubernetes
+// mountedFiles identifies what the nodes mount, and dates the files in there that a program's arguments name.
+func (c *creation) mountedFiles() (marks []string) {
 	for _, node := range c.Spec.Members() {
-		for _, arg := range slices.Concat(settings.EtcdArgs, settings.APIServerArgs, settings.ControllerManagerArgs, settings.SchedulerArgs, settings.ProxyArgs, node.KubeletArgs) {
-			_, value, _ := strings.Cut(arg, "=")
-			for _, mount := range node.Mounts {
-				if rest, isBelow := strings.CutPrefix(value, mount.NodePath); !isBelow {
-					continue
-				} else if info, err := os.Stat(mount.HostPath + rest); err == nil && info.Mode().IsRegular() && !strings.Contains(arg, "log-path=") {
-					dated = append(dated, fmt.Sprint(value, info.Size(), info.ModTime().UnixNano()))
+		for _, mount := range node.Mounts {
+			for _, path := range append(c.pathsInArguments(node, mount), mount.HostPath) {
+				var info unix.Stat_t
+				_ = unix.Stat(path, &info) // One that is missing has zeros.
+				if info.Mode&unix.S_IFMT != unix.S_IFREG {
+					info.Size, info.Mtim = 0, unix.Timespec{}
 				}
+				marks = append(marks, fmt.Sprint(path, info.Dev, info.Ino, info.Size, info.Mtim))
 			}
 		}
 	}
-	return dated
+	return marks
+}
+
+// pathsInArguments returns the host's paths that a node's programs are given through a mount.
+func (c *creation) pathsInArguments(node spec.Node, mount spec.Mount) (paths []string) {
+	settings := c.Spec.Kubernetes
+	for _, arg := range slices.Concat(settings.EtcdArgs, settings.APIServerArgs, settings.ControllerManagerArgs, settings.SchedulerArgs, settings.ProxyArgs, node.KubeletArgs) {
+		if _, value, _ := strings.Cut(arg, "="); isWithin(value, mount.NodePath) {
+			paths = append(paths, mount.HostPath+strings.TrimPrefix(value, mount.NodePath))
+		}
+	}
+	return paths
+}
+
+func isWithin(path, dir string) bool { return strings.HasPrefix(path+"/", dir+"/") }
+
+// checkSpareMounts refuses a writable one that a spare might use unasked, since it runs beside the cluster that has the same.
+func (c *creation) checkSpareMounts(context.Context) error {
+	for _, node := range c.Spec.Members() {
+		hasPods := c.recipe.From != "" || len(c.request.CNIManifests) > 0 ||
+			slices.ContainsFunc(node.Mounts, func(mount spec.Mount) bool {
+				return isWithin(mount.NodePath, nodefs.StaticPodDir) || isWithin(nodefs.StaticPodDir, mount.NodePath)
+			})
+		for _, mount := range node.Mounts {
+			isNodes := slices.ContainsFunc([]string{"/etc", "/opt", "/run", "/tmp", "/var"}, func(own string) bool { return isWithin(mount.NodePath, own) })
+			if !mount.ReadOnly && (hasPods || isNodes || len(c.pathsInArguments(node, mount)) > 0) {
+				return fmt.Errorf("a spare could write to %q while the cluster before it still does: make that mount read-only, or leave it out and use `raftup mount add` after create", mount.HostPath)
+			}
+		}
+	}
+	return nil
 }

@@ -71,7 +71,7 @@ func stampOf(slot home.Slot) (stamp string, ready bool) {
 // adoptSpare removes a spare that turns out to be damaged, and leaves the name free then.
 func (c *creation) adoptSpare(ctx context.Context, spare home.Cluster) (taken bool, err error) {
 	was, err := spare.Load()
-	if err != nil || len(mountWarnings(spare, was)) > 0 {
+	if err != nil {
 		return false, nil
 	}
 	planned, err := c.Spec.Copy()
@@ -125,7 +125,8 @@ func (c *creation) moveIn(ctx context.Context, spare home.Cluster) error {
 func (c *creation) awaitSpare(ctx context.Context) error {
 	ctx, cancel := patience.Limit(ctx, wakePatience, 0)
 	defer cancel()
-	if err := identity.RenewKubeconfigs(c.Folder, c.Spec, func(error) {}); err != nil {
+	// An earlier release, which knows no spares, may have pruned the executable.
+	if err := errors.Join(c.storeExecutable(ctx), identity.RenewKubeconfigs(c.Folder, c.Spec, func(error) {})); err != nil {
 		return err
 	} else if err := c.wake(ctx); err != nil {
 		return err

@@ -20,7 +20,7 @@ func (c *Cluster) Start(ctx context.Context, timeout time.Duration) error {
 	defer cancel()
 	c.tidyTwin(ctx)
 	steps := []progress.Step{
-		{Run: c.wake},
+		{Run: c.wakeToServe},
 		{Run: c.freeDeadFiles},
 		{Run: c.checkStart},
 		{Run: func(ctx context.Context) error { return c.setStopped(ctx, spec.Names(c.Spec.Nodes), false) }},
