@@ -44,9 +44,14 @@ func (g Group) Freeze(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for {
-		// On v1 it takes another write to catch a process that the last one missed.
-		if err := write(dir, freezer.control, freezer.freeze); err != nil || g.Frozen() {
+	for try, nextThaw := 1, 10; ; try++ {
+		// On v1, a process in exec waits for its other threads to end, which they cannot while they are frozen.
+		control := freezer.freeze
+		if try == nextThaw {
+			control, nextThaw = freezer.thaw, 2*nextThaw
+		}
+		// It also takes another write there to catch a process that the last one missed.
+		if err := write(dir, freezer.control, control); err != nil || control == freezer.freeze && g.Frozen() {
 			return err
 		}
 		select {
