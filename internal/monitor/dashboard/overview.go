@@ -53,6 +53,9 @@ func (a *artist) addOverview(p *page, at address) {
 	} else if s.ungrouped > 0 {
 		o.Failures += ", of which the latest " + number(maxFailures) + " are among the problems"
 	}
+	if s.morePods {
+		o.Failures += ". Only the latest " + number(maxFailures) + " pods that failed are included, and the list of pods has the rest"
+	}
 	for _, end := range slices.Sorted(maps.Keys(s.failed)) {
 		label := strings.ToLower(words.JobState(slurm.JobState(end)).Label)
 		o.FailureLinks = append(o.FailureLinks, link{Text: number(s.failed[end]) + " " + label, Href: address{list: jobList, status: end, changed: within.name}.String()})

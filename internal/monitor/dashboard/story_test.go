@@ -60,6 +60,30 @@ func TestPodThatWasStoppedIsNoTrouble(t *testing.T) {
 	}
 }
 
+func TestFailedPodsShowAfterTheyHaveGoneOrRestarted(t *testing.T) {
+	story, gone, restarted := fixture.New(t), fixture.FailedPod("gone", 100, 137, "OOMKilled"), fixture.Pod("restarted")
+	gone.JobID, restarted.JobID, restarted.Namespace = "", "", "web"
+	restarted.Containers[0].Restarts, restarted.Containers[0].Running = 40, fixture.At(151)
+	restarted.Containers[0].LastExit = &state.Exit{Code: 137, Reason: "OOMKilled", Started: fixture.At(140), Finished: fixture.At(150)}
+	story.See(151, gone, restarted)
+	story.Delete(160, gone)
+	serveAt(t, story, 200).open("").says("ml/gone", "web/restarted").lacks("Nothing is wrong")
+}
+
+func TestOwnFailuresOfOthersAreNotOneProblem(t *testing.T) {
+	story, one, other := fixture.New(t), fixture.FailedPod("a", 30, 3, "Error"), fixture.FailedPod("b", 30, 127, "Error")
+	one.JobID, other.JobID, other.Namespace = "", "", "web"
+	story.See(31, one, other)
+	serveAt(t, story, 60).open("").says("code 3", "code 127")
+}
+
+func TestLostNodeHurtsAJobThatHadOtherTroubleBefore(t *testing.T) {
+	story := working(t)
+	story.See(20, fixture.FailedPod("b", 20, 1, "Error"))
+	story.See(300, fixture.Node("1", "Unknown", 300))
+	serveAt(t, story, 320).open("?list=problems").says("worker-1", "1 job").lacks("none that is known")
+}
+
 func TestClusterWithoutSlurmHearsNothingOfIt(t *testing.T) {
 	story := fixture.New(t)
 	story.See(10, fixture.Node("1", "True", 0))

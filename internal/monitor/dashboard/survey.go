@@ -16,7 +16,7 @@ import (
 	"raftup.dev/raftup/internal/monitor/words"
 )
 
-// maxFailures is how many of the jobs that failed within the window are grouped by their cause. All are counted.
+// maxFailures is how many of the jobs, and of the pods, that failed within the window are grouped by their cause.
 const maxFailures = 300
 
 // noticeLag is how long a node's problem may be older than the time that its source gives.
@@ -79,6 +79,8 @@ type survey struct {
 	// failed counts the jobs that failed within the window, of which ungrouped are in no problem.
 	failed    history.Tally
 	ungrouped int
+	// morePods is set if more pods have failed than are in problems.
+	morePods bool
 }
 
 func (a *artist) survey(within window) *survey {
@@ -117,8 +119,10 @@ func (a *artist) survey(within window) *survey {
 			s.add(patient{Verdict: a.inquiry.Volume(volume), owner: volume.Object.Namespace})
 		}
 	}
-	for _, pod := range pods {
-		over := (pod.Object.Phase == corev1.PodFailed || pod.Object.Phase == corev1.PodSucceeded) && len(pod.Object.Finalizers) == 0
+	failed := history.FailedPods(a.view, since, maxFailures+1)
+	s.morePods = len(failed) > maxFailures
+	for _, pod := range append(pods, failed[:min(len(failed), maxFailures)]...) {
+		over := pod.Gone || (pod.Object.Phase == corev1.PodFailed || pod.Object.Phase == corev1.PodSucceeded) && len(pod.Object.Finalizers) == 0
 		if over && cmp.Or(pod.Object.Finished(), pod.Updated).Before(since) || !s.isNew(pod.Object) {
 			continue
 		}
@@ -131,7 +135,7 @@ func (a *artist) survey(within window) *survey {
 	}
 	for _, job := range append(jobs, s.failures(a.view, since)...) {
 		if s.isNew(job.Object) {
-			s.add(patient{Verdict: a.inquiry.Job(job), owner: job.Object.User, label: jobMeaning(job.Object).Text, over: job.Object.State.Ended()})
+			s.addJob(patient{Verdict: a.inquiry.Job(job), owner: job.Object.User, label: jobMeaning(job.Object).Text, over: job.Object.State.Ended()})
 		}
 	}
 	slices.SortStableFunc(s.problems, func(x, y *problem) int { return compareSeverity(y, x) })
@@ -189,6 +193,17 @@ func (s *survey) addMachine(m machine) *problem {
 	return joined
 }
 
+// addJob also counts it among those that its nodes' problems hurt, whatever its own verdict blames.
+func (s *survey) addJob(p patient) {
+	s.add(p)
+	p.ref = p.Subject
+	for _, holder := range s.holders[p.ref] {
+		if holder != s.byCulprit[p.ref] && !p.over && p.Level.Trouble() && holder.members[0].Cause != why.NodeCondition {
+			holder.hurt = append(holder.hurt, &p)
+		}
+	}
+}
+
 // add reports whether the patient has a part in any problem.
 func (s *survey) add(p patient) bool {
 	// What has got over a problem, as a requeued job has, was still hurt by it.
@@ -197,11 +212,6 @@ func (s *survey) add(p patient) bool {
 	if root := s.byCulprit[p.Blame]; root != nil && (!p.over || root.members[0].Cause == p.Cause) {
 		root.hurt, root.severity = append(root.hurt, &p), max(root.severity, p.severity())
 		s.byCulprit[p.ref] = root
-		for _, holder := range s.holders[p.ref] {
-			if holder != root && !p.over && p.Blame.Kind == state.KindNode && holder.members[0].Cause != why.NodeCondition {
-				holder.hurt = append(holder.hurt, &p)
-			}
-		}
 		return true
 	} else if !p.Level.Trouble() {
 		return false
@@ -209,6 +219,10 @@ func (s *survey) add(p patient) bool {
 	var culprit state.Ref
 	if p.Blame != p.Subject && p.Blame.Kind != state.KindPod {
 		culprit = p.Blame
+	}
+	// Programs that fail by themselves have only that in common.
+	if p.Cause == why.ContainerFailed || p.Cause == why.JobFailed {
+		p.label += "\x00" + p.owner
 	}
 	s.byCulprit[p.ref] = s.join(p, culprit)
 	return true

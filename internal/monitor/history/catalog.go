@@ -21,8 +21,8 @@ var catalogSchema string
 // An upsert is used because OR REPLACE and OR IGNORE on objects would override those in a trigger.
 const catalogue = `
 	INSERT INTO catalog SELECT NULL, * FROM catalog_source WHERE %[1]s
-	ON CONFLICT (subject) DO UPDATE SET (gone, moment, label, owner, status, words, settled) =
-		(excluded.gone, excluded.moment, excluded.label, excluded.owner, excluded.status, excluded.words, excluded.settled);
+	ON CONFLICT (subject) DO UPDATE SET (gone, moment, label, owner, status, words, settled, failed) =
+		(excluded.gone, excluded.moment, excluded.label, excluded.owner, excluded.status, excluded.words, excluded.settled, excluded.failed);
 	INSERT INTO catalog_ties SELECT (SELECT id FROM catalog WHERE subject = source.subject), tie, since, until
 	FROM catalog_ties_source AS source WHERE %[1]s
 	ON CONFLICT (id, tie) DO UPDATE SET since = min(since, excluded.since), until = excluded.until;`

@@ -11,7 +11,8 @@ CREATE TABLE catalog (
 	owner   TEXT NOT NULL,    -- a namespace, or a job's user
 	status  TEXT NOT NULL,    -- a phase, or a job's state
 	words   TEXT NOT NULL,    -- all that a search looks at
-	settled INTEGER NOT NULL  -- 1 if it plainly runs, has succeeded or is bound
+	settled INTEGER NOT NULL, -- 1 if it plainly runs, has succeeded or is bound
+	failed  INTEGER           -- when a pod last failed, other than by being asked to stop
 );
 -- Each order has all the columns that filter, so that no list reads more than one index.
 CREATE INDEX catalog_by_moment ON catalog (kind, moment, label, gone, owner, status, words);
@@ -19,6 +20,7 @@ CREATE INDEX catalog_by_label  ON catalog (kind, label, moment, gone, owner, sta
 CREATE INDEX catalog_by_owner  ON catalog (kind, owner, moment, label, gone, status, words);
 CREATE INDEX catalog_by_status ON catalog (kind, status, moment, label, gone, owner, words);
 CREATE INDEX catalog_present   ON catalog (kind, status, settled) WHERE gone = 0;
+CREATE INDEX catalog_failed    ON catalog (failed) WHERE failed IS NOT NULL;
 
 -- From when until when a job was on a Slurm node, a pod or volume on a node, or a pod had a claim.
 CREATE TABLE catalog_ties (
@@ -46,7 +48,12 @@ CREATE VIEW catalog_source AS SELECT subject, kind, gone,
 			AND NOT EXISTS (SELECT 1 FROM json_each(state, '$.conditions')
 				WHERE value ->> 'type' = 'Ready' AND value ->> 'status' != 'True' OR value ->> 'type' = 'DisruptionTarget')
 			AND NOT EXISTS (SELECT 1 FROM json_each(state, '$.containers') WHERE value ->> 'waitingReason' IS NOT NULL OR value ->> '$.exit.code' != 0)
-	END IS TRUE AS settled
+	END IS TRUE AS settled,
+	iif(kind = 'pod', coalesce(
+		(SELECT max(unixepoch(value ->> (run.column1 || '.finished'))) FROM json_each(state, '$.containers') CROSS JOIN (VALUES ('$.exit'), ('$.lastExit')) AS run
+			WHERE value ->> (run.column1 || '.code') != 0
+				AND unixepoch(value ->> (run.column1 || '.finished')) < coalesce(unixepoch(state ->> 'terminating'), 1 << 40)),
+		iif(state ->> 'phase' = 'Failed' AND (state ->> 'terminating' IS NULL OR state ->> 'reason' IS NOT NULL), updated, NULL)), NULL) AS failed
 FROM objects WHERE kind != 'event';
 
 CREATE VIEW catalog_ties_source AS SELECT subject,

@@ -137,6 +137,13 @@ func Unsettled[T state.Object](v *View) []Record[T] {
 		WHERE catalog.kind = ? AND catalog.gone = 0 AND NOT settled`, example.Kind())
 }
 
+// FailedPods lists up to limit pods that have failed since a time, the latest first. They may have restarted or gone since.
+func FailedPods(v *View, since time.Time, limit int) []Record[*state.Pod] {
+	v.needCatalog(state.KindPod, Selection{Since: since})
+	return query(v, scanRecord[*state.Pod](v), `SELECT `+recordColumns+` FROM catalog INDEXED BY catalog_failed CROSS JOIN objects USING (subject)
+		WHERE failed >= ? ORDER BY failed DESC LIMIT ?`, since.Unix(), limit)
+}
+
 // from begins with whatever leads to the fewest rows, and otherwise reads the index that is in the wanted order.
 func (s Selection) from(v *View, kind state.Kind, order Order) (clause string, args []any) {
 	v.needCatalog(kind, s)
