@@ -10,8 +10,8 @@ import (
 	"raftup.dev/raftup/internal/monitor/state"
 )
 
-// requeueWindow is far above the 5 minutes for which Slurm keeps an ended job by default, and so can requeue it.
-const requeueWindow = time.Hour
+// RequeueWindow is far above the 5 minutes for which Slurm keeps an ended job by default, and so can requeue it.
+const RequeueWindow = time.Hour
 
 // reconcile compares a job with what is stored under its id, which may be the same run, another run
 // or another job. It returns what to store, which is nil if that would be a step back.
@@ -50,7 +50,7 @@ func isAnother(job *state.Job, stored Record[*state.Job]) bool {
 	case job.Name != before.Name:
 		return true
 	default:
-		return before.State.Ended() && (stored.Gone || job.Submitted.Sub(before.Ended) > requeueWindow)
+		return before.State.Ended() && (stored.Gone || job.Submitted.Sub(before.Ended) > RequeueWindow)
 	}
 }
 

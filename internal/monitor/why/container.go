@@ -1,9 +1,11 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -85,14 +87,33 @@ func (c *podCase) fatalProbe(exit history.Change) (history.Change, bool) {
 	if exit.ExitCode != 0 && !words.FromOutside(exit.ExitCode) || exit.Reason == string(OOMKilled) {
 		return history.Change{}, false
 	}
+	// Only a container that ignores SIGTERM outlives the probe by a grace period.
+	window := skew
+	if exit.ExitCode == 128+int(syscall.SIGKILL) {
+		window = probeLag
+	}
+	var last history.Change
 	for _, change := range slices.Backward(c.changes()) {
-		fatal := change.Reason == "FailedPostStartHook" ||
-			change.Reason == "Unhealthy" && (strings.HasPrefix(change.Message, "Liveness") || strings.HasPrefix(change.Message, "Startup"))
-		if before := exit.Time.Sub(change.Time); fatal && before >= 0 && before <= probeLag && (change.Part == "" || change.Part == exit.Part) {
+		before := exit.Time.Sub(change.Time)
+		probe := change.Reason == "Unhealthy" && (strings.HasPrefix(change.Message, "Liveness") || strings.HasPrefix(change.Message, "Startup"))
+		switch {
+		case before < 0, change.Part != "" && change.Part != exit.Part:
+		case change.Reason == "FailedPostStartHook" && before <= window:
 			return change, true
+		case !probe:
+		case last.Time.IsZero() && before <= window:
+			last = change
+		// By default, the kubelet bears with a single failure.
+		case !last.Time.IsZero() && last.Time.Sub(change.Time) <= lead:
+			return last, true
 		}
 	}
 	return history.Change{}, false
+}
+
+// isLongPast reports whether a container has run for long since its last exit.
+func (c *podCase) isLongPast(container state.Container) bool {
+	return !container.Running.IsZero() && cmp.Or(c.in.asOf(), c.in.view.Now()).Sub(container.Running) > lead
 }
 
 // containerTrouble covers a pod whose containers have ended, but which is not over or did not say why.
@@ -102,7 +123,7 @@ func (c *podCase) containerTrouble() (failures []finding) {
 		exit, ended := c.lastExit(container)
 		again := !container.Running.IsZero()
 		// What is being started again was not ended by an earlier failure.
-		if !ended || c.wasStopped(exit) || told && (again || exit.Time.IsZero()) || c.isOver() && container.Sidecar {
+		if !ended || c.isLongPast(container) || c.wasStopped(exit) || told && (again || exit.Time.IsZero()) || c.isOver() && container.Sidecar {
 			continue
 		}
 		found := c.failure(exit)
@@ -113,10 +134,7 @@ func (c *podCase) containerTrouble() (failures []finding) {
 			found.next = "Keep its program in the foreground, or run it as a Job."
 		}
 		if again {
-			found.level = words.Warning
-			if c.in.view.Now().Sub(exit.Time) > lead {
-				found.level = words.Notice
-			}
+			found.level, found.recovered = words.Warning, container.Running
 		}
 		failures = append(failures, found)
 	}

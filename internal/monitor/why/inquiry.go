@@ -103,6 +103,17 @@ func (in *Inquiry) asOf() time.Time {
 	return in.coverage[len(in.coverage)-1].Until
 }
 
+// lastSeenBefore gives the moment itself, unless that is when a monitor came back after a gap. Then it gives the gap's start.
+func (in *Inquiry) lastSeenBefore(noticed time.Time) time.Time {
+	for index := len(in.coverage) - 1; index > 0; index-- {
+		stopped, resumed := in.coverage[index-1].Until, in.coverage[index].Since
+		if noticed.After(stopped) && resumed.Sub(stopped) > lag && !noticed.After(resumed.Add(pollLag)) {
+			return stopped
+		}
+	}
+	return noticed
+}
+
 // nextFor fills in a next step for the object that it is about.
 func nextFor(meaning words.Meaning, ref state.Ref) string {
 	if ref.Namespace != "" {

@@ -22,6 +22,9 @@ func (r *report) explainJob(text string) error {
 	judged := r.judge(record, pods)
 	r.answer.Verdict = judged.Verdict
 	r.show(record.Object.Ref())
+	r.timeline = slices.DeleteFunc(r.timeline, func(change history.Change) bool {
+		return change.Time.Before(judged.runs[0].Submitted) && record.Object.Requeues == 0
+	})
 	if len(judged.runs) > 1 {
 		for _, run := range judged.runs {
 			r.answer.Runs = append(r.answer.Runs, run.describe())
@@ -124,7 +127,7 @@ func interest(name string) int {
 }
 
 func (in *Inquiry) firstSubmitted(job *state.Job) time.Time {
-	return earliest(job.Submitted, first(in.view.ChangesOn(job.Ref(), state.TopicLife, "", history.Always(), maxEvidence)).Time)
+	return in.runsOf(job)[0].Submitted
 }
 
 // PodsOf lists the pods that were tagged with a job, without those of other jobs that had its id.

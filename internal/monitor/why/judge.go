@@ -39,7 +39,7 @@ func (in *Inquiry) judge(record jobRecord, pods []podRecord) (j judgement) {
 	for index, run := range runs {
 		c := &runCase{Job: run, in: in, ref: record.Object.Ref(), pods: pods, requeued: index < len(runs)-1}
 		if !c.requeued && record.Gone && !run.State.Ended() {
-			c.vanished = record.Updated
+			c.vanished = in.lastSeenBefore(record.Updated)
 		}
 		found, predicate := c.judge()
 		j.runs = append(j.runs, judgedRun{c, index + 1, found, predicate})

@@ -22,6 +22,11 @@ func (r *report) explainPod(id string) error {
 	verdict, found := c.verdict()
 	r.answer.Verdict = verdict
 	r.show(c.Ref())
+	for _, container := range c.Containers {
+		if exit, ended := c.lastExit(container); ended && c.isLongPast(container) {
+			r.note("It was last restarted at " + clock(container.Running) + ", after " + c.failure(exit).clause + ".")
+		}
+	}
 	if job, tagged := r.JobOf(record); tagged {
 		r.show(job.Object.Ref())
 	}

@@ -36,6 +36,9 @@ const (
 func (c *podCase) disruption() []finding {
 	target := c.disrupted()
 	found := finding{cause: Evicted, level: words.Warning, time: target.Since, clause: c.noun + " was evicted from " + c.Node}
+	if target.Reason != "" && c.anyStopped() {
+		found.late = skew
+	}
 	switch target.Reason {
 	case "":
 		return nil
@@ -54,10 +57,13 @@ func (c *podCase) disruption() []finding {
 func (c *podCase) deletion() []finding {
 	at := c.asked()
 	if at.IsZero() && c.record.Gone && !c.isOver() {
-		at = c.when(state.TopicLife, string(state.Deleted))
+		// One that went while nobody watched may have finished first.
+		if at = c.when(state.TopicLife, string(state.Deleted)); !c.in.lastSeenBefore(at).Equal(at) {
+			return nil
+		}
 	}
 	// One that had ended before was only cleared away.
-	if finished := c.Finished(); at.IsZero() || !finished.IsZero() && finished.Before(at) {
+	if finished := c.Finished(); at.IsZero() || !finished.IsZero() && finished.Before(at) && !c.anyStopped() {
 		return nil
 	}
 	return []finding{{cause: Deleted, level: words.Notice, time: at, clause: c.noun + " was deleted before it finished"}}

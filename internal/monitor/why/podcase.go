@@ -2,6 +2,7 @@ package why
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -74,32 +75,45 @@ func (c *podCase) disrupted() state.Condition {
 // wasStopped reports whether a container ended because the pod was told to, in which case it exits with any code.
 func (c *podCase) wasStopped(exit history.Change) bool {
 	told := earliest(c.asked(), c.disrupted().Since)
-	if told.IsZero() || !exit.Time.Equal(told) {
+	if told.IsZero() || exit.Time.Sub(told).Abs() > skew {
 		return !told.IsZero() && exit.Time.After(told)
 	}
-	// Controllers delete a pod in the very second in which it ended. Then the order of sightings decides.
+	// The node's clock is not the API server's, and controllers delete a pod as soon as it ends. So the order of sightings decides.
+	var toldAt, exitedAt int64
 	for _, change := range c.changes() {
 		switch {
-		case !change.Time.Equal(told):
-		case change.State == state.Terminating || change.Part == string(corev1.DisruptionTarget):
-			return true
-		case change.State == state.Exited && change.Part == exit.Part:
-			return false
+		case change.State == state.Terminating, change.Part == string(corev1.DisruptionTarget) && change.Time.Equal(told):
+			toldAt = min(cmp.Or(toldAt, change.Sequence), change.Sequence)
+		case change.State == state.Exited && change.Part == exit.Part && change.Time.Equal(exit.Time):
+			exitedAt = change.Sequence
 		}
 	}
-	return true
+	if exitedAt > 0 && exitedAt < toldAt {
+		return false
+	}
+	// Both may have come in one sighting, so an earlier exit must also look like a stop.
+	return !exit.Time.Before(told) || words.FromOutside(exit.ExitCode)
 }
 
-// life ends when the pod finished, was told to stop or vanished.
+// life ends when the pod finished, was told to stop or was last seen.
 func (c *podCase) life() history.Span {
 	end := earliest(c.Finished(), c.asked(), c.disrupted().Since)
-	if end.IsZero() && (c.isOver() || c.record.Gone) {
-		end = cmp.Or(c.when(state.TopicPhase, string(c.Phase)), c.record.Updated)
-		if !c.isOver() {
-			end = c.record.Updated
-		}
+	switch {
+	case !end.IsZero():
+	case c.isOver():
+		end = c.in.lastSeenBefore(cmp.Or(c.when(state.TopicPhase, string(c.Phase)), c.record.Updated))
+	case c.record.Gone:
+		end = c.in.lastSeenBefore(c.record.Updated)
 	}
 	return history.Span{Since: c.Created, Until: end}
+}
+
+// anyStopped reports whether one of its containers ended because the pod was told to.
+func (c *podCase) anyStopped() bool {
+	return slices.ContainsFunc(c.Containers, func(container state.Container) bool {
+		exit, ended := c.lastExit(container)
+		return ended && c.wasStopped(exit)
+	})
 }
 
 // ownEnd is what the kubelet or the containers say of a pod that is over.

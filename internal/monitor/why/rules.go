@@ -73,6 +73,8 @@ type finding struct {
 	// lasts marks a state of affairs, not a blow. until is when that passed, or zero.
 	lasts bool
 	until time.Time
+	// recovered is when the container that it struck ran again, or zero.
+	recovered time.Time
 	// pod is the pod that it struck, if any.
 	pod *state.Pod
 }

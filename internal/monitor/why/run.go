@@ -27,8 +27,12 @@ type Run struct {
 // runsOf gives a job as it was in each run, the present one last. Slurm shows only that one, but each requeue renews the time of submission.
 func (in *Inquiry) runsOf(job *state.Job) (runs []*slurm.Job) {
 	var run *slurm.Job
+	// Release 0.1.0 counted no requeues, and kept a namesake's changes under the same key.
+	uncounted := job.Requeues == 0
 	for _, change := range in.view.ChangesOn(job.Ref(), state.TopicLife, "", history.Span{Since: history.Always().Since, Until: job.Submitted}, maxEvidence) {
 		switch {
+		case change.State == string(state.Forgotten) && uncounted:
+			run, runs = nil, nil
 		case change.State == state.Started && run != nil:
 			run.Started, run.Nodes = change.Time, change.Nodes()
 		case change.State != state.Submitted, len(runs) > 0 && change.Time.Equal(runs[len(runs)-1].Submitted):
@@ -42,10 +46,14 @@ func (in *Inquiry) runsOf(job *state.Job) (runs []*slurm.Job) {
 			}
 		}
 	}
-	for _, run := range runs {
-		in.findEnd(job.Ref(), run)
+	from := 0
+	for index, run := range runs {
+		resubmitted := run.Ended
+		if in.findEnd(job.Ref(), run); uncounted && run.State.Ended() && resubmitted.Sub(run.Ended) > history.RequeueWindow {
+			from = index + 1
+		}
 	}
-	return append(runs, job.Job)
+	return append(runs[from:], job.Job)
 }
 
 // findEnd fills in how an earlier run ended, if the monitor or accounting saw that.

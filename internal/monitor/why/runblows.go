@@ -14,6 +14,11 @@ import (
 // rejoinLag is how long after a node is back Slurm may take to find its jobs gone.
 const rejoinLag = 2 * time.Minute
 
+// reportedItsEnd is true if the run's only node told of its script's end, and so was neither lost nor down.
+func (c *runCase) reportedItsEnd() bool { return c.State == slurm.Failed && len(c.Nodes) == 1 }
+
+func (c *runCase) wasRequeuedOnRequest() bool { return c.State == slurm.Requeued && c.Accounted }
+
 // machines lists those that may have ended the run: the ones that Slurm set down under it, or else all.
 // No machine cancels a job.
 func (c *runCase) machines() []Machine {
@@ -23,7 +28,7 @@ func (c *runCase) machines() []Machine {
 	life, names := c.life(), c.Nodes
 	if !life.Until.IsZero() {
 		for _, name := range c.Nodes {
-			c.downed = append(c.downed, slices.DeleteFunc(c.in.downings(name, life), func(d downing) bool { return !d.couldEnd(life) })...)
+			c.downed = append(c.downed, slices.DeleteFunc(c.in.downings(name, life), func(d downing) bool { return !d.couldEnd(life) || c.reportedItsEnd() })...)
 		}
 	}
 	if len(c.downed) > 0 {
@@ -46,11 +51,10 @@ func (c *runCase) slurmdEnds() (ends []finding) {
 }
 
 func (c *runCase) nodeOutages() (outages []finding) {
-	// A node that has reported its script's end was not lost.
-	if c.State == slurm.Failed && len(c.Nodes) == 1 {
+	machines := c.machines()
+	if c.reportedItsEnd() || c.wasRequeuedOnRequest() && len(c.downed) == 0 {
 		return nil
 	}
-	machines := c.machines()
 	// If Slurm found the node failed by itself, Kubernetes may have noticed later, or have had it back already.
 	unasked := len(c.downed) > 0 && c.downed[0].unasked || len(c.downed) == 0 && c.State == slurm.NodeFail
 	for _, m := range machines {

@@ -36,8 +36,10 @@ func (c *runCase) life() history.Span {
 }
 
 func (c *runCase) own(cause Cause, detail string) []finding {
-	meaning := words.JobState(c.State)
-	return []finding{{cause: cause, level: meaning.Level, predicate: meaning.Text + detail, next: nextFor(meaning, c.ref), time: c.Ended}}
+	meaning, ref := words.JobState(c.State), c.ref
+	// A heterogeneous job has one script, which is its leader's.
+	ref.Name, _, _ = strings.Cut(ref.Name, "+")
+	return []finding{{cause: cause, level: meaning.Level, predicate: meaning.Text + detail, next: nextFor(meaning, ref), time: c.Ended}}
 }
 
 // ownEnd covers the ends that Slurm brings about, or sees for itself.
@@ -79,25 +81,24 @@ func (c *runCase) ownPods() (pods []*podCase) {
 	return pods
 }
 
-// podFailures lists what went wrong with the job's pods. That they stop once it is over is a consequence.
+// podFailures lists what went wrong with the job's pods, and that the job did not outlive.
 func (c *runCase) podFailures() (failures []finding) {
 	end := c.life().Until
 	for _, pod := range c.ownPods() {
 		found, explained := pod.diagnose()
 		switch {
 		case !explained, found.cause == None, found.cause == Queued:
-		case end.IsZero():
-			if found.level.Trouble() || found.cause == Deleted || found.cause == Evicted {
-				failures = append(failures, found)
-			}
-		case found.lasts && found.blame.Kind != state.KindNode && c.State != slurm.Failed:
-			// A pod that cannot start ends no job.
-		case found.time.Equal(end) && (found.cause == Deleted || found.cause == Evicted) && !pod.Finished().Equal(end):
-		case !pod.isOver() && !found.lasts && pod.life().Until.IsZero() && end.Sub(found.time) > lead:
-			// It was restarted, and the job went on.
-		default:
+		case end.IsZero() && (found.level.Trouble() || found.cause == Deleted || found.cause == Evicted), !end.IsZero() && c.couldFollow(pod, found):
 			failures = append(failures, found)
 		}
+	}
+	if len(failures) == 0 {
+		return nil
+	}
+	isOutage := func(f finding) bool { return f.lasts && f.blame.Kind == state.KindNode }
+	// A node that is out of reach now matters more than what a job that still runs has been through.
+	if end.IsZero() && (slices.ContainsFunc(failures, isOutage) || len(c.nodeOutages())+len(c.nodesSetDown()) > 0) {
+		return slices.DeleteFunc(failures, func(f finding) bool { return !isOutage(f) })
 	}
 	// A job that hangs on a lost node is ended by Slurm or by its user, not by its pod.
 	if c.State == slurm.NodeFail || c.State == slurm.Requeued {
@@ -106,6 +107,29 @@ func (c *runCase) podFailures() (failures []finding) {
 		}
 	}
 	return failures
+}
+
+// cancelLag is how soon after its pod's end a controller cancels a job.
+const cancelLag = time.Minute
+
+// couldFollow reports whether the run's end can be a consequence of what happened to a pod.
+func (c *runCase) couldFollow(pod *podCase, found finding) bool {
+	end, finished, window := c.life().Until, pod.Finished(), lead
+	if c.State == slurm.Cancelled {
+		window = cancelLag
+	}
+	switch {
+	case found.lasts:
+		// A pod that cannot start ends no job.
+		return found.blame.Kind == state.KindNode && !c.wasRequeuedOnRequest() || c.State == slurm.Failed
+	case found.time.Equal(end) && (found.cause == Deleted || found.cause == Evicted):
+		// It was stopped because the job was over, unless it had ended by then.
+		return !finished.IsZero() && !finished.After(end)
+	case !found.recovered.IsZero() && end.Sub(found.recovered) > skew:
+		return false
+	}
+	// A pod may take long to stop.
+	return end.Sub(found.time) <= window || !finished.IsZero() && end.Sub(finished) <= window && found.cause != ContainerFailed && found.cause != OOMKilled
 }
 
 // scriptExit is the script's own account, unless that is only that something killed it.

@@ -75,10 +75,11 @@ func isLocal(claim *state.Volume) bool {
 // refusal is a claim's own account of having no volume.
 func (in *Inquiry) refusal(claim *state.Volume) (finding, bool) {
 	found := finding{cause: VolumeFailed, level: words.Bad, blame: claim.Ref(), next: "See `kubectl describe pvc -n " + claim.Namespace + " " + claim.Name + "`."}
-	if claim.Phase == corev1.ClaimLost {
+	switch claim.Phase {
+	case corev1.ClaimLost:
 		found.predicate = "has lost its volume"
 		return found, true
-	} else if claim.Phase == corev1.ClaimBound {
+	case corev1.ClaimBound:
 		return finding{}, false
 	}
 	warning := first(in.view.ChangesOn(claim.Ref(), state.TopicWarning, "", history.Always(), 1))

@@ -3,6 +3,7 @@ package words
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,7 +26,7 @@ func Pod(pod *state.Pod) Meaning {
 		case exit == nil, pod.Phase == corev1.PodSucceeded:
 		case exit.Reason == "OOMKilled":
 			return Meaning{"Out of memory", "ran out of memory", "", Bad}
-		case exit.Code != 0 && (pod.Terminating.IsZero() || exit.Finished.Before(pod.Terminating)):
+		case exit.Code != 0 && (pod.Terminating.IsZero() || exit.Finished.Before(pod.Terminating) && !looksStopped(exit, pod)):
 			return Meaning{"Failed", "has a container that failed", "", Bad}
 		}
 	}
@@ -48,6 +49,11 @@ func Pod(pod *state.Pod) Meaning {
 		return Meaning{"Pending", "is starting", "", Notice}
 	}
 	return Meaning{cmp.Or(string(pod.Phase), "Unknown"), "is in a state that its node has not reported", describePod, Warning}
+}
+
+// looksStopped allows for a node whose clock is behind.
+func looksStopped(exit *state.Exit, pod *state.Pod) bool {
+	return FromOutside(int(exit.Code)) && pod.Terminating.Sub(exit.Finished) <= 10*time.Second
 }
 
 // PodReason explains the reason that a kubelet gives for ending or refusing a whole pod.

@@ -77,7 +77,7 @@ func TestNodeConditions(t *testing.T) {
 }
 
 func TestAPodThatWasStoppedHasNotFailed(t *testing.T) {
-	for asked, want := range map[int]string{99: "Stopped", 100: "Stopped", 101: "Failed"} {
+	for asked, want := range map[int]string{99: "Stopped", 100: "Stopped", 101: "Stopped", 120: "Failed"} {
 		pod := fixture.FailedPod("a", 100, 143, "Error")
 		if pod.Terminating = fixture.At(asked); Pod(pod).Label != want || Pod(pod).Level.Trouble() != (want == "Failed") {
 			t.Errorf("deleted at second %d, it is %+v", asked, Pod(pod))
