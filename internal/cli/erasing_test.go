@@ -10,7 +10,7 @@ import (
 
 func TestEveryCommandThatErasesIsListed(t *testing.T) {
 	// These erase no data, or nothing of a cluster, or take the cluster's name from their file.
-	unlisted := []string{"raftup backup restore", "raftup machine remove", "raftup mount remove", "raftup port remove", "raftup snapshot delete"}
+	unlisted := []string{"raftup backup restore", "raftup machine remove", "raftup mount remove", "raftup port remove", "raftup snapshot delete", "raftup spare remove"}
 	var found []string
 	var walk func(*cobra.Command)
 	walk = func(cmd *cobra.Command) {
