@@ -12,8 +12,8 @@ type Retention struct {
 	MaxBytes int64
 }
 
-// DefaultRetention keeps 30 days, in at most 1 GiB.
-func DefaultRetention() Retention { return Retention{MaxAge: 30 * 24 * time.Hour, MaxBytes: 1 << 30} }
+// DefaultRetention keeps 30 days, in at most 2 GiB. That holds a full history of release 0.1.0, which had 1 GiB, with its index.
+func DefaultRetention() Retention { return Retention{MaxAge: 30 * 24 * time.Hour, MaxBytes: 2 << 30} }
 
 // Prune deletes the oldest changes until both limits hold, and gives the space back.
 func (w *Writer) Prune(ctx context.Context, now time.Time, limits Retention) error {
