@@ -145,3 +145,18 @@ func TestANodeThatSpokeForItself(t *testing.T) {
 		t.Errorf("the next step is %q, for the end at %s", answer.Next, answer.Time)
 	}
 }
+
+func TestAPodThatEndedAtNoStatedTimeAndWasDeletedLater(t *testing.T) {
+	story, pod := running(t), fixture.FailedPod("a", 100, 137, "ContainerStatusUnknown")
+	pod.Reason, pod.Containers[0].Exit.Finished = "Evicted", time.Time{}
+	failed := fixture.Job(slurm.Failed, 101)
+	failed.ExitCode = 1
+	watch(story, 0, 200)
+	story.See(100, pod)
+	story.See(101, failed)
+	expectCause(t, story, "job 7", Evicted)
+	pod.Terminating = fixture.At(130)
+	story.See(130, pod)
+	story.Delete(130, pod)
+	expectCause(t, story, "job 7", Evicted)
+}

@@ -97,12 +97,13 @@ func (c *podCase) wasStopped(exit history.Change) bool {
 
 // life ends when the pod finished, was told to stop or was last seen.
 func (c *podCase) life() history.Span {
-	end := earliest(c.Finished(), c.asked(), c.disrupted().Since)
-	switch {
-	case !end.IsZero():
-	case c.isOver():
-		end = c.in.lastSeenBefore(cmp.Or(c.when(state.TopicPhase, string(c.Phase)), c.record.Updated))
-	case c.record.Gone:
+	finished := c.Finished()
+	// The kubelet gives no time for a container that it has lost track of, as in an eviction.
+	if finished.IsZero() && c.isOver() {
+		finished = c.in.lastSeenBefore(cmp.Or(c.when(state.TopicPhase, string(c.Phase)), c.record.Updated))
+	}
+	end := earliest(finished, c.asked(), c.disrupted().Since)
+	if end.IsZero() && c.record.Gone {
 		end = c.in.lastSeenBefore(c.record.Updated)
 	}
 	return history.Span{Since: c.Created, Until: end}
