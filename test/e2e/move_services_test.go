@@ -254,7 +254,7 @@ func (s *services) askWhy(t *testing.T) {
 	dashboard := harness.StartBackground(t, s.other.command("dashboard"))
 	harness.Eventually(t, "the dashboard's address", func() error { return harness.Contains(dashboard.Printed(), "\n") })
 	page, err := fetchPage(strings.TrimSpace(dashboard.Printed())+"?pod=crashed", harness.Patience)
-	harness.Must(t, errors.Join(err, harness.Contains(page, "cedar"), harness.Contains(page, "code 3")))
+	harness.Must(t, errors.Join(err, harness.Contains(page, "?node=control-plane"), harness.Contains(page, "code 3")))
 	for query, want := range map[string]string{"": "What is wrong now", "?q=crash": "crashed", "?list=nodes&q=cedar": "1–1 of 1", "refresh.js": "function refresh"} {
 		page, err := fetchPage(strings.TrimSpace(dashboard.Printed())+query, harness.Patience)
 		harness.Must(t, errors.Join(err, harness.Contains(page, want)))
