@@ -21,6 +21,9 @@ const (
 	programsDir = upstreamDir + "/programs/"
 )
 
+// needless spends 65 ms of its initialisation on the hash of a dummy password, and does nothing else. raftup's registry has no passwords.
+const needless = "github.com/olareg/olareg/config"
+
 // mainUses lists what main itself uses, whichever program it runs.
 func mainUses() []string {
 	return []string{"internal/upstream/heap", "internal/linux/process", "internal/upstream/leanstart"}
@@ -56,6 +59,9 @@ func (n needs) unused(function string) bool {
 	path, isInit := initialisedBy(function)
 	if host, _, _ := strings.Cut(path, "/"); !isInit || !strings.Contains(host, ".") {
 		return false
+	}
+	if path == needless {
+		return true
 	}
 	holds := func(paths []string) bool {
 		_, found := slices.BinarySearch(paths, path)

@@ -1,6 +1,13 @@
 package leanstart
 
-import "testing"
+import (
+	"go/build"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
 
 const list = `raftup.dev/raftup/cmd/raftup crypto/sha256 example.com/cli example.com/etcd example.com/locks gopkg.in/yaml.v3 raftup.dev/raftup/internal/upstream/programs/etcd
 raftup.dev/raftup/internal/cli example.com/cli
@@ -32,5 +39,23 @@ func TestOnlyOtherProgramsPackagesAreUnused(t *testing.T) {
 		if got := needsOf(list, c.program).unused(c.function); got != c.unused {
 			t.Errorf("in %s, %q is unused: %t, want %t", c.program, c.function, got, c.unused)
 		}
+	}
+}
+
+func TestTheNeedlessPackageInitialisesOnlyItsDummyHash(t *testing.T) {
+	source, err := build.Import(needless, ".", 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var found []string
+	for _, name := range source.GoFiles {
+		text, err := os.ReadFile(filepath.Join(source.Dir, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		found = append(found, regexp.MustCompile(`(?m)^(var|func init\().*`).FindAllString(string(text), -1)...)
+	}
+	if len(found) != 1 || !strings.HasPrefix(found[0], "var passHashEmpty,") {
+		t.Errorf("%s is never initialised, and has %q", needless, found)
 	}
 }
