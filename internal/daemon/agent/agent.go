@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"raftup.dev/raftup/internal/linux/doze"
+
 	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -64,6 +66,7 @@ func Run(ctx context.Context) error {
 	powerOff, stop := signal.NotifyContext(context.Background(), sandbox.PowerOff)
 	defer stop()
 	defer systemd.FeedWatchdog()()
+	doze.WhenIdle()
 	asked := changeover.Asked()
 	node, err := component.Self()
 	if err != nil {

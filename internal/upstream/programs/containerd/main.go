@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 
+	"raftup.dev/raftup/internal/linux/doze"
+
 	"github.com/containerd/containerd/v2/cmd/containerd/command"
 	"github.com/moby/sys/userns"
 
@@ -15,6 +17,7 @@ import (
 
 // Main runs the program, and returns its exit code.
 func Main() int {
+	doze.WhenIdle()
 	if userns.RunningInUserNS() {
 		copyInsteadOfMapping()
 	}
