@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"raftup.dev/raftup/test/harness"
@@ -63,5 +65,44 @@ func TestTraceShowsStepsProgramsAndStages(t *testing.T) {
 		if !seen[want] {
 			t.Errorf("no event like %q among %v", want, seen)
 		}
+	}
+}
+
+func TestNoCommandHashesAPasswordAtItsStart(t *testing.T) {
+	t.Parallel()
+	result := harness.Run(&exec.Cmd{Path: harness.Executable(), Args: []string{"raftup", "--version"}, Env: []string{"GODEBUG=inittrace=1"}})
+	if result.OK(t); !strings.Contains(result.Stderr, "init github.com/spf13/cobra ") || strings.Contains(result.Stderr, "olareg/config ") {
+		t.Errorf("it initialises:\n%s", result.Stderr)
+	}
+}
+
+// Upstream's own hooks run at the second start, so what they leave unchanged is what they would have made.
+func TestSeededDefaultsAreUpstreamsAndAreMended(t *testing.T) {
+	t.Parallel()
+	c := harness.Create(t, "--disable", "operator,metrics-server")
+	const removed = "rolebinding/system:controller:bootstrap-signer"
+	defaults := func() string {
+		const each = `jsonpath={range .items[*]}{.kind} {.metadata.namespace} {.metadata.name} {.metadata.uid} {.metadata.resourceVersion}{"\n"}{end}`
+		return c.Kubectl("get", "clusterroles,clusterrolebindings,roles,rolebindings", "-A", "-l", "kubernetes.io/bootstrapping=rbac-defaults",
+			"--field-selector", "metadata.name!=system:controller:bootstrap-signer", "-o", each).OK(t) + c.Kubectl("get", "priorityclasses", "-o", each).OK(t)
+	}
+	harness.Eventually(t, "the aggregated roles", func() error {
+		return harness.Contains(c.Kubectl("get", "clusterrole", "admin", "-o", "yaml").OK(t), "deployments/scale")
+	})
+	c.Kubectl("delete", "-n", "kube-public", removed).OK(t)
+	c.Kubectl("delete", "-n", "kube-system", removed).OK(t)
+	seeded := defaults()
+	if count := strings.Count(seeded, "\n"); count < 100 {
+		t.Fatalf("there are only these:\n%s", seeded)
+	}
+
+	c.Raftup("stop").OK(t)
+	c.Raftup("start").OK(t)
+	// The hook makes role bindings last.
+	for _, namespace := range []string{"kube-public", "kube-system"} {
+		harness.Eventually(t, "the removed binding", func() error { return c.Kubectl("get", "-n", namespace, removed).Err() })
+	}
+	if after := defaults(); after != seeded {
+		t.Errorf("upstream has changed what was seeded: %s", cmp.Diff(seeded, after))
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/kubernetes/pkg/controller"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -84,21 +86,10 @@ func TestMetricsCertificateIsMadeOnlyOnce(t *testing.T) {
 	}
 }
 
-func TestPrefillLeavesConfiguredClustersToUpstream(t *testing.T) {
-	for _, c := range []struct {
-		settings spec.Kubernetes
-		writes   bool
-	}{
-		{spec.Kubernetes{EtcdArgs: []string{"--log-level=debug"}}, true},
-		{spec.Kubernetes{APIServerArgs: []string{"--authorization-mode=Node"}}, false},
-		{spec.Kubernetes{ControllerManagerArgs: []string{"--controllers=-job"}}, false},
-		{spec.Kubernetes{FeatureGates: map[string]bool{"AllBeta": false}}, false},
-	} {
-		// The API server may have been quicker with any of them.
-		api := fake.NewSimpleClientset(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "job-controller"}})
-		if must(t, Prefill(t.Context(), api, c.settings)); len(api.Actions()) > 0 != c.writes {
-			t.Errorf("with %+v it makes %d requests", c.settings, len(api.Actions()))
-		}
+func TestTemplateHashIsTheDeploymentControllers(t *testing.T) {
+	template := corev1.PodTemplateSpec{Spec: metricsPod()}
+	if got, want := templateHash(template), controller.ComputeHash(&template, nil); got != want {
+		t.Errorf("the hash is %s, and the ReplicaSet would look for %s", got, want)
 	}
 }
 

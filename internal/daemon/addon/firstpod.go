@@ -2,14 +2,17 @@ package addon
 
 import (
 	"context"
+	"fmt"
+	"hash/fnv"
 	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/kubernetes/pkg/controller"
+	hashutil "k8s.io/kubernetes/pkg/util/hash"
 
 	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/state/spec"
@@ -42,7 +45,7 @@ func StartDNS(ctx context.Context, api kubernetes.Interface, node string, author
 
 func firstPod(deployment *appsv1.Deployment, node string) *corev1.Pod {
 	template := deployment.Spec.Template
-	hash := controller.ComputeHash(&template, deployment.Status.CollisionCount)
+	hash := templateHash(template)
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: deployment.Name + "-" + hash + "-first", Labels: maps.Clone(template.Labels)},
 		Spec:       *template.Spec.DeepCopy(),
@@ -58,4 +61,19 @@ func firstPod(deployment *appsv1.Deployment, node string) *corev1.Pod {
 		alive.PeriodSeconds, alive.FailureThreshold, alive.TerminationGracePeriodSeconds = 5, 4, new(int64(1))
 	}
 	return pod
+}
+
+// templateHash is controller.ComputeHash for a new Deployment. That package would cost every agent megabytes.
+func templateHash(template corev1.PodTemplateSpec) string {
+	sum := fnv.New32a()
+	hashutil.DeepHashObject(sum, template)
+	return rand.SafeEncodeString(fmt.Sprint(sum.Sum32()))
+}
+
+// ensure creates an object, unless its usual maker was quicker.
+func ensure[T any](ctx context.Context, create func(context.Context, T, metav1.CreateOptions) (T, error), object T) error {
+	if _, err := create(ctx, object, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return nil
 }

@@ -14,7 +14,9 @@ import (
 	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/daemon/podstop"
 	imagenode "raftup.dev/raftup/internal/image/node"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/internal/linux/machine"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -52,7 +54,7 @@ func (a *agent) programs() (programs []program) {
 	programs = append(programs,
 		program{nodefs.Containerd, onHost(component.Node.Containerd), nil, grpcProbe(nodefs.ContainerdSocket)},
 		program{nodefs.Kubelet, onHost(component.Node.Kubelet),
-			[]service.Condition{a.hasBuild, a.checkedImages, socketAnswers(nodefs.ContainerdSocket), a.apiServesKubelets()}, httpProbe("http", loopback, 10248)})
+			[]service.Condition{a.hasBuild, a.checkedImages, socketAnswers(nodefs.ContainerdSocket), a.apiHoldsRequests()}, httpProbe("http", loopback, 10248)})
 	if !a.node.NoProxy {
 		programs = append(programs, program{nodefs.Proxy, onHost(component.Node.Proxy),
 			[]service.Condition{programRuns(nodefs.Kubelet), a.apiWasReady(), a.registered()}, httpProbe("http", own, nodefs.ProxyHealthPort)})
@@ -83,7 +85,10 @@ func (a *agent) start(ctx context.Context, p program) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
+	var variables []string
 	switch p.name {
+	case nodefs.Proxy:
+		variables, err = a.proxyVariables()
 	case nodefs.Etcd:
 		if described.Args, err = a.etcdArgs(ctx, described.Args); err != nil {
 			return nil, err
@@ -102,7 +107,24 @@ func (a *agent) start(ctx context.Context, p program) (*exec.Cmd, error) {
 	}
 	command := a.node.Command(described)
 	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Env = append(cmd.Environ(), variables...)
 	return cmd, nodefs.Self.Program(p.name).Start(cmd)
+}
+
+// proxyVariables shows a sandbox's first kube-proxy no program but nft. It would run iptables some 30 times, and
+// have the host load IPVS, only to look for what an earlier one has left in a network namespace that is new.
+func (a *agent) proxyVariables() ([]string, error) {
+	const dir = nodefs.RunDir + "/proxy-path"
+	if a.node.Kind != nodeconfig.Sandbox || len(a.node.Kubernetes.ProxyArgs) > 0 {
+		return nil, nil
+	} else if _, err := os.Stat(stampFile(nodefs.Proxy)); err == nil {
+		return nil, nil
+	}
+	nft, err := exec.LookPath("nft")
+	if err != nil {
+		return nil, err
+	}
+	return []string{"PATH=" + dir}, errors.Join(os.MkdirAll(dir, 0o700), disk.Link(nft, dir+"/nft"))
 }
 
 // stampFile holds the stamp with which a program was last started.

@@ -3,6 +3,8 @@ package agent
 import (
 	"context"
 	"net"
+	"net/netip"
+	"os"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,7 +32,31 @@ func socketAnswers(path string) service.Condition {
 	}
 }
 
-// apiServesKubelets holds over a second before the API server is ready, since
+// briskStart is how soon an API server listens on a machine that has CPU time to spare for the kubelets.
+const briskStart = 2 * time.Second
+
+// apiHoldsRequests lets a new kubelet get its own second of sleep behind it while the API server starts.
+// One whose Node is stored as Ready would then report that it is not, and take 10 s to correct that.
+func (a *agent) apiHoldsRequests() service.Condition {
+	began, address := time.Now(), netip.AddrPortFrom(a.node.ControlPlanes[0], nodefs.APIPort)
+	_, err := os.Stat(nodefs.KubeletDir + "/pods")
+	serves := a.apiServesKubelets()
+	if !a.node.StartsQuickly() || err == nil {
+		return serves
+	}
+	return func(ctx context.Context) bool {
+		if time.Since(began) > briskStart {
+			return serves(ctx)
+		}
+		conn, err := (&net.Dialer{Timeout: briskStart}).DialContext(ctx, "tcp", address.String())
+		if err == nil {
+			conn.Close()
+		}
+		return err == nil
+	}
+}
+
+// apiServesKubelets holds over a second before upstream's API server is ready, since
 // a kubelet needs none of the roles that the server then still has to make.
 // A slow server is left to get ready first.
 func (a *agent) apiServesKubelets() service.Condition {

@@ -28,12 +28,11 @@ func (n Node) Etcd() (Program, error) {
 		"--listen-peer-urls=" + etcdPeerURL,
 		"--initial-advertise-peer-urls=" + etcdPeerURL,
 		"--initial-cluster=" + n.Name + "=" + etcdPeerURL,
-		// A lone member waits out one election before it serves. Several would need longer.
-		// Slower ticks save a little idle CPU, but measured a second more for a start.
-		"--heartbeat-interval=20",
-		"--election-timeout=100",
+		// A lone member waits out part of an election before it serves, which ends before the API server needs it.
+		"--election-timeout=500",
 		"--enable-grpc-gateway=false",
-		"--watch-progress-notify-interval=5s",
+		// Each of some 70 watches wakes both ends for this. It only has to come sooner than a compaction.
+		"--watch-progress-notify-interval=1m",
 	}, n.Kubernetes.EtcdArgs)}, nil
 }
 
@@ -59,6 +58,11 @@ func (n Node) replicatedEtcd() Program {
 		"--enable-grpc-gateway=false",
 		"--watch-progress-notify-interval=5s",
 	}, n.Kubernetes.EtcdArgs)}
+}
+
+// StartsQuickly holds for the sandboxes of a cluster with one built-in API server. Any other starts as upstream's does.
+func (n Node) StartsQuickly() bool {
+	return n.Kind == nodeconfig.Sandbox && !n.Replicated && n.Software.Build == ""
 }
 
 // APIServer is kube-apiserver.
@@ -105,6 +109,9 @@ func (n Node) APIServer() (Program, error) {
 	if n.Kind == nodeconfig.Machine {
 		// The agent has that port on the LAN.
 		args = append(args, "--bind-address="+n.Address.String())
+	}
+	if n.StartsQuickly() {
+		args = append(args, "--"+nodefs.QuickStartFlag)
 	}
 	return Program{Name: nodefs.APIServer, Args: override(args, users.OtherArgs), Files: []File{webhook}}, err
 }

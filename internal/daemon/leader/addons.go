@@ -69,7 +69,7 @@ func (l *leader) installAddons(ctx context.Context, cluster *spec.Cluster) error
 	if !isNew {
 		err = updateAddons(ctx, applier, sets)
 	} else if err = l.writeMark(ctx, ""); err == nil {
-		err = l.createAddons(ctx, cluster, applier, sets, early)
+		err = l.createAddons(ctx, applier, sets, early)
 	}
 	if err != nil {
 		return err
@@ -96,11 +96,8 @@ func (l *leader) writeMark(ctx context.Context, stamp string) error {
 }
 
 // createAddons also does some of upstream's work, if it is early enough to save time.
-func (l *leader) createAddons(ctx context.Context, cluster *spec.Cluster, applier *apply.Applier, sets []addon.Set, early bool) error {
+func (l *leader) createAddons(ctx context.Context, applier *apply.Applier, sets []addon.Set, early bool) error {
 	var group errgroup.Group
-	if early {
-		group.Go(func() error { return shortcut(addon.Prefill(ctx, l.client, cluster.Kubernetes)) })
-	}
 	for _, set := range sets {
 		group.Go(func() error {
 			if err := applier.Apply(ctx, set.Objects...); err != nil || !early || set.Name != string(spec.CoreDNS) {

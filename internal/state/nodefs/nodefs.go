@@ -50,6 +50,8 @@ const (
 	ContainerdDir  = StateDir + "/containerd"
 	ContentDir     = ContainerdDir + "/io.containerd.content.v1.content/blobs"
 	SnapshotterDir = ContainerdDir + "/io.containerd.snapshotter.v1.overlayfs"
+	// ScrapDir holds layers on their way in or out, on the same filesystem. Each boot empties it.
+	ScrapDir = SnapshotterDir + "/raftup-scrap"
 	// ImagesDir and ImageCacheDir hold the loaded images, and the pulled ones, of a control plane that is a machine.
 	ImagesDir     = StateDir + "/images"
 	ImageCacheDir = StateDir + "/image-cache"
@@ -136,6 +138,9 @@ const (
 	ControllerManager = "kube-controller-manager"
 	Scheduler         = "kube-scheduler"
 )
+
+// QuickStartFlag is raftup's addition to the built-in API server's flags.
+const QuickStartFlag = "raftup-quick-start"
 
 // Programs lists them so that each comes after those that it depends on.
 var Programs = []string{Agent, Etcd, APIServer, ControllerManager, Scheduler, Containerd, Kubelet, Proxy}
