@@ -179,11 +179,12 @@ func (c *Capture) keepContent(ctx context.Context, entry *Entry, source string) 
 	if entry.Extents, err = findExtents(source, entry.Size); err != nil || len(entry.Extents) == 0 {
 		return err
 	}
-	if err := c.writer.space.Check(0); err != nil {
+	c.lastData++
+	if entry.Data = c.lastData; c.tree.inPlace != "" {
+		return nil
+	} else if err := c.writer.space.Check(0); err != nil {
 		return err
 	}
-	c.lastData++
-	entry.Data = c.lastData
 	linked, err := c.writer.duplicate(ctx, entry, source, c.tree.dataFile(entry), entry.Shared)
 	if err != nil || linked || !entry.Shared {
 		return err

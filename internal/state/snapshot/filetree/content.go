@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -118,7 +119,7 @@ func (w *writer) duplicate(ctx context.Context, entry *Entry, from, to string, m
 			return false, err
 		}
 	}
-	if mayLink {
+	if mayLink && !entry.mustHaveOneName() {
 		// A file has a limited number of names, and all on one mount.
 		if err := os.Link(from, to); !errors.Is(err, unix.EMLINK) && !errors.Is(err, unix.EXDEV) {
 			return true, err
@@ -136,6 +137,11 @@ func (w *writer) duplicate(ctx context.Context, entry *Entry, from, to string, m
 		_, err := io.CopyN(file, source, length) // The kernel copies, with copy_file_range.
 		return err
 	})
+}
+
+// mustHaveOneName holds where programs distrust a file with several names: cron, for one, silently skips it.
+func (e *Entry) mustHaveOneName() bool {
+	return e.Shared && (strings.Contains(e.Path, "/etc/") || strings.Contains(e.Path, "/var/spool/"))
 }
 
 func (w *writer) reflink(from, to string) (done bool, err error) {

@@ -84,9 +84,14 @@ type Tree struct {
 	DataDir string
 	// imported trees have been verified, and are restored only once, so they give their files away.
 	imported bool
+	// inPlace is the captured folder, if the content was left there and there is no DataDir.
+	inPlace string
 }
 
 func (t *Tree) dataFile(entry *Entry) string {
+	if t.inPlace != "" {
+		return filepath.Join(t.inPlace, entry.Path)
+	}
 	return filepath.Join(t.DataDir, strconv.FormatUint(entry.Data, 10))
 }
 

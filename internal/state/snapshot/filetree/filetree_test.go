@@ -208,6 +208,31 @@ func TestNoWritableNameLeadsToSharedContent(t *testing.T) {
 	}
 }
 
+func TestDuplicateIsExactAndSharesContent(t *testing.T) {
+	disk := newDisk(t, "mkfs.ext4", 300)
+	source, target := newSource(t, disk), newFolder(t, disk)
+	must(t, errors.Join(Duplicate(t.Context(), source, "own", target), Duplicate(t.Context(), source, "layer", target)))
+	if portrait(t, target) != portrait(t, source) {
+		t.Error("the duplicate differs")
+	}
+	if !sameInode(t, source+"/layer/large", target+"/layer/large") {
+		t.Error("a file was copied")
+	}
+}
+
+func TestFilesThatCronReadsKeepOneName(t *testing.T) {
+	disk := newDisk(t, "mkfs.ext4", 300)
+	source := newFolder(t, disk)
+	shell(t, source, "mkdir -p layer/etc layer/var/spool/cron; echo jobs | tee layer/etc/crontab layer/var/spool/cron/root")
+	duplicate := newFolder(t, disk)
+	must(t, Duplicate(t.Context(), source, "layer", duplicate))
+	for _, dir := range []string{source, duplicate, restore(t, capture(t, source, disk), disk)} {
+		if names := shell(t, dir, "stat -c %h layer/etc/crontab layer/var/spool/cron/root"); names != "1\n1" {
+			t.Errorf("in %s they have %q names", dir, names)
+		}
+	}
+}
+
 func TestVerifyFindsChanges(t *testing.T) {
 	for script, damaged := range map[string]bool{
 		"touch *":                            false,
