@@ -48,6 +48,16 @@ type Outcome struct {
 	Error string `json:"error,omitempty"`
 }
 
+// Layer is one that a node has unpacked and sealed.
+type Layer struct {
+	// ID and Parent are chain IDs. The lowest layer has no parent.
+	ID     digest.Digest `json:"id"`
+	Parent digest.Digest `json:"parent,omitempty"`
+	// Folder is a path on the node that holds the layer's files, and Fingerprint what they must add up to.
+	Folder      string `json:"folder"`
+	Fingerprint string `json:"fingerprint"`
+}
+
 // ParseName reads an image name as the kubelet does: app means docker.io/library/app:latest.
 func ParseName(name string) (reference.Named, error) {
 	named, err := reference.ParseDockerRef(name)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,9 +12,12 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/image/imagetest"
+	"raftup.dev/raftup/internal/state/layerfs"
 	"raftup.dev/raftup/internal/workflow/images"
 	"raftup.dev/raftup/test/harness"
 )
@@ -126,4 +130,35 @@ func TestFailedLoadChangesNothing(t *testing.T) {
 		t.Errorf("the loaded images changed from %s to %s", before, after)
 	}
 	expectImages(t, c, podUsing(c.Namespace(t), "worker-2", imageUse{"kept:1", corev1.PullNever, "good"}, imageUse{"kept:1", corev1.PullAlways, "good"}))
+}
+
+func TestSandboxesShareALoadedLayersFiles(t *testing.T) {
+	t.Parallel()
+	c := harness.Shared(t)
+	const name = "shared-layers:1"
+	made := imagetest.New(imagetest.Files{"shared-program": []byte("program"), "etc/shared-crontab": []byte("jobs")}, imagetest.Files{"shared-top": []byte("top")})
+	c.Raftup("load-image", imageFile(t, "shared.tar", imagetest.Layout(made.Named(name)).Tar())).OK(t)
+	t.Cleanup(func() { c.Raftup("image", "remove", name).OK(t) })
+	inspect := func(node, file string) fs.FileInfo {
+		found, err := filepath.Glob(c.Folder.Node(node).Path(layerfs.Dir + "/*/fs/" + file))
+		if len(found) != 1 {
+			t.Fatalf("the layers of %s have %q for %s: %v", node, found, file, err)
+		}
+		info, err := os.Stat(found[0])
+		harness.Must(t, err)
+		return info
+	}
+	// With reflinks, each node has files of its own.
+	var filesystem unix.Statfs_t
+	harness.Must(t, unix.Statfs(c.Folder.Dir, &filesystem))
+	for _, node := range []string{"worker-1", "worker-2"} {
+		for _, file := range []string{"shared-program", "shared-top"} {
+			if same := os.SameFile(inspect("control-plane", file), inspect(node, file)); !same && filesystem.Type == unix.EXT4_SUPER_MAGIC {
+				t.Errorf("%s has unpacked %s for itself", node, file)
+			}
+		}
+		if os.SameFile(inspect("control-plane", "etc/shared-crontab"), inspect(node, "etc/shared-crontab")) {
+			t.Errorf("on %s, cron would skip a file with several names", node)
+		}
+	}
 }

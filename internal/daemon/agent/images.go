@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"runtime"
 
+	"github.com/opencontainers/go-digest"
+
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/image"
@@ -20,7 +22,8 @@ func (a *agent) imageConfig() imagenode.Config {
 	return imagenode.Config{
 		ContainerdSocket: nodefs.ContainerdSocket,
 		ContentDir:       nodefs.ContentDir,
-		ScrapDir:         nodefs.SnapshotterDir + "/raftup-scrap",
+		ScrapDir:         nodefs.ScrapDir,
+		MountsDir:        nodefs.RunDir + "/unpacking",
 		CheckedFile:      nodefs.RunDir + "/images-checked",
 		HostsDir:         nodefs.RegistryHostsDir,
 		RegistryURL:      a.node.RegistryURL(),
@@ -68,6 +71,9 @@ func (a *agent) handleImages(mux *http.ServeMux) {
 			}
 			return nil, a.replica.CatchUp(ctx)
 		}
-		return imagenode.Reconcile(ctx, a.imageConfig(), request.Check)
+		return imagenode.Reconcile(ctx, a.imageConfig(), request.Check, request.Offers)
+	})
+	agentapi.ListLayers.Handle(mux, func(ctx context.Context, images []digest.Digest) ([]image.Layer, error) {
+		return imagenode.Layers(ctx, a.imageConfig(), images)
 	})
 }

@@ -17,6 +17,7 @@ func (k *keeper) serveControl(ctx context.Context) error {
 	keeperapi.RevokeSandbox.HandleOrder(mux, k.revokeSandbox)
 	keeperapi.AwaitNodes.Handle(mux, k.awaitNodes)
 	keeperapi.CheckDNS.HandleOrder(mux, k.checkDNS)
+	keeperapi.ShareLayers.Handle(mux, k.shareLayers)
 	keeperapi.Remount.HandleOrder(mux, k.remount)
 	keeperapi.OpenHostPorts.HandleOrder(mux, func(context.Context, rpc.Nothing) error { return k.openHostPorts(k.cluster()) })
 	keeperapi.BeginPause.HandleOrder(mux, k.beginPause)

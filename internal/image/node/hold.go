@@ -87,9 +87,13 @@ func (h holder) pull(ctx context.Context, pin image.Pin) (ocispec.Descriptor, er
 			return present.Target(), nil
 		}
 	}
-	// The pause image has one small layer, and every first pod waits for it.
-	if pin.Name != image.Pause {
-		defer h.sealMeanwhile(ctx, pin)()
+	ctx, release, err := h.client.WithLease(ctx)
+	if err != nil {
+		return ocispec.Descriptor{}, err
+	}
+	defer func() { _ = release(context.WithoutCancel(ctx)) }() // Otherwise it runs out.
+	if err := h.unpackAsFetched(ctx, pin); err != nil {
+		return ocispec.Descriptor{}, err
 	}
 	pulled, err := h.client.Pull(ctx, pin.Name,
 		containerd.WithResolver(h.resolver),

@@ -16,6 +16,8 @@ type Config struct {
 	ContentDir string
 	// ScrapDir is for layers that are being unpacked again. It is on the filesystem of containerd's layers.
 	ScrapDir string
+	// MountsDir is where layers are mounted while they are unpacked.
+	MountsDir string
 	// CheckedFile is gone after each boot.
 	CheckedFile string
 	// HostsDir is containerd's registry config_path.

@@ -12,9 +12,14 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/containerd/v2/pkg/archive"
 	"github.com/containerd/containerd/v2/pkg/archive/compression"
+
+	"raftup.dev/raftup/internal/state/layerfs"
+
+	"github.com/containerd/containerd/v2/core/content"
+
+	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/errdefs"
 	"github.com/containerd/platforms"
 	"github.com/opencontainers/go-digest"
@@ -24,7 +29,6 @@ import (
 
 	"raftup.dev/raftup/internal/image/blob"
 	"raftup.dev/raftup/internal/linux/disk"
-	"raftup.dev/raftup/internal/state/layerfs"
 )
 
 // settle leaves an image whole and on disk: it seals the layers that are new, and unpacks
@@ -62,8 +66,11 @@ func (h holder) settle(ctx context.Context, record images.Image, check bool) err
 
 // layersOf returns an image's layers, and the digests that they have without compression.
 func (h holder) layersOf(ctx context.Context, record images.Image) ([]ocispec.Descriptor, []digest.Digest, error) {
-	store := h.client.ContentStore()
-	manifest, err := images.Manifest(ctx, store, record.Target, platforms.Default())
+	return readLayers(ctx, h.client.ContentStore(), record.Target)
+}
+
+func readLayers(ctx context.Context, store content.Provider, target ocispec.Descriptor) ([]ocispec.Descriptor, []digest.Digest, error) {
+	manifest, err := images.Manifest(ctx, store, target, platforms.Default())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -94,17 +101,9 @@ func (h holder) mendMetadata(ctx context.Context, record images.Image) error {
 }
 
 func (h holder) fetchAgain(ctx context.Context, name string, part ocispec.Descriptor) error {
-	content, err := h.fetch(ctx, name, part)
+	data, err := h.fetchMetadata(ctx, name, part)
 	if err != nil {
 		return err
-	}
-	defer content.Close()
-	data, err := blob.ReadMetadata(content)
-	if err != nil {
-		return err
-	}
-	if part.Digest.Algorithm().FromBytes(data) != part.Digest {
-		return fmt.Errorf("the registry's %s is damaged too", part.Digest)
 	}
 	if err := disk.WriteFile(h.content(part.Digest).Path(part.Digest), data, 0o444); err != nil {
 		return err
@@ -125,14 +124,6 @@ func (h holder) announceImages(ctx context.Context) error {
 
 func (h holder) content(id digest.Digest) blob.Dir {
 	return blob.Dir(filepath.Join(h.config.ContentDir, id.Algorithm().String()))
-}
-
-func (h holder) fetch(ctx context.Context, name string, part ocispec.Descriptor) (io.ReadCloser, error) {
-	fetcher, err := h.resolver.Fetcher(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return fetcher.Fetch(ctx, part)
 }
 
 // unpackAgain exchanges a layer's folder for a new one, because containerd cannot remove a layer
@@ -173,15 +164,17 @@ func unpack(ctx context.Context, packed io.Reader, diff digest.Digest, folder st
 		return err
 	}
 	verifier := diff.Verifier()
-	content := io.TeeReader(plain, verifier)
-	if _, err := archive.Apply(ctx, folder, content, archive.WithConvertWhiteout(convertWhiteout), archive.WithParents(below)); err != nil {
+	verified := io.TeeReader(plain, verifier)
+	if _, err := archive.Apply(ctx, folder, verified, archive.WithConvertWhiteout(convertWhiteout), archive.WithParents(below)); err != nil {
 		return err
 	}
-	if _, err := io.Copy(io.Discard, content); err != nil || verifier.Verified() {
+	if _, err := io.Copy(io.Discard, verified); err != nil || verifier.Verified() {
 		return err
 	}
-	return errors.New("its stored copy is damaged too: load the image again, or run `raftup image prune` if it was pulled")
+	return errDamagedCopy
 }
+
+var errDamagedCopy = errors.New("its stored copy is damaged: load the image again, or run `raftup image prune` if it was pulled")
 
 func convertWhiteout(entry *tar.Header, path string) (keep bool, err error) {
 	if filepath.Base(path) == ".wh..wh..opq" {

@@ -10,14 +10,11 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
-	"sync"
 
-	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/containerd/v2/core/snapshots"
 	"github.com/containerd/errdefs"
 	"github.com/opencontainers/go-digest"
 
-	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/linux/disk"
 )
 
@@ -55,12 +52,11 @@ func (h holder) folders(ctx context.Context, layer string) ([]string, error) {
 		return nil, err
 	}
 	defer func() { _ = h.layers().Remove(ctx, view) }() // containerd's collector may have come first.
-	for _, option := range mounts[0].Options {
-		if folders, found := strings.CutPrefix(option, "lowerdir="); found {
-			return strings.Split(folders, ":"), nil
-		}
+	top, below := foldersOf(mounts[0])
+	if top != "" {
+		return []string{top}, nil
 	}
-	return []string{mounts[0].Source}, nil
+	return below, nil
 }
 
 func (h holder) seal(ctx context.Context, layer, folder string) error {
@@ -72,28 +68,6 @@ func (h holder) seal(ctx context.Context, layer, folder string) error {
 		return err
 	}
 	return h.label(ctx, layer, sum+" "+folder)
-}
-
-// sealMeanwhile seals each layer of an image while the next is unpacked, so that the disk and the CPU work at once.
-// What it misses or fails at is left to the settle that follows the pull.
-func (h holder) sealMeanwhile(ctx context.Context, pin image.Pin) (stop func()) {
-	listening, cancel := context.WithCancel(ctx)
-	commits, ended := h.client.Subscribe(listening, `topic=="/snapshot/commit"`)
-	var sealing sync.WaitGroup
-	sealing.Go(func() {
-		_, target, err := h.resolver.Resolve(listening, pin.Name)
-		for err == nil && listening.Err() == nil {
-			select {
-			case <-commits:
-				err = h.settle(ctx, images.Image{Name: pin.Name, Target: target}, false)
-			case err = <-ended:
-			}
-		}
-	})
-	return func() {
-		cancel()
-		sealing.Wait()
-	}
 }
 
 func (h holder) label(ctx context.Context, layer, seal string) error {

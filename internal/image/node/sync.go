@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/image"
 )
 
@@ -31,7 +33,7 @@ const (
 
 // Sync pulls, unpacks and pins the pause image and this node's loaded images. One image's failure does not hold back the others.
 func Sync(ctx context.Context, config Config) error {
-	outcomes, err := Reconcile(ctx, config, nil)
+	outcomes, err := Reconcile(ctx, config, nil, nil)
 	for _, outcome := range outcomes {
 		if outcome.Error != "" {
 			err = errors.Join(err, fmt.Errorf("image %s: %s", outcome.Name, outcome.Error))
@@ -41,7 +43,8 @@ func Sync(ctx context.Context, config Config) error {
 }
 
 // Reconcile makes the node hold its pins, and returns a result for each. It looks for damage in those that check names.
-func Reconcile(ctx context.Context, config Config, check []digest.Digest) (outcomes []image.Outcome, err error) {
+func Reconcile(ctx context.Context, config Config, check []digest.Digest, offers []image.Layer) (outcomes []image.Outcome, err error) {
+	defer discard(config, offers)
 	err = withHolder(ctx, config, func(ctx context.Context, h holder) error {
 		pins, err := h.awaitPins(ctx)
 		if err != nil {
@@ -50,6 +53,7 @@ func Reconcile(ctx context.Context, config Config, check []digest.Digest) (outco
 		if err := h.checkOnce(ctx); err != nil {
 			return err
 		}
+		defer h.take(ctx, offers)()
 		failed := map[string]bool{}
 		for _, pin := range pins {
 			outcome := image.Outcome{Pin: pin}
@@ -84,7 +88,12 @@ func withHolder(ctx context.Context, config Config, work func(context.Context, h
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	hosts := hostsconfig.ConfigureHosts(ctx, hostsconfig.HostOptions{HostDir: hostsconfig.HostDirFromRoot(config.HostsDir)})
+	// Given a pool, it does not load the system's authorities into each agent.
+	trusted, err := pki.LoadPool(config.CAFile)
+	if err != nil {
+		return err
+	}
+	hosts := hostsconfig.ConfigureHosts(ctx, hostsconfig.HostOptions{HostDir: hostsconfig.HostDirFromRoot(config.HostsDir), DefaultTLS: &tls.Config{RootCAs: trusted}})
 	return work(ctx, holder{config: config, client: client, hosts: hosts, resolver: docker.NewResolver(docker.ResolverOptions{Hosts: hosts})})
 }
 

@@ -21,9 +21,14 @@ var SyncImages = rpc.Method[ImageSync, []image.Outcome]{Path: "/v1/images/sync"}
 type ImageSync struct {
 	// Check names the images whose unpacked files are checked, and unpacked again if they are damaged.
 	Check []digest.Digest `json:"check,omitempty"`
+	// Offers are copies of another sandbox's layers, each after its parent. The node takes them in place of unpacking.
+	Offers []image.Layer `json:"offers,omitempty"`
 	// Copy has a control plane that is a machine bring its registry's copy of the loaded images up to date instead.
 	Copy bool `json:"copy,omitempty"`
 }
+
+// ListLayers returns the sealed layers of the images with these digests, each after its parent, or with none those of all images.
+var ListLayers = rpc.Method[[]digest.Digest, []image.Layer]{Path: "/v1/images/layers"}
 
 // ImagePrograms returns those of the built-in images, packed with zstd, unless the node has the named architecture.
 var ImagePrograms = rpc.Method[string, map[string][]byte]{Path: "/v1/images/programs"}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opencontainers/go-digest"
+
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/base/rpc"
@@ -57,6 +59,8 @@ var (
 	CheckMachine = rpc.Method[string, rpc.Nothing]{Path: "/check-machine"}
 	// SyncImages is passed on to the named node's agent.
 	SyncImages = rpc.Method[NodeImageSync, []image.Outcome]{Path: "/sync-images"}
+	// ShareLayers puts copies of one sandbox's layers into another that lacks them, and returns them as offers for SyncImages.
+	ShareLayers = rpc.Method[LayerShare, []image.Layer]{Path: "/share-layers"}
 	// InspectDatabase is passed on to the control plane's agent.
 	InspectDatabase = rpc.Method[rpc.Nothing, agentapi.Database]{Path: "/inspect-database"}
 	// Remount makes running sandboxes match the description at some paths.
@@ -179,6 +183,13 @@ type MachineSlurm struct {
 type NodeImageSync struct {
 	Node string `json:"node"`
 	agentapi.ImageSync
+}
+
+// LayerShare is the request of ShareLayers.
+type LayerShare struct {
+	From   string          `json:"from"`
+	To     string          `json:"to"`
+	Images []digest.Digest `json:"images"`
 }
 
 // NodeGoal says what AwaitNodes waits for.

@@ -122,13 +122,14 @@ func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, checke
 	var done atomic.Int32
 	var group errgroup.Group
 	group.SetLimit(parallelSyncs)
+	sharing := newSharing(folder, cluster, results)
 	for i := range results {
 		group.Go(func() error {
 			// One that has failed is not waited for twice.
 			if failed := slices.IndexFunc(lacking, func(other nodeImages) bool { return other.node == results[i].node }); failed >= 0 {
 				results[i] = lacking[failed]
 			} else {
-				results[i] = syncNode(ctx, folder, cluster, results[i].node, request)
+				results[i] = sharing.sync(ctx, results[i].node, request)
 			}
 			report.Detail("%d of %d", done.Add(1), len(results))
 			return context.Cause(ctx)
