@@ -9,7 +9,6 @@ import (
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/leader"
 	"raftup.dev/raftup/internal/daemon/reach"
-	"raftup.dev/raftup/internal/state/nodefs"
 )
 
 // reach is a control plane's way into its cluster, through its own API server.
@@ -18,9 +17,7 @@ func (a *agent) reach() (reach.Cluster, error) {
 	dial := func(ctx context.Context, network string, to netip.AddrPort) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, to.String())
 	}
-	return reach.Cluster{Authority: authority, Dial: dial, DialAPI: func(ctx context.Context) (net.Conn, error) {
-		return dial(ctx, "tcp", netip.AddrPortFrom(a.node.Address, nodefs.APIPort))
-	}}, err
+	return reach.Cluster{Authority: authority, Dial: dial}.Through(a.node.Address), err
 }
 
 func (a *agent) lead(ctx context.Context) error {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -29,7 +27,6 @@ import (
 	"raftup.dev/raftup/internal/daemon/addon"
 	"raftup.dev/raftup/internal/daemon/reach"
 	"raftup.dev/raftup/internal/state/home"
-	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -55,8 +52,11 @@ func awaitTurn(ctx context.Context, state home.Home) (folder home.Cluster, err e
 	return folder, err
 }
 
+// installer is the keeper's user for the policies that it keeps.
+const installer = "raftup:installer"
+
 func asInstaller(way reach.Cluster) (*rest.Config, error) {
-	api, err := way.REST("raftup:installer", user.SystemPrivilegedGroup)
+	api, err := way.REST(installer, user.SystemPrivilegedGroup)
 	if err == nil {
 		api.Timeout = reach.APIPatience
 	}
@@ -98,11 +98,7 @@ func (k *keeper) beginPause(ctx context.Context, _ rpc.Nothing) (err error) {
 
 // awaitGuard returns once an API server enforces it, which takes up to a second.
 func (k *keeper) awaitGuard(ctx context.Context, node spec.Node) error {
-	direct := k.reach
-	direct.DialAPI = func(ctx context.Context) (net.Conn, error) {
-		return k.hub.Dial(ctx, "tcp", netip.AddrPortFrom(node.Address, nodefs.APIPort))
-	}
-	api, err := asInstaller(direct)
+	api, err := asInstaller(k.reach.Through(node.Address))
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func (k *keeper) refuseRootOnly(ctx context.Context) error {
 	if !userns.Unprivileged() {
 		return nil
 	}
-	api, err := k.reach.AwaitAPI(ctx, "raftup:installer", user.SystemPrivilegedGroup)
+	api, err := k.reach.AwaitAPI(ctx, installer, user.SystemPrivilegedGroup)
 	if err != nil {
 		return err
 	}

@@ -44,6 +44,14 @@ type Cluster struct {
 	DialAPI func(context.Context) (net.Conn, error)
 }
 
+// Through leads to one control plane's API server, and past any balancer.
+func (c Cluster) Through(controlPlane netip.Addr) Cluster {
+	c.DialAPI = func(ctx context.Context) (net.Conn, error) {
+		return c.Dial(ctx, "tcp", netip.AddrPortFrom(controlPlane, nodefs.APIPort))
+	}
+	return c
+}
+
 // issue makes a certificate that never leaves the daemon's memory, and so needs no renewal.
 func (c Cluster) issue(subject pki.Subject) (pki.Pair, error) {
 	authority := c.Authority.Certificate

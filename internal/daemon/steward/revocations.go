@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"net/url"
 	"time"
 
@@ -23,7 +21,6 @@ import (
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
 	"raftup.dev/raftup/internal/protocol/record"
-	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -57,12 +54,8 @@ func (s *Steward) enforceRevocations(ctx context.Context, earlier revocation.Ref
 
 // awaitRefusal passes over a server that is away. It serves again only with etcd, from which its control plane gets the record.
 func (s *Steward) awaitRefusal(ctx context.Context, node spec.Node) error {
-	direct := s.reach
-	direct.DialAPI = func(ctx context.Context) (net.Conn, error) {
-		return s.reach.Dial(ctx, "tcp", netip.AddrPortFrom(node.Address, nodefs.APIPort))
-	}
 	// The keeper's own role is installed once, and so may be older than this question.
-	api, err := direct.REST(identity.Keeper, user.SystemPrivilegedGroup)
+	api, err := s.reach.Through(node.Address).REST(identity.Keeper, user.SystemPrivilegedGroup)
 	if err != nil {
 		return err
 	}
