@@ -107,6 +107,13 @@ func TestSpares(t *testing.T) {
 		c.Raftup("node", "add").OK(t)
 	})
 
+	t.Run("raftuptest", func(t *testing.T) {
+		awaitSpare(t)
+		suite := exec.Command(filepath.Join(harness.Root(), "bin", "usersuite.test"), "-test.v", "-test.run", "^TestThatTakesASpare$")
+		suite.Env = append(suite.Environ(), "RAFTUP="+harness.Executable(), "SUITE_CLUSTER="+harness.NewName(t))
+		harness.Must(t, harness.Contains(harness.Run(suite).OK(t), "--- PASS: TestThatTakesASpare"))
+	})
+
 	t.Run("a damaged one", func(t *testing.T) {
 		awaitSpare(t)
 		program, err := spare.Node("control-plane").Program(nodefs.Etcd).Open()

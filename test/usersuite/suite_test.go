@@ -105,3 +105,12 @@ func TestThatIsKilled(t *testing.T) {
 	time.Sleep(5 * time.Minute)
 	t.Error("nobody has killed the test")
 }
+
+func TestThatTakesASpare(t *testing.T) {
+	began := time.Now()
+	cluster := raftuptest.New(t, raftuptest.Options{Name: name, Args: light})
+	namespace, err := kubernetes.NewForConfigOrDie(cluster.Config).CoreV1().Namespaces().Get(t.Context(), "default", metav1.GetOptions{})
+	if must(t, err); !namespace.CreationTimestamp.Add(time.Second).Before(began) {
+		t.Errorf("the cluster is from %s, and so was no spare", namespace.CreationTimestamp)
+	}
+}

@@ -41,7 +41,10 @@ func Recover(ctx context.Context, state home.Home, saved *backup.Backup, machine
 	}
 	cluster.Machines = kept
 	r := recovery{newCreation(state.Cluster(cluster.Name), &config.Request{Cluster: cluster, Kubernetes: wish, Timeout: timeout}, report), saved, dismissed}
-	if _, err := r.run(ctx, r.steps, progress.Step{Run: r.checkName}, progress.Step{Title: "Checking this machine", Run: r.plan}); err != nil {
+	checks := []progress.Step{{Run: r.checkName}, {Title: "Checking this machine", Run: r.plan}}
+	if err := report.Run(ctx, append(checks, r.preparations()...)...); err != nil {
+		return err
+	} else if err := r.claimAndFinish(ctx, r.steps, r.lastSteps()); err != nil {
 		return err
 	}
 	if saved.Cluster.Detached {

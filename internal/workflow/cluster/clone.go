@@ -39,17 +39,12 @@ type cloning struct {
 	syncing errgroup.Group
 }
 
-func (c *creation) clone(ctx context.Context, source Source) (Created, error) {
-	return (&cloning{creation: c, source: source}).create(ctx)
-}
-
-func (c *cloning) create(ctx context.Context) (Created, error) {
-	defer c.closeSnapshot()
-	return c.run(ctx, c.steps,
-		progress.Step{Run: c.checkName},
-		progress.Step{Title: "Checking the snapshot", Run: c.openSnapshot},
-		progress.Step{Title: "Checking this machine", Run: c.plan},
-	)
+func (c *cloning) coldStart() coldStart {
+	return coldStart{steps: c.steps, close: c.closeSnapshot, checks: []progress.Step{
+		{Run: c.checkName},
+		{Title: "Checking the snapshot", Run: c.openSnapshot},
+		{Title: "Checking this machine", Run: c.plan},
+	}}
 }
 
 func (c *cloning) steps() []progress.Step {

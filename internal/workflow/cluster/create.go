@@ -56,65 +56,80 @@ func newCreation(folder home.Cluster, request *config.Request, report *progress.
 // Create makes a cluster and waits until it works. If it fails, it removes
 // what it made, unless the request says to retain that.
 // With a source, it is a copy of a snapshot's cluster, and Create also waits for the workloads.
-func Create(ctx context.Context, state home.Home, request *config.Request, source Source, report *progress.Reporter) (Created, error) {
-	return newCreation(state.Cluster(request.Cluster.Name), request, report).create(ctx, source)
-}
-
-func (c *creation) create(ctx context.Context, source Source) (_ Created, err error) {
-	if c.recipe, err = recipeOf(c.Folder.Home, c.request, source); err != nil {
+func Create(ctx context.Context, state home.Home, request *config.Request, source Source, report *progress.Reporter) (_ Created, err error) {
+	c := newCreation(state.Cluster(request.Cluster.Name), request, report)
+	if c.recipe, err = recipeOf(state, request, source); err != nil {
 		return Created{}, err
-	} else if source.Name != "" {
-		return c.clone(ctx, source)
 	}
-	return c.run(ctx, c.steps, progress.Step{Run: c.checkName}, progress.Step{Title: "Checking this machine", Run: c.plan})
-}
-
-// run claims the name between the checks, which change nothing, and the steps. A spare that fits takes the place of those.
-func (c *creation) run(ctx context.Context, steps func() []progress.Step, checks ...progress.Step) (Created, error) {
-	if c.Folder.IsSpare() {
-		checks = append(checks, progress.Step{Run: c.checkSpareMounts})
-	}
-	if err := c.report.Run(ctx, checks...); err != nil {
+	cold := c.coldStart(source)
+	defer cold.close()
+	if err := report.Run(ctx, cold.checks...); err != nil {
 		return Created{}, err
-	} else if c.request.DryRun {
+	} else if request.DryRun {
 		return Created{Cluster: c.Spec}, nil
-	}
-	if err := c.report.Run(ctx,
-		progress.Step{Run: func(ctx context.Context) error { return c.obtainForSandboxes(ctx, c.build) }},
-		progress.Step{Run: func(context.Context) error { return c.request.MakeMissingFolders() }},
-		progress.Step{Run: c.removeLeftOver},
-	); err != nil {
+	} else if err := report.Run(ctx, c.preparations()...); err != nil {
 		return Created{}, err
 	}
-	stamp := c.stamp()
-	fromSpare, vacant, err := c.takeSpare(ctx, stamp)
+	fromSpare, vacant, err := c.takeSpare(ctx)
 	// Only afterwards, so that they do not slow this one down.
 	defer c.refill(vacant)
-	if err == nil && !fromSpare {
-		err = c.claimName(ctx)
+	if err == nil && fromSpare {
+		err = c.finish(ctx, c.lastSteps())
+	} else if err == nil {
+		err = c.claimAndFinish(ctx, cold.steps, c.lastSteps())
 	}
 	if err != nil {
 		return Created{}, err
 	}
-	defer c.Close()
+	return Created{Cluster: c.Spec, Server: c.Spec.Server(), Context: c.Spec.Context(), Kubeconfig: c.kubeconfig, FromSpare: fromSpare}, nil
+}
 
-	var all []progress.Step
-	if !fromSpare {
-		all = steps()
+// coldStart is the making of a new cluster, or of a clone. Its checks change nothing, and its steps follow from them.
+type coldStart struct {
+	checks []progress.Step
+	steps  func() []progress.Step
+	close  func()
+}
+
+func (c *creation) coldStart(source Source) coldStart {
+	if source.Name != "" {
+		return (&cloning{creation: c, source: source}).coldStart()
 	}
-	if c.Folder.IsSpare() {
-		all = append(all, c.shelvingSteps(stamp)...)
-	} else {
-		all = append(all, progress.Step{Run: c.installAutostart}, progress.Step{Run: c.addToKubeconfig}, progress.Step{Run: c.markComplete})
+	return coldStart{checks: []progress.Step{{Run: c.checkName}, {Title: "Checking this machine", Run: c.plan}}, steps: c.steps, close: func() {}}
+}
+
+// preparations come between the checks and the claim of the name.
+func (c *creation) preparations() []progress.Step {
+	return []progress.Step{
+		{Run: func(ctx context.Context) error { return c.obtainForSandboxes(ctx, c.build) }},
+		{Run: func(context.Context) error { return c.request.MakeMissingFolders() }},
+		{Run: c.removeLeftOver},
 	}
+}
+
+// lastSteps give a working cluster to its user.
+func (c *creation) lastSteps() []progress.Step {
+	return []progress.Step{{Run: c.installAutostart}, {Run: c.addToKubeconfig}, {Run: c.markComplete}}
+}
+
+func (c *creation) claimAndFinish(ctx context.Context, steps func() []progress.Step, last []progress.Step) error {
+	if err := c.claimName(ctx); err != nil {
+		return err
+	}
+	return c.finish(ctx, append(steps(), last...))
+}
+
+// finish runs the steps of a cluster that has its name, and removes the cluster if one fails.
+func (c *creation) finish(ctx context.Context, steps []progress.Step) error {
+	defer c.Close()
 	limited, cancel := withTimeout(ctx, c.request.Timeout, len(c.Spec.Nodes))
 	defer cancel()
-	if err := c.report.Run(limited, all...); err != nil {
+	if err := c.report.Run(limited, steps...); err != nil {
 		ctx, cancel := patience.Afterwards(ctx)
 		defer cancel()
-		return Created{}, c.abandon(ctx, err)
+		return c.abandon(ctx, err)
 	}
-	return Created{Cluster: c.Spec, Server: c.Spec.Server(), Context: c.Spec.Context(), Kubeconfig: c.kubeconfig, FromSpare: fromSpare}, nil
+	return nil
 }
 
 func (c *creation) hasNetwork() bool {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -50,7 +51,7 @@ func AddSpare(ctx context.Context, state home.Home, request *config.Request, sou
 	defer unlock()
 	spare := wanted.request()
 	spare.Timeout, spare.MissingFolders = request.Timeout, request.MissingFolders
-	if _, err := newCreation(slot.Spare(), spare, report).create(ctx, Source{Name: wanted.From}); err != nil {
+	if err := makeSpare(ctx, slot, spare, Source{Name: wanted.From}, report); err != nil {
 		ctx, cancel := patience.Afterwards(ctx)
 		defer cancel()
 		return slot, errors.Join(err, removeSlot(ctx, slot, report))
@@ -81,8 +82,8 @@ func newSlot(ctx context.Context, state home.Home, wanted recipe) (slot home.Slo
 	return slot, unlock, nil
 }
 
-// Refill gives a slot a new spare, unless it has one that is ready, or has been removed.
-func Refill(ctx context.Context, slot home.Slot, report *progress.Reporter) error {
+// withSlot does work while it holds a slot's lock, unless the slot has gone.
+func withSlot(ctx context.Context, slot home.Slot, work func() error) error {
 	unlock, err := disk.Lock(ctx, slot.Dir())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -90,17 +91,36 @@ func Refill(ctx context.Context, slot home.Slot, report *progress.Reporter) erro
 		return err
 	}
 	defer unlock()
-	if _, ready := stampOf(slot); ready {
-		return nil
-	}
-	wanted, err := loadRecipe(slot)
-	if err != nil {
+	return work()
+}
+
+// Refill gives a slot a new spare, unless it has one that is ready, or has been removed.
+func Refill(ctx context.Context, slot home.Slot, report *progress.Reporter) error {
+	return withSlot(ctx, slot, func() error {
+		if _, ready := stampOf(slot); ready {
+			return nil
+		}
+		wanted, err := loadRecipe(slot)
+		if err != nil {
+			return err
+		} else if err := discardSpare(ctx, slot, report); err != nil {
+			return err
+		}
+		return makeSpare(ctx, slot, wanted.request(), Source{Name: wanted.From}, report)
+	})
+}
+
+func makeSpare(ctx context.Context, slot home.Slot, request *config.Request, source Source, report *progress.Reporter) (err error) {
+	c := newCreation(slot.Spare(), request, report)
+	if c.recipe, err = recipeOf(slot.Home, request, source); err != nil {
 		return err
-	} else if err := discardSpare(ctx, slot, report); err != nil {
+	}
+	cold := c.coldStart(source)
+	defer cold.close()
+	if err := report.Run(ctx, slices.Concat(cold.checks, []progress.Step{{Run: c.checkSpareMounts}}, c.preparations())...); err != nil {
 		return err
 	}
-	_, err = newCreation(slot.Spare(), wanted.request(), report).create(ctx, Source{Name: wanted.From})
-	return err
+	return c.claimAndFinish(ctx, cold.steps, c.shelvingSteps(c.stamp()))
 }
 
 // shelvingSteps end the making of a spare.
@@ -141,14 +161,7 @@ func podsHaveStarted(ctx context.Context, api kubernetes.Interface) bool {
 
 // RemoveSpare waits for one that is starting. A slot that has gone is no error.
 func RemoveSpare(ctx context.Context, slot home.Slot, report *progress.Reporter) error {
-	unlock, err := disk.Lock(ctx, slot.Dir())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer unlock()
-	return removeSlot(ctx, slot, report)
+	return withSlot(ctx, slot, func() error { return removeSlot(ctx, slot, report) })
 }
 
 func removeSlot(ctx context.Context, slot home.Slot, report *progress.Reporter) error {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 
@@ -26,17 +27,12 @@ import (
 const wakePatience = 10 * time.Second
 
 // takeSpare leaves the cluster locked if it has taken one. It also returns the slots that need a new spare.
-func (c *creation) takeSpare(ctx context.Context, stamp string) (taken bool, vacant []home.Slot, err error) {
-	// A recovery has no recipe.
-	if c.Folder.IsSpare() || c.recipe.FormatVersion == 0 {
-		return false, nil, nil
-	}
+func (c *creation) takeSpare(ctx context.Context) (taken bool, vacant []home.Slot, err error) {
 	slots, _ := c.Folder.Home.Slots() // What cannot be read is not taken.
+	stamp := sync.OnceValue(c.stamp)
 	for _, slot := range slots {
-		own, ready := stampOf(slot)
-		stored, unreadable := loadRecipe(slot)
-		outdated := !ready || own != stamp && unreadable == nil && spec.Alike(*stored, c.recipe)
-		if unreadable != nil || !outdated && (taken || own != stamp) {
+		own, fits, outdated := c.judge(slot, stamp())
+		if !outdated && (taken || !fits) {
 			continue
 		}
 		unlock, busy := disk.TryLock(slot.Dir())
@@ -55,6 +51,16 @@ func (c *creation) takeSpare(ctx context.Context, stamp string) (taken bool, vac
 		}
 	}
 	return taken, vacant, nil
+}
+
+// judge returns a spare's stamp. The spare is outdated if it is not ready, or if it was asked for as this cluster is, and yet does not fit.
+func (c *creation) judge(slot home.Slot, stamp string) (own string, fits, outdated bool) {
+	stored, err := loadRecipe(slot)
+	if err != nil {
+		return "", false, false
+	}
+	own, ready := stampOf(slot)
+	return own, own == stamp, !ready || own != stamp && spec.Alike(*stored, c.recipe)
 }
 
 // stampOf reports whether the slot has a spare that this release may take.
