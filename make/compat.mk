@@ -1,4 +1,4 @@
-.PHONY: test-recordings test-compat compat-recordings
+.PHONY: test-recordings test-compat compat-recordings earlier
 
 EARLIER_COMMIT := 7dfede7
 EARLIER_VERSION := 0.1.0
@@ -18,6 +18,8 @@ compat-recordings: bin/raftup $(EARLIER)
 	@scripts/need run test
 	$(run_compat) -run '^TestRecord$$' -earlier '$(CURDIR)/$(EARLIER)'
 	$(SUDO) chown -R --reference=test/compat test/compat/testdata
+
+earlier: $(EARLIER)
 
 # Its Makefile has the same Go flags, so Go's cache serves every package that has not changed.
 $(EARLIER):

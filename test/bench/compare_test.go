@@ -3,12 +3,10 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/test/harness"
 )
 
@@ -26,40 +24,34 @@ type oneStart struct{ create, answer, cpu, memory, load, stop float64 }
 
 // BenchmarkCompare starts clusters with several executables in turn, so that a drifting machine affects all alike.
 func BenchmarkCompare(b *testing.B) {
-	names := strings.FieldsFunc(harness.ExecutableName+","+*against, func(r rune) bool { return r == ',' })
-	const asUser = "as an ordinary user"
-	if *withUser {
-		names = append(names, asUser)
+	var contenders []contender
+	for name := range strings.FieldsFuncSeq(harness.ExecutableName+","+*against, func(r rune) bool { return r == ',' }) {
+		contenders = append(contenders, contender{executable: name})
 	}
-	defer func() { harness.ExecutableName, harness.Caller = names[0], nil }()
-	starts, archive := map[string][]oneStart{}, ""
+	if *withUser {
+		contenders = append(contenders, today)
+	}
+	starts, archive := map[contender][]oneStart{}, ""
 	if *loadMegabytes > 0 {
 		archive = writeLargeImage(b, 5, *loadMegabytes*1_000_000/5)
 	}
-	// The first round only stores each executable.
-	for round := range 1 + *pairs {
-		for i := range names {
-			name := names[(i+round)%len(names)]
-			harness.ExecutableName, harness.Caller = name, nil
-			b.Setenv(home.Variable, filepath.Join(harness.Scratch(), "home-"+name))
-			if name == asUser {
-				harness.ExecutableName, harness.Caller = names[0], &harness.Developer
-				b.Setenv(home.Variable, string(harness.Developer.State()))
-			}
-			if measured := startOnce(b, archive); round > 0 {
-				starts[name] = append(starts[name], measured)
-			}
+	for round := range *pairs {
+		for i := range contenders {
+			c := contenders[(i+round)%len(contenders)]
+			c.do(b, func(scope testing.TB) { starts[c] = append(starts[c], startOnce(b, scope, archive)) })
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	for _, name := range names {
-		fmt.Printf("%s: %s\n", name, describeStarts(starts[name], starts[names[0]]))
+	for _, c := range contenders {
+		name := c.executable
+		if c == today {
+			name = "as an ordinary user"
+		}
+		fmt.Printf("%s: %s\n", name, describeStarts(starts[c], starts[contenders[0]]))
 	}
 }
 
-func startOnce(b *testing.B, archive string) (measured oneStart) {
-	scope := &cleanups{TB: b}
-	defer scope.run()
+func startOnce(b *testing.B, scope testing.TB, archive string) (measured oneStart) {
 	began := time.Now()
 	c := harness.Create(scope, "--workers", fmt.Sprint(*compareWorkers))
 	measured.create = time.Since(began).Seconds()
@@ -80,7 +72,7 @@ func startOnce(b *testing.B, archive string) (measured oneStart) {
 // describeStarts gives each median, and in how many rounds the figure was above that of the first executable.
 func describeStarts(starts, first []oneStart) string {
 	var parts []string
-	for _, figure := range []struct {
+	for _, column := range []struct {
 		format string
 		of     func(oneStart) float64
 	}{
@@ -93,11 +85,11 @@ func describeStarts(starts, first []oneStart) string {
 	} {
 		values, above := make([]float64, len(starts)), 0
 		for round, start := range starts {
-			if values[round] = figure.of(start); values[round] > figure.of(first[round]) {
+			if values[round] = column.of(start); values[round] > column.of(first[round]) {
 				above++
 			}
 		}
-		parts = append(parts, fmt.Sprintf(figure.format+" (%d above)", median(values), above))
+		parts = append(parts, fmt.Sprintf(column.format+" (%d above)", median(values), above))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -11,12 +11,18 @@ import (
 // runs is how often a time is measured. Its median is reported.
 const runs = 5
 
+// settleTime lets pods that are starting get out of the way of a measurement.
+const settleTime = 5 * time.Second
+
 var floorTimes []time.Duration
 
-// BenchmarkFloor measures etcd and the API server alone, to /readyz.
-func BenchmarkFloor(b *testing.B) { reportSeconds(b, "floor", floor(b)) }
+func floorRows(b *testing.B) []row {
+	return []row{{title: "The floor", unit: "s", today: floor(b).Seconds()}}
+}
 
-// floor is measured once in a run, and is the unit of other times.
+func inFloors(b *testing.B, seconds row) row { return seconds.per("floors", floor(b).Seconds()) }
+
+// floor is the time that etcd and upstream's API server alone take to pass /readyz. It is measured once in a run.
 func floor(b *testing.B) time.Duration {
 	for len(floorTimes) < runs {
 		scope := &cleanups{TB: b}

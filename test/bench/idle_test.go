@@ -18,33 +18,32 @@ const (
 	furtherNodes = 4
 )
 
-// BenchmarkIdle measures what all the processes of a cluster with two workers
+// idleRows measures what all the processes of a cluster with two workers
 // use while it does nothing, and what further workers add to the memory.
-func BenchmarkIdle(b *testing.B) {
-	var memory, cpu, perNode []float64
-	for range runs {
-		scope := &cleanups{TB: b}
+func idleRows(b *testing.B) []row {
+	return inTurn(b, today, func(scope testing.TB, _ contender) []float64 {
 		c := harness.Create(scope, "--workers", "2")
 		time.Sleep(idleAfter)
-		before := usageOf(b, c)
-		time.Sleep(idleWindow)
-		after := usageOf(b, c)
+		cpu, three := percentOfACore(b, c, idleWindow), usageOf(b, c)
 		for range furtherNodes {
 			c.Raftup("node", "add").OK(b)
 		}
 		time.Sleep(idleAfter)
-		memory = append(memory, before.mebibytes)
-		cpu = append(cpu, 100*(after.cpuSeconds-before.cpuSeconds)/idleWindow.Seconds())
-		perNode = append(perNode, (usageOf(b, c).mebibytes-after.mebibytes)/furtherNodes)
-		scope.run()
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(memory), "PSS-MiB")
-	b.ReportMetric(median(perNode), "further-node-MiB")
-	b.ReportMetric(median(cpu), "percent-of-a-core")
+		return []float64{three.mebibytes, three.ofFiles, (usageOf(b, c).mebibytes - three.mebibytes) / furtherNodes, cpu}
+	},
+		row{title: "Idle memory, three nodes", unit: "MiB"}.target(650, 650/740.0),
+		row{title: "Of that, pages of programs and other files", unit: "MiB"},
+		row{title: "Each further node", unit: "MiB"}.target(45, 45/56.0),
+		row{title: "Idle CPU", unit: "% of a core"}.target(8, 8/16.0))
 }
 
-type usage struct{ mebibytes, cpuSeconds float64 }
+func percentOfACore(b *testing.B, c *harness.Cluster, window time.Duration) float64 {
+	before := usageOf(b, c)
+	time.Sleep(window)
+	return 100 * (usageOf(b, c).cpuSeconds - before.cpuSeconds) / window.Seconds()
+}
+
+type usage struct{ mebibytes, ofFiles, cpuSeconds float64 }
 
 // usageOf adds up proportional set sizes, and CPU times with those of ended children.
 func usageOf(b *testing.B, c *harness.Cluster) (total usage) {
@@ -57,6 +56,7 @@ func usageOf(b *testing.B, c *harness.Cluster) (total usage) {
 		}
 		if memory, err := process.ProcSMapsRollup(); err == nil {
 			total.mebibytes += float64(memory.Pss) / (1 << 20)
+			total.ofFiles += (float64(memory.Pss) - float64(memory.Anonymous)) / (1 << 20)
 		}
 		if stat, err := process.Stat(); err == nil {
 			total.cpuSeconds += stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/100

@@ -4,18 +4,53 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"raftup.dev/raftup/internal/image/imagetest"
+	"raftup.dev/raftup/internal/linux/disk"
 	"raftup.dev/raftup/test/harness"
 )
 
-// BenchmarkLoadImage loads a 500 MB archive onto three nodes. The extra memory
+// imageRows loads a 500 MB archive onto three nodes, and unpacks it with tar in the same turn.
+func imageRows(b *testing.B) []row {
+	archive := writeLargeImage(b, 5, 100_000_000)
+	var plain []float64
+	load := inTurn(b, today, func(scope testing.TB, _ contender) []float64 {
+		plain = append(plain, unpackPlainly(b, archive).Seconds())
+		c := harness.Create(scope, "--workers", "2")
+		time.Sleep(settleTime)
+		syscall.Sync()
+		began := time.Now()
+		c.Raftup("load-image", archive).OK(b)
+		// Release 0.1.0 returned before the files were on disk.
+		syscall.Sync()
+		return []float64{time.Since(began).Seconds()}
+	}, row{title: "A 500 MB image onto three nodes", unit: "s"})[0]
+	return []row{{title: "Unpacking that image with tar", unit: "s", today: median(plain)}, load, load.per("unpackings", median(plain)).target(1.3, 0)}
+}
+
+// unpackPlainly takes the layers out of the archive and the files out of the layers, and waits for the disk.
+func unpackPlainly(b *testing.B, archive string) time.Duration {
+	dir, err := os.MkdirTemp(harness.Scratch(), "plain-")
+	harness.Must(b, err)
+	defer func() { harness.Must(b, disk.RemoveTree(dir)) }()
+	unpack := exec.Command("sh", "-ec", `tar -xf "$1"; find . -type f -size +1M > layers; mkdir files; xargs -n 1 tar -C files -xf < layers; test -e files/file-4`, "sh", archive)
+	unpack.Dir = dir
+	syscall.Sync()
+	began := time.Now()
+	harness.Run(unpack).OK(b)
+	syscall.Sync()
+	return time.Since(began)
+}
+
+// BenchmarkLoadMemory loads a 500 MB archive onto three nodes. The extra memory
 // is the peak of all that the CLI allocates plus what the keeper adds.
-func BenchmarkLoadImage(b *testing.B) {
+func BenchmarkLoadMemory(b *testing.B) {
 	archive := writeLargeImage(b, 5, 100_000_000)
 	c := harness.Create(b, "--workers", "2")
 	keeper, err := c.Folder.Keeper().PID()
@@ -25,7 +60,6 @@ func BenchmarkLoadImage(b *testing.B) {
 	load := c.Command("load-image", archive)
 	var output strings.Builder
 	load.Stderr = &output
-	began := time.Now()
 	harness.Must(b, load.Start())
 	done := make(chan error)
 	go func() { done <- load.Wait() }()
@@ -41,7 +75,7 @@ func BenchmarkLoadImage(b *testing.B) {
 	if err != nil || cliPeak == 0 || idle == 0 {
 		b.Fatalf("%v, with %g MiB seen in the CLI and %g in the keeper: %s", err, cliPeak, idle, &output)
 	}
-	reportSeconds(b, "load", time.Since(began))
+	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(cliPeak, "cli-MiB")
 	b.ReportMetric(keeperPeak, "keeper-extra-MiB")
 	b.ReportMetric(cliPeak+keeperPeak, "extra-MiB")

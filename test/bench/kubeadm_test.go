@@ -20,14 +20,12 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-// BenchmarkKubeadm takes the peer to the same end as firstAnswer, by the steps
+// kubeadmRows takes the peer to the same end as timeStarts, by the steps
 // that kind takes: start three nodes, kubeadm init, and two joins at once.
-func BenchmarkKubeadm(b *testing.B) {
-	floor(b)
-	own := firstAnswer(b)
+func kubeadmRows(b *testing.B) []row {
 	settings := machineSettings()
 	peer := preparePeer(b)
-	var inits, joins, answers []time.Duration
+	var joins, answers []time.Duration
 	for range runs {
 		scope := &cleanups{TB: b}
 		hub := testnet.Namespace(scope)
@@ -38,7 +36,6 @@ func BenchmarkKubeadm(b *testing.B) {
 		harness.Must(b, bridge.Setup(hub, testnet.Network(), nodes[0].Address))
 		harness.Must(b, onEach(nodes, func(node *peerNode) error { return node.boot(hub) }))
 		harness.Must(b, nodes[0].kubeadm("init"))
-		inits = append(inits, time.Since(began))
 		harness.Must(b, onEach(nodes[1:], func(node *peerNode) error { return node.kubeadm("join") }))
 		joins = append(joins, time.Since(began))
 		awaitAnswerByName(b, connectToPeer(b, hub, nodes[0]), "worker-1", "worker-2")
@@ -49,11 +46,8 @@ func BenchmarkKubeadm(b *testing.B) {
 		b.Errorf("the machine's kernel settings have changed from\n%s\nto\n%s", settings, after)
 	}
 	b.Logf("Kubernetes %s, first answers after %v", peer.Kubernetes, answers)
-	reportSeconds(b, "init", median(inits))
-	reportSeconds(b, "joined", median(joins))
-	reportInFloors(b, "answer", median(answers))
-	reportSeconds(b, "raftup-answer", own)
-	b.ReportMetric(median(answers).Seconds()/own.Seconds(), "times-raftup")
+	answer := row{title: "Three nodes by kubeadm: first answer", unit: "s", today: median(answers).Seconds()}
+	return []row{{title: "Three nodes by kubeadm: joined", unit: "s", today: median(joins).Seconds()}, answer, inFloors(b, answer)}
 }
 
 func onEach(nodes []*peerNode, work func(*peerNode) error) error {

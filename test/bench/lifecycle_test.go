@@ -14,46 +14,29 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-// BenchmarkFirstAnswer times create until a pod answers by its Service's name.
-func BenchmarkFirstAnswer(b *testing.B) {
-	for _, workers := range []int{0, 2, 29} {
-		b.Run(fmt.Sprint("nodes=", workers+1), func(b *testing.B) {
-			floor(b)
-			times := measureStart(b, workers)
-			reportInFloors(b, "create", times.created)
-			reportInFloors(b, "answer", times.answered)
-		})
-	}
+func startRows(b *testing.B) []row {
+	one, three := timeStarts(b, "One node", 0), timeStarts(b, "Three nodes", 2)
+	return append(append(one, three...), inFloors(b, three[1]).target(1.7, 0.75))
 }
 
-// startTimes are medians, counted from the start of create.
-type startTimes struct{ created, answered time.Duration }
+func largeRows(b *testing.B) []row {
+	rows := timeStarts(b, "30 nodes", 29)
+	return append(rows, inFloors(b, rows[1]).target(8, 8/11.2))
+}
 
-var measuredStarts = map[int]startTimes{}
-
-// firstAnswer is the figure for three nodes, which is measured once in a run.
-func firstAnswer(b *testing.B) time.Duration { return measureStart(b, 2).answered }
-
-func measureStart(b *testing.B, workers int) startTimes {
-	if times, measured := measuredStarts[workers]; measured {
-		return times
-	}
+// timeStarts gives the times until create returns, and until a pod answers by its Service's name.
+func timeStarts(b *testing.B, size string, workers int) []row {
 	server, client := "worker-1", fmt.Sprint("worker-", workers)
 	if workers == 0 {
 		server, client = "control-plane", "control-plane"
 	}
-	var created, answered []time.Duration
-	for range runs {
-		scope := &cleanups{TB: b}
+	return inTurn(b, today, func(scope testing.TB, _ contender) []float64 {
 		began := time.Now()
 		c := harness.Create(scope, "--workers", fmt.Sprint(workers))
-		created = append(created, time.Since(began))
+		created := time.Since(began)
 		awaitAnswerByName(b, c, server, client)
-		answered = append(answered, time.Since(began))
-		scope.run()
-	}
-	measuredStarts[workers] = startTimes{median(created), median(answered)}
-	return measuredStarts[workers]
+		return []float64{created.Seconds(), time.Since(began).Seconds()}
+	}, row{title: size + ": create returns", unit: "s"}, row{title: size + ": first answer", unit: "s"})
 }
 
 // BenchmarkLifecycle times the other commands on a cluster with two workers.

@@ -17,26 +17,15 @@ import (
 	"raftup.dev/raftup/test/harness"
 )
 
-// BenchmarkClone copies a cluster with two workers, a Service and 1 GB of images on each node.
-func BenchmarkClone(b *testing.B) {
-	floor(b)
-	origin := harness.Create(b, "--workers", "2", "--port", harness.FreePort(b)+":30080")
-	for i := range 4 {
-		loadImageOfFiles(b, origin, i)
+// cloneRows copies a cluster with two workers, a Service and 1 GB of images on each node.
+func cloneRows(b *testing.B) []row {
+	save := row{title: "snapshot save, once", unit: "s"}
+	for c, took := range map[contender]*float64{earlier: &save.earlier, today: &save.today} {
+		c.do(b, func(scope testing.TB) { *took = saveSnapshot(b, scope).Seconds() })
+		defer c.do(b, func(testing.TB) { harness.Raftup("snapshot", "delete", "bench").OK(b) })
 	}
-	origin.Apply("default", helloService).OK(b)
-	origin.Kubectl("rollout", "status", "deployment/hello", "--timeout", "5m").OK(b)
-	syscall.Sync() // Otherwise the save would be timed writing the images out.
-	began := time.Now()
-	origin.Raftup("snapshot", "save", "bench").OK(b)
-	reportSeconds(b, "save", time.Since(began))
-	b.Cleanup(func() { harness.Raftup("snapshot", "delete", "bench").OK(b) })
-	origin.Raftup("stop").OK(b)
-
-	var serving, created, restored []time.Duration
-	var added []float64
-	for range runs {
-		scope := &cleanups{TB: b}
+	var restored []float64
+	rows := inTurn(b, today, func(scope testing.TB, c contender) []float64 {
 		name, port := harness.NewName(scope), harness.FreePort(b)
 		syscall.Sync()
 		began, done := time.Now(), make(chan harness.Result, 1)
@@ -47,20 +36,31 @@ func BenchmarkClone(b *testing.B) {
 			done <- result
 		}()
 		harness.PollClosely(b, func() error { return askHello(port, 100*time.Millisecond+time.Since(began)/50) })
-		serving = append(serving, time.Since(began))
+		serving := time.Since(began)
 		(<-done).OK(b)
-		created = append(created, returned)
-		added = append(added, addedMegabytes(b, harness.Home().Cluster(name).Dir))
-		syscall.Sync()
-		began = time.Now()
-		harness.Raftup("snapshot", "restore", "--name", name, "bench").OK(b)
-		restored = append(restored, time.Since(began))
-		scope.run()
+		added := addedMegabytes(b, harness.Home().Cluster(name).Dir)
+		if c == today {
+			syscall.Sync()
+			began = time.Now()
+			harness.Raftup("snapshot", "restore", "--name", name, "bench").OK(b)
+			restored = append(restored, time.Since(began).Seconds())
+		}
+		return []float64{added, serving.Seconds(), returned.Seconds()}
+	}, row{title: "A clone's own disk space", unit: "MB"}, row{title: "A clone's first answer", unit: "s"}, row{title: "create --from returns", unit: "s"})
+	return append(rows, inFloors(b, rows[2]).target(2, 2/2.9), save, row{title: "snapshot restore", unit: "s", today: median(restored)})
+}
+
+func saveSnapshot(b *testing.B, scope testing.TB) time.Duration {
+	origin := harness.Create(scope, "--workers", "2", "--port", harness.FreePort(b)+":30080")
+	for i := range 4 {
+		loadImageOfFiles(b, origin, i)
 	}
-	reportInFloors(b, "serving", median(serving))
-	reportInFloors(b, "create", median(created))
-	reportInFloors(b, "restore", median(restored))
-	b.ReportMetric(median(added), "added-MB")
+	origin.Apply("default", helloService).OK(b)
+	origin.Kubectl("rollout", "status", "deployment/hello", "--timeout", "5m").OK(b)
+	syscall.Sync() // Otherwise the save would be timed writing the images out.
+	began := time.Now()
+	origin.Raftup("snapshot", "save", "bench").OK(b)
+	return time.Since(began)
 }
 
 const helloService = `
@@ -107,7 +107,7 @@ func loadImageOfFiles(b *testing.B, c *harness.Cluster, number int) {
 	}
 	archive := filepath.Join(harness.Scratch(), "image.tar")
 	made := imagetest.New(library, imagetest.Files{"program": file(150_000_000)}).Named(fmt.Sprint("large:", number))
-	harness.Must(b, os.WriteFile(archive, imagetest.DockerLayout(made).Tar(), 0o600))
+	harness.Must(b, os.WriteFile(archive, imagetest.DockerLayout(made).Tar(), 0o644))
 	c.Raftup("load-image", archive).OK(b)
 	harness.Must(b, os.Remove(archive))
 }
