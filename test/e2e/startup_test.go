@@ -80,6 +80,9 @@ func TestNoCommandHashesAPasswordAtItsStart(t *testing.T) {
 func TestSeededDefaultsAreUpstreamsAndAreMended(t *testing.T) {
 	t.Parallel()
 	c := harness.Create(t, "--disable", "operator,metrics-server")
+	for _, hook := range []string{"rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes"} {
+		c.Kubectl("get", "--raw", "/readyz/poststarthook/"+hook).OK(t)
+	}
 	const removed = "rolebinding/system:controller:bootstrap-signer"
 	defaults := func() string {
 		const each = `jsonpath={range .items[*]}{.kind} {.metadata.namespace} {.metadata.name} {.metadata.uid} {.metadata.resourceVersion}{"\n"}{end}`
@@ -105,4 +108,9 @@ func TestSeededDefaultsAreUpstreamsAndAreMended(t *testing.T) {
 	if after := defaults(); after != seeded {
 		t.Errorf("upstream has changed what was seeded: %s", cmp.Diff(seeded, after))
 	}
+
+	t.Log("with other arguments, the server is ready only once the hook has run")
+	c.Kubectl("delete", "-n", "kube-system", removed).OK(t)
+	c.Raftup("configure", "--apiserver-arg", "event-ttl=2h").OK(t)
+	c.Kubectl("get", "-n", "kube-system", removed).OK(t)
 }

@@ -38,16 +38,15 @@ const briskStart = 2 * time.Second
 // apiHoldsRequests lets a new kubelet get its own second of sleep behind it while the API server starts.
 // One whose Node is stored as Ready would then report that it is not, and take 10 s to correct that.
 func (a *agent) apiHoldsRequests() service.Condition {
-	began, address := time.Now(), netip.AddrPortFrom(a.node.ControlPlanes[0], nodefs.APIPort)
-	_, err := os.Stat(nodefs.KubeletDir + "/pods")
-	serves := a.apiServesKubelets()
-	if !a.node.StartsQuickly() || err == nil {
+	began, serves := time.Now(), a.apiServesKubelets()
+	if _, err := os.Stat(nodefs.KubeletDir + "/pods"); err == nil || !a.node.StartsQuickly() {
 		return serves
 	}
 	return func(ctx context.Context) bool {
 		if time.Since(began) > briskStart {
 			return serves(ctx)
 		}
+		address := netip.AddrPortFrom(a.node.ControlPlanes[0], nodefs.APIPort)
 		conn, err := (&net.Dialer{Timeout: briskStart}).DialContext(ctx, "tcp", address.String())
 		if err == nil {
 			conn.Close()
