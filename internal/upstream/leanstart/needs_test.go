@@ -1,9 +1,8 @@
 package leanstart
 
 import (
-	"go/build"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -43,13 +42,13 @@ func TestOnlyOtherProgramsPackagesAreUnused(t *testing.T) {
 }
 
 func TestTheNeedlessPackageInitialisesOnlyItsDummyHash(t *testing.T) {
-	source, err := build.Import(needless, ".", 0)
+	listed, err := exec.Command("go", "list", "-f", `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`, needless).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	var found []string
-	for _, name := range source.GoFiles {
-		text, err := os.ReadFile(filepath.Join(source.Dir, name))
+	for path := range strings.Lines(string(listed)) {
+		text, err := os.ReadFile(strings.TrimSpace(path))
 		if err != nil {
 			t.Fatal(err)
 		}
