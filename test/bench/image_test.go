@@ -24,14 +24,18 @@ func imageRows(b *testing.B) []row {
 		plain = append(plain, unpackPlainly(b, archive).Seconds())
 		c := harness.Create(scope, "--workers", "2")
 		time.Sleep(settleTime)
-		syscall.Sync()
-		began := time.Now()
-		c.Raftup("load-image", archive).OK(b)
-		// Release 0.1.0 returned before the files were on disk.
-		syscall.Sync()
-		return []float64{time.Since(began).Seconds()}
+		return []float64{timeLoad(b, c, archive).Seconds()}
 	}, row{title: "A 500 MB image onto three nodes", unit: "s"})[0]
 	return []row{{title: "Unpacking that image with tar", unit: "s", today: median(plain)}, load, load.per("unpackings", median(plain)).target(1.3, 0)}
+}
+
+// timeLoad waits for the disk, since release 0.1.0 returned before the files were on it.
+func timeLoad(b *testing.B, c *harness.Cluster, archive string) time.Duration {
+	syscall.Sync()
+	began := time.Now()
+	c.Raftup("load-image", archive).OK(b)
+	syscall.Sync()
+	return time.Since(began)
 }
 
 // unpackPlainly takes the layers out of the archive and the files out of the layers, and waits for the disk.

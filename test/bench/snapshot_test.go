@@ -19,9 +19,15 @@ import (
 
 // cloneRows copies a cluster with two workers, a Service and 1 GB of images on each node.
 func cloneRows(b *testing.B) []row {
-	save := row{title: "snapshot save, once", unit: "s"}
-	for c, took := range map[contender]*float64{earlier: &save.earlier, today: &save.today} {
-		c.do(b, func(scope testing.TB) { *took = saveSnapshot(b, scope).Seconds() })
+	load, save := row{title: "Four images of 2,500 files each, once", unit: "s"}, row{title: "snapshot save, once", unit: "s"}
+	for _, c := range []contender{earlier, today} {
+		c.do(b, func(scope testing.TB) {
+			if loaded, saved := saveSnapshot(b, scope); c == earlier {
+				load.earlier, save.earlier = loaded.Seconds(), saved.Seconds()
+			} else {
+				load.today, save.today = loaded.Seconds(), saved.Seconds()
+			}
+		})
 		defer c.do(b, func(testing.TB) { harness.Raftup("snapshot", "delete", "bench").OK(b) })
 	}
 	var restored []float64
@@ -47,20 +53,20 @@ func cloneRows(b *testing.B) []row {
 		}
 		return []float64{added, serving.Seconds(), returned.Seconds()}
 	}, row{title: "A clone's own disk space", unit: "MB"}, row{title: "A clone's first answer", unit: "s"}, row{title: "create --from returns", unit: "s"})
-	return append(rows, inFloors(b, rows[2]).target(2, 2/2.9), save, row{title: "snapshot restore", unit: "s", today: median(restored)})
+	return append(rows, inFloors(b, rows[2]).target(2, 2/2.9), load, save, row{title: "snapshot restore", unit: "s", today: median(restored)})
 }
 
-func saveSnapshot(b *testing.B, scope testing.TB) time.Duration {
+func saveSnapshot(b *testing.B, scope testing.TB) (loaded, saved time.Duration) {
 	origin := harness.Create(scope, "--workers", "2", "--port", harness.FreePort(b)+":30080")
 	for i := range 4 {
-		loadImageOfFiles(b, origin, i)
+		loaded += loadImageOfFiles(b, origin, i)
 	}
 	origin.Apply("default", helloService).OK(b)
 	origin.Kubectl("rollout", "status", "deployment/hello", "--timeout", "5m").OK(b)
 	syscall.Sync() // Otherwise the save would be timed writing the images out.
 	began := time.Now()
 	origin.Raftup("snapshot", "save", "bench").OK(b)
-	return time.Since(began)
+	return loaded, time.Since(began)
 }
 
 const helloService = `
@@ -94,7 +100,7 @@ func askHello(port string, timeout time.Duration) error {
 }
 
 // loadImageOfFiles loads 250 MB of noise: a large program, and 2,500 files in 250 folders.
-func loadImageOfFiles(b *testing.B, c *harness.Cluster, number int) {
+func loadImageOfFiles(b *testing.B, c *harness.Cluster, number int) time.Duration {
 	noise := rand.NewChaCha8([32]byte{byte(number)})
 	file := func(size int) []byte {
 		content := make([]byte, size)
@@ -108,8 +114,8 @@ func loadImageOfFiles(b *testing.B, c *harness.Cluster, number int) {
 	archive := filepath.Join(harness.Scratch(), "image.tar")
 	made := imagetest.New(library, imagetest.Files{"program": file(150_000_000)}).Named(fmt.Sprint("large:", number))
 	harness.Must(b, os.WriteFile(archive, imagetest.DockerLayout(made).Tar(), 0o644))
-	c.Raftup("load-image", archive).OK(b)
-	harness.Must(b, os.Remove(archive))
+	defer func() { harness.Must(b, os.Remove(archive)) }()
+	return timeLoad(b, c, archive)
 }
 
 // addedMegabytes is what `du` would add for a clone after counting the snapshots.

@@ -30,6 +30,7 @@ func BenchmarkTargets(b *testing.B) {
 			rows = append(rows, measure.rows(b)...)
 		})
 	}
+	fmt.Println("Release 0.1.0 runs as root. Today's runs as an ordinary user, but for the rows about machines.")
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "MEASURE\tUNIT\t0.1.0\tTODAY\tRATIO\tTARGET\tMET")
 	for _, r := range rows {
