@@ -23,6 +23,7 @@ func (a *agent) imageConfig() imagenode.Config {
 		ContainerdSocket: nodefs.ContainerdSocket,
 		ContentDir:       nodefs.ContentDir,
 		ScrapDir:         nodefs.ScrapDir,
+		OffersDir:        nodefs.OffersDir,
 		MountsDir:        nodefs.RunDir + "/unpacking",
 		CheckedFile:      nodefs.RunDir + "/images-checked",
 		HostsDir:         nodefs.RegistryHostsDir,

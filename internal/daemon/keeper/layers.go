@@ -2,11 +2,11 @@ package keeper
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"os"
 	"path"
 	"slices"
+	"strconv"
 
 	"github.com/opencontainers/go-digest"
 
@@ -28,27 +28,40 @@ func (k *keeper) shareLayers(ctx context.Context, share keeperapi.LayerShare) (o
 		return nil, err
 	}
 	from, to := k.folder.Node(share.From), k.folder.Node(share.To)
-	var made []string
-	for _, layer := range wanted {
+	if err := errors.Join(requireWithin(from, layerfs.Dir), requireWithin(to, nodefs.SnapshotterDir)); err != nil {
+		return nil, err
+	}
+	// Loads take turns, so what is there is from one that was cut short.
+	if err := disk.RemoveTree(to.Path(nodefs.OffersDir)); err != nil {
+		return nil, err
+	}
+	for i, layer := range wanted {
 		source, name := path.Split(layer.Folder)
 		if slices.ContainsFunc(present, func(other image.Layer) bool { return other.ID == layer.ID }) || path.Dir(path.Clean(source)) != layerfs.Dir {
 			continue
 		}
-		target := path.Join(nodefs.ScrapDir, rand.Text())
-		made = append(made, to.Path(target))
-		if err = os.MkdirAll(to.Path(target), 0o700); err == nil {
+		target := path.Join(nodefs.OffersDir, strconv.Itoa(i))
+		if err = errors.Join(requireWithin(from, source), os.MkdirAll(to.Path(target), 0o700)); err == nil {
 			err = filetree.Duplicate(ctx, from.Path(source), name, to.Path(target))
 		}
 		if err != nil {
-			for _, folder := range made {
-				err = errors.Join(err, disk.RemoveTree(folder))
-			}
-			return nil, err
+			return nil, errors.Join(err, disk.RemoveTree(to.Path(nodefs.OffersDir)))
 		}
 		layer.Folder = path.Join(target, name)
 		offers = append(offers, layer)
 	}
 	return offers, nil
+}
+
+// requireWithin fails if a link on the way, which is right inside the node, would lead the keeper onto the host.
+func requireWithin(node nodefs.Root, dir string) error {
+	root, err := os.OpenRoot(string(node))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	_, err = root.Stat(path.Join(".", dir))
+	return err
 }
 
 func (k *keeper) layersOf(ctx context.Context, sandbox string, images []digest.Digest) ([]image.Layer, error) {

@@ -50,7 +50,7 @@ func (h holder) checkOnce(ctx context.Context) error {
 	running, err := h.client.TaskService().List(ctx, new(tasks.ListTasksRequest))
 	if err == nil && len(running.Tasks) == 0 {
 		h.removeUnused(ctx, slices.DeleteFunc(layers, func(layer snapshots.Info) bool { return used[layer.Name] }))
-		err = disk.RemoveTree(h.config.ScrapDir)
+		err = errors.Join(disk.RemoveTree(h.config.ScrapDir), disk.RemoveTree(h.config.OffersDir))
 	}
 	return errors.Join(err, os.WriteFile(h.config.CheckedFile, nil, 0o600))
 }

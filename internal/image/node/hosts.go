@@ -16,6 +16,8 @@ type Config struct {
 	ContentDir string
 	// ScrapDir is for layers that are being unpacked again. It is on the filesystem of containerd's layers.
 	ScrapDir string
+	// OffersDir is where the keeper puts copies of another sandbox's layers.
+	OffersDir string
 	// MountsDir is where layers are mounted while they are unpacked.
 	MountsDir string
 	// CheckedFile is gone after each boot.

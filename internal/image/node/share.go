@@ -82,13 +82,11 @@ func (h holder) takeOne(ctx context.Context, offer image.Layer) error {
 }
 
 func isOffer(config Config, offer image.Layer) bool {
-	return filepath.Dir(filepath.Dir(filepath.Clean(offer.Folder))) == config.ScrapDir
+	return strings.HasPrefix(filepath.Clean(offer.Folder), config.OffersDir+"/")
 }
 
 func discard(config Config, offers []image.Layer) {
-	for _, offer := range offers {
-		if isOffer(config, offer) {
-			_ = disk.RemoveTree(filepath.Dir(filepath.Clean(offer.Folder))) // The next boot does it otherwise.
-		}
+	if len(offers) > 0 {
+		_ = disk.RemoveTree(config.OffersDir) // The next load or boot does it otherwise.
 	}
 }

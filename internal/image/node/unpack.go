@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/containerd/containerd/v2/core/diff/apply"
 
 	"github.com/containerd/containerd/v2/core/mount"
@@ -31,6 +33,7 @@ func (h holder) unpackAsFetched(ctx context.Context, pin image.Pin) error {
 	if err := errors.Join(err, mount.SetTempMountLocation(h.config.MountsDir)); err != nil {
 		return err
 	}
+	_, _ = mount.CleanupTempMounts(unix.MNT_DETACH) // Those of an agent that was killed only take room.
 	applier := apply.NewFileSystemApplier(source)
 	// Each is sealed while the next is unpacked, so that the disk and the CPU work at once.
 	var sealing sync.WaitGroup

@@ -50,8 +50,9 @@ const (
 	ContainerdDir  = StateDir + "/containerd"
 	ContentDir     = ContainerdDir + "/io.containerd.content.v1.content/blobs"
 	SnapshotterDir = ContainerdDir + "/io.containerd.snapshotter.v1.overlayfs"
-	// ScrapDir holds layers on their way in or out, on the same filesystem. Each boot empties it.
-	ScrapDir = SnapshotterDir + "/raftup-scrap"
+	// ScrapDir holds layers that were replaced, and OffersDir copies of another sandbox's. Each boot empties both.
+	ScrapDir  = SnapshotterDir + "/raftup-scrap"
+	OffersDir = SnapshotterDir + "/raftup-offers"
 	// ImagesDir and ImageCacheDir hold the loaded images, and the pulled ones, of a control plane that is a machine.
 	ImagesDir     = StateDir + "/images"
 	ImageCacheDir = StateDir + "/image-cache"

@@ -51,7 +51,7 @@ func belongs(cluster *spec.Cluster, name string) bool {
 func treatment(cluster *spec.Cluster, etcd etcdPaths, layers map[string]bool, name string) filetree.Treatment {
 	_, inside, _ := splitNode(name)
 	switch {
-	case !belongs(cluster, name) || isCredential(etcd, name):
+	case !belongs(cluster, name) || isCredential(etcd, name) || inside == nodefs.ScrapDir || inside == nodefs.OffersDir:
 		return filetree.Skip
 	case name == blobsDir || inside == contentDir || layers[name]:
 		return filetree.Share

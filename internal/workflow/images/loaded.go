@@ -122,7 +122,7 @@ func syncNodes(ctx context.Context, folder home.Cluster, chosen []string, checke
 	var done atomic.Int32
 	var group errgroup.Group
 	group.SetLimit(parallelSyncs)
-	sharing := newSharing(folder, cluster, results)
+	sharing := newSharing(ctx, folder, cluster, results)
 	for i := range results {
 		group.Go(func() error {
 			// One that has failed is not waited for twice.
