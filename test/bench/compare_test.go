@@ -15,12 +15,12 @@ var (
 	withUser       = flag.Bool("with-user", false, "have BenchmarkCompare also run raftup as an ordinary user")
 	pairs          = flag.Int("pairs", 10, "how often BenchmarkCompare runs each executable")
 	compareWorkers = flag.Int("workers", 2, "how many workers its clusters have")
-	settle         = flag.Duration("settle", 0, "how long it waits after the first answer before it measures memory")
+	settle         = flag.Duration("settle", 0, "how long it waits after the first answer before it measures memory, and then measures idle CPU")
 	loadMegabytes  = flag.Int("load", 0, "the size in MB of an image that it then loads")
 )
 
 // oneStart is what one cluster took. Its CPU time is that up to the first answer.
-type oneStart struct{ create, answer, cpu, memory, load, stop float64 }
+type oneStart struct{ create, answer, cpu, memory, idle, load, stop float64 }
 
 // BenchmarkCompare starts clusters with several executables in turn, so that a drifting machine affects all alike.
 func BenchmarkCompare(b *testing.B) {
@@ -59,6 +59,9 @@ func startOnce(b *testing.B, scope testing.TB, archive string) (measured oneStar
 	measured.answer, measured.cpu = time.Since(began).Seconds(), usageOf(b, c).cpuSeconds
 	time.Sleep(*settle)
 	measured.memory = usageOf(b, c).mebibytes
+	if *settle > 0 {
+		measured.idle = percentOfACore(b, c, *settle)
+	}
 	if began = time.Now(); archive != "" {
 		c.Raftup("load-image", archive).OK(b)
 		measured.load = time.Since(began).Seconds()
@@ -80,6 +83,7 @@ func describeStarts(starts, first []oneStart) string {
 		{"answer %.2f s", func(s oneStart) float64 { return s.answer }},
 		{"CPU %.2f s", func(s oneStart) float64 { return s.cpu }},
 		{"PSS %.0f MiB", func(s oneStart) float64 { return s.memory }},
+		{"idle %.1f%%", func(s oneStart) float64 { return s.idle }},
 		{"load %.2f s", func(s oneStart) float64 { return s.load }},
 		{"stop %.2f s", func(s oneStart) float64 { return s.stop }},
 	} {
