@@ -74,7 +74,8 @@ func (a *app) handOver(cmd *cobra.Command) error {
 		return err
 	}
 	// It is told which cluster is meant, since it may not find that out in the same way.
-	if err := errors.Join(os.Setenv(nameVariable, a.name), os.Setenv(home.Variable, string(a.folder().Home))); err != nil {
+	if err := errors.Join(os.Setenv(nameVariable, a.name), os.Setenv(home.Variable, string(a.folder().Home)),
+		os.Setenv(release.InstalledVariable, release.InstalledIn())); err != nil {
 		return err
 	}
 	err = syscall.Exec(string(other), append([]string{release.Executable}, os.Args[1:]...), os.Environ())

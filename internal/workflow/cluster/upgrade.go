@@ -30,7 +30,7 @@ type Reinstaller interface {
 	// Check fails unless Reinstall could log in, has an executable for the machine, and finds that many bytes free there.
 	Check(ctx context.Context, machine spec.Machine, room int64) error
 	// Current reports whether a machine of another architecture has the executable that it would get.
-	Current(machine spec.Machine) bool
+	Current(machine spec.Machine, architecture string) bool
 	// Reinstall gives the machine the cluster's release and build, and restarts none of its pods.
 	Reinstall(ctx context.Context, machine spec.Machine) error
 }

@@ -77,7 +77,7 @@ func (u *Upgrade) moveOf(ctx context.Context, node spec.Node) (next move, needed
 	case registered != nil && registered.Status.NodeInfo.Architecture != runtime.GOARCH:
 		// Its executable has an ID of its own.
 		next.overSSH = true
-		return next, node.Software.Build != u.target.Build || u.cluster.Spec.Release != u.target.Release || !u.request.SSH.Current(*machine)
+		return next, node.Software.Build != u.target.Build || u.cluster.Spec.Release != u.target.Release || !u.request.SSH.Current(*machine, registered.Status.NodeInfo.Architecture)
 	}
 	next.overSSH = node.Software.Release == ""
 	if !needed && u.cluster.Spec.Upgrading {

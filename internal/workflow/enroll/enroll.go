@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -66,6 +66,8 @@ type Result struct {
 
 // job is one machine on its way.
 type job struct {
+	// executable is the one for the machine's architecture.
+	executable *executable
 	Result
 	request Request
 	say     func(string)
@@ -86,8 +88,7 @@ type run struct {
 	report  *progress.Reporter
 	jobs    []*job
 
-	// binary is nil unless Options has one.
-	own, binary  *executable
+	executables  executables
 	uploads      chan struct{}
 	obtaining    sync.Mutex
 	ownAddresses []netip.Prefix
@@ -103,16 +104,12 @@ func Run(ctx context.Context, c *cluster.Cluster, requests []Request, options Op
 		return nil, err
 	}
 	r := &run{Options: options, cluster: c, report: report, uploads: make(chan struct{}, parallelUploads)}
-	if r.own, err = openExecutable(ownExecutable(c)); errors.Is(err, fs.ErrNotExist) && c.Spec.Detached {
-		// Nothing that a cluster sends is run here, so its executable is not fetched.
-		if r.own, err = openExecutable(options.Binary); err != nil || r.own.release != c.Spec.Release {
-			return nil, errors.New("the cluster runs another build of raftup: run that one here, give its executable with --binary, or run `raftup upgrade`")
-		}
-	} else if err == nil && options.Binary != "" {
-		r.binary, err = openExecutable(options.Binary)
-	}
-	if err != nil {
+	if r.executables, err = openExecutables(options.Binary, ownExecutable(c)); err != nil {
 		return nil, err
+	}
+	// Nothing that a cluster sends is run here, so its executable is not fetched.
+	if !slices.ContainsFunc(r.executables, r.isClusters) {
+		return nil, errors.New("the cluster runs another build of raftup: run that one here, give its executable with --binary, or run `raftup upgrade`")
 	}
 	if r.ownAddresses, err = tunnel.LocalAddresses(); err != nil {
 		return nil, err
@@ -152,11 +149,10 @@ func Run(ctx context.Context, c *cluster.Cluster, requests []Request, options Op
 	return results, context.Cause(ctx)
 }
 
+func (r *run) isClusters(program *executable) bool { return program.release == r.cluster.Spec.Release }
+
+// ownExecutable is missing on a connected computer.
 func ownExecutable(c *cluster.Cluster) string {
-	// A connected computer has stored none, unless it differs from its own.
-	if own, err := release.ID(); err == nil && own == c.Spec.Release && c.Spec.Detached {
-		return "/proc/self/exe"
-	}
 	return filepath.Join(c.Folder.Home.ReleaseDir(c.Spec.Release), release.Executable)
 }
 

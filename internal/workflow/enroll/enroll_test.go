@@ -1,6 +1,9 @@
 package enroll
 
 import (
+	"debug/elf"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -95,23 +98,12 @@ func TestJudgeSkew(t *testing.T) {
 	}
 }
 
-func TestBinaryGoesOnlyToItsOwnArchitecture(t *testing.T) {
-	own, other := &executable{architecture: release.Architecture{Uname: "x86_64"}}, &executable{architecture: release.Architecture{Uname: "aarch64"}}
-	r := &run{own: own, binary: other}
-	for architecture, want := range map[string]*executable{"x86_64": own, "aarch64": other} {
-		if got := r.executableFor(&job{session: &session{architecture: architecture}}); got != want {
-			t.Errorf("a machine with %s gets the executable for %s", architecture, got.architecture)
-		}
-	}
-}
-
 func TestAnotherArchitectureIsRefusedBeforeTheUpload(t *testing.T) {
 	program, err := openExecutable("/proc/self/exe")
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = (&session{architecture: "sparc64"}).serveExactly(t.Context(), program, nil)
-	if err == nil || !strings.Contains(err.Error(), "sparc64") {
+	if _, err = (executables{program}).of("sparc64"); err == nil || !strings.Contains(err.Error(), "sparc64") {
 		t.Errorf("error = %v", err)
 	}
 	if _, err := openExecutable("enroll.go"); err == nil || !strings.Contains(err.Error(), "not a Linux executable") {
@@ -150,5 +142,40 @@ func TestEnrollingAgainKeepsWhatIsNotNamed(t *testing.T) {
 	want := enroll("a cpus=3 memory=4Gi label=a=b taint=t:NoSchedule kubelet-arg=--max-pods=9 kubelet-arg=--v=4 volume-dir=/a volume-dir=/b", spec.Machine{})
 	if got := enroll("a cpus=3 kubelet-arg=--v=4 volume-dir=/b", first); !spec.Alike(got, want) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+// programFor writes the header of an executable.
+func programFor(t *testing.T, machine elf.Machine, path string) string {
+	t.Helper()
+	header := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Type: uint16(elf.ET_EXEC), Machine: uint16(machine), Version: 1}
+	content, err := binary.Append(nil, binary.LittleEndian, header)
+	if err := errors.Join(err, os.WriteFile(path, append(content, path...), 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestAnExecutableIsFoundForEachArchitecture(t *testing.T) {
+	installed := t.TempDir()
+	t.Setenv(release.InstalledVariable, installed)
+	beside := programFor(t, elf.EM_S390, filepath.Join(installed, release.SiblingName("s390x")))
+	programFor(t, elf.EM_RISCV, filepath.Join(installed, "raftup-0.0.1-linux-riscv64"))
+	if err := os.WriteFile(filepath.Join(installed, release.SiblingName("ppc64le")), []byte("cut off"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	named := programFor(t, elf.EM_S390, filepath.Join(t.TempDir(), "named"))
+	for flag, want := range map[string]string{"": beside, named: named} {
+		all, err := openExecutables(flag, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		id, _ := release.IDOf(want)
+		if found, err := all.of("s390x"); err != nil || found.release != id {
+			t.Errorf("with --binary %q it does not take %s: %v", flag, want, err)
+		}
+		if _, err := all.of("riscv64"); err == nil || !strings.Contains(err.Error(), release.SiblingName("riscv64")+" into "+installed) {
+			t.Errorf("with only another version's executable: %v", err)
+		}
 	}
 }

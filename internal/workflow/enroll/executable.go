@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -76,4 +77,31 @@ func compress(path string, size int64, wrap func(io.Writer) (io.WriteCloser, err
 	}
 	err = packer.Close()
 	return packed.Bytes(), err
+}
+
+// executables are those that a command can upload. The first one of each architecture counts.
+type executables []*executable
+
+// openExecutables takes the one that the user has named, if any, then the cluster's own, those beside the installed one, and this one.
+func openExecutables(named, own string) (all executables, err error) {
+	for _, path := range slices.Concat([]string{named, own}, release.Siblings(), []string{"/proc/self/exe"}) {
+		// A file that is missing or damaged matters only to a machine of its architecture.
+		if opened, err := openExecutable(path); err == nil {
+			all = append(all, opened)
+		} else if path == named && named != "" {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// of takes either name of an architecture.
+func (all executables) of(architecture string) (*executable, error) {
+	for _, candidate := range all {
+		if candidate.architecture.Uname == architecture || candidate.architecture.Go == architecture {
+			return candidate, nil
+		}
+	}
+	return nil, fmt.Errorf("the machine is %s, and there is no executable for that: put %s into %s, or name one with --binary",
+		architecture, release.SiblingFor(architecture), release.InstalledIn())
 }

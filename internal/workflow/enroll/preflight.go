@@ -23,7 +23,10 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 	if j.session, err = logIn(ctx, r.SSH, j.request.SSH); err != nil {
 		return err
 	}
-	if err := r.inTurn(func() error { return j.session.serveExactly(ctx, r.executableFor(j), j.say) }); err != nil {
+	if j.executable, err = r.executables.of(j.session.architecture); err != nil {
+		return err
+	}
+	if err := r.inTurn(func() error { return j.session.serveExactly(ctx, j.executable, j.say) }); err != nil {
 		return err
 	}
 	j.say("checking the machine")
@@ -40,7 +43,7 @@ func (r *run) preflight(ctx context.Context, j *job) (err error) {
 	}
 	nameProblem := r.identify(ctx, j)
 	pathProblem := r.findPath(ctx, j)
-	j.machine.Software = spec.Software{Release: r.executableFor(j).release, Build: before.KubernetesBuild}
+	j.machine.Software = spec.Software{Release: j.executable.release, Build: before.KubernetesBuild}
 	if !before.Detached {
 		j.machine.HubEndpoint = j.facts.ToHub.To
 	}

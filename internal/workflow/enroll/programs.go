@@ -11,18 +11,10 @@ import (
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
 
-// executableFor falls back on the cluster's own, so that one inventory can hold two architectures.
-func (r *run) executableFor(j *job) *executable {
-	if r.binary != nil && (r.binary.architecture.Uname == j.session.architecture || r.own.architecture.Uname != j.session.architecture) {
-		return r.binary
-	}
-	return r.own
-}
-
 // obtainBuild stores the cluster's Kubernetes for the machine's architecture, since machines fetch it from here.
 func (r *run) obtainBuild(ctx context.Context, j *job) error {
 	store := kubebuild.Store(r.cluster.Folder.Home.BuildsDir())
-	id, architecture := j.machine.Software.Build, r.executableFor(j).architecture.Go
+	id, architecture := j.machine.Software.Build, j.executable.architecture.Go
 	r.obtaining.Lock()
 	defer r.obtaining.Unlock()
 	// The control planes of a detached cluster have their own architecture's.
@@ -70,7 +62,7 @@ func (r *run) storePrograms(j *job) error {
 		return nil // The control planes ask the machine themselves.
 	}
 	packed := map[string][]byte{}
-	if r.executableFor(j) != r.own {
+	if !r.isClusters(j.executable) {
 		for _, name := range registry.Programs() {
 			program, err := call(j.session, machineapi.Helper, name)
 			if err != nil {

@@ -106,9 +106,6 @@ func (s *session) serve(ctx context.Context, script string, upload []byte) (err 
 // serveExactly runs the given executable. Unless the machine has it, that is from
 // a temporary folder, which goes when the session ends, however that happens.
 func (s *session) serveExactly(ctx context.Context, program *executable, say func(string)) error {
-	if s.architecture != program.architecture.Uname {
-		return fmt.Errorf("the machine is %s and the executable is for %s: give a raftup built for it with --binary", s.architecture, program.architecture.Uname)
-	}
 	if s.serveInstalled(ctx) == nil {
 		if s.verify(program) == nil {
 			return nil

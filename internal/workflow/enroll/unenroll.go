@@ -116,7 +116,11 @@ func reach(ctx context.Context, c *cluster.Cluster, machine spec.Machine, option
 		return s, err
 	}
 	// An enrolment or a removal was cut short, or the machine has another release.
-	program, err := openExecutable(cmp.Or(options.Binary, ownExecutable(c)))
+	var program *executable
+	all, err := openExecutables(options.Binary, ownExecutable(c))
+	if err == nil {
+		program, err = all.of(s.architecture)
+	}
 	if err == nil {
 		err = s.serveExactly(ctx, program, func(string) {})
 	}

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"runtime"
 	"strings"
 
 	"raftup.dev/raftup/internal/base/progress"
 	"raftup.dev/raftup/internal/state/nodefs"
-	"raftup.dev/raftup/internal/state/release"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
 )
@@ -32,21 +31,28 @@ func (r Reinstaller) Check(ctx context.Context, machine spec.Machine, room int64
 	if err := cmp.Or(err, checkRoom(strings.Join(lines, " "), room)); err != nil {
 		return err
 	}
-	for _, path := range []string{"/proc/self/exe", r.Options.Binary} {
-		if architecture, err := release.ArchitectureOf(path); err == nil && architecture.Uname == s.architecture {
-			return nil
-		}
+	all, err := openExecutables(r.Options.Binary, "")
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("it is %s: give this release's executable for it with --binary", s.architecture)
+	program, err := all.of(s.architecture)
+	if err != nil || program.architecture.Go == runtime.GOARCH {
+		return err
+	}
+	// Only running it shows its version. It goes to a temporary folder.
+	return s.serveExactly(ctx, program, func(string) {})
 }
 
 // Current takes a machine that raftup can manage for current, unless there is another executable to give it.
-func (r Reinstaller) Current(machine spec.Machine) bool {
-	if r.Options.Binary == "" {
-		return machine.Software.Release != ""
+func (r Reinstaller) Current(machine spec.Machine, architecture string) bool {
+	all, err := openExecutables(r.Options.Binary, "")
+	if err != nil {
+		return false // Check says why.
 	}
-	id, err := release.IDOf(r.Options.Binary)
-	return err == nil && id == machine.Software.Release
+	if program, err := all.of(architecture); err == nil {
+		return program.release == machine.Software.Release
+	}
+	return machine.Software.Release != ""
 }
 
 // Reinstall is an enrolment that changes no setting.
