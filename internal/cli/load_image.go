@@ -37,7 +37,7 @@ pull policy, reaches nodes added later, and replaces an earlier one of its name.
 	origins := []string{string(source.File), string(source.Docker), string(source.Podman), string(source.Registry)}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&options.Nodes, "node", nil, "load onto this `NODE` only (repeatable)")
-	flags.StringVar(&platform, "platform", "", "the `OS/ARCH` to take, such as linux/arm64 (default: this machine's)")
+	flags.StringVar(&platform, "platform", "", "the `OS/ARCH` to take, such as linux/arm64 (default: each node's own)")
 	flags.StringVar(&from, "from", "", "look only in this `PLACE`: file, docker, podman or registry")
 	flags.StringVar(&options.Tag, "tag", "", "the `NAME` to give the image, in place of its own")
 	bindTimeoutFlag(cmd, &options.Timeout, "when a download stalls or a node does not answer")

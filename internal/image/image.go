@@ -28,8 +28,11 @@ const (
 	Hello = BuiltInHost + "/hello:1"
 )
 
-// PinsPath is where the registry endpoint lists the calling node's Pins.
-const PinsPath = "/raftup/v1/pins"
+// PinsPath is where the registry endpoint lists the calling node's Pins, and ArchitectureHeader is where a node names its own.
+const (
+	PinsPath           = "/raftup/v1/pins"
+	ArchitectureHeader = "Raftup-Architecture"
+)
 
 // Pin is an image that a node must hold.
 type Pin struct {

@@ -208,7 +208,7 @@ func TestAWithdrawnImageGivesWayToTheOneBefore(t *testing.T) {
 			must(t, machine.CatchUp(ctx))
 		}
 		kept, _ := os.ReadDir(string(r.machines[2].Store.Blobs()))
-		if got, err := imageapi.List.Call(ctx, peer, rpc.Nothing{}); err != nil || !slices.Equal(got.Pins(""), want.Pins("")) || len(kept) != blobs {
+		if got, err := imageapi.List.Call(ctx, peer, rpc.Nothing{}); err != nil || !slices.Equal(got.Pins("", ""), want.Pins("", "")) || len(kept) != blobs {
 			t.Errorf("got %v with %d blobs, %v; want %v with %d", got, len(kept), err, want, blobs)
 		}
 	}

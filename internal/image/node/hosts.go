@@ -3,6 +3,9 @@ package node
 
 import (
 	"path/filepath"
+	"runtime"
+
+	"raftup.dev/raftup/internal/image"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -36,11 +39,12 @@ func WriteHosts(config Config) error {
 	// As the server, not a mirror: a fallback to the real registry would hide
 	// the endpoint's errors and bypass the cluster's registry settings.
 	hosts, err := toml.Marshal(struct {
-		Server       string   `toml:"server"`
-		Capabilities []string `toml:"capabilities"`
-		CA           string   `toml:"ca"`
-		Client       string   `toml:"client"`
-	}{config.RegistryURL, []string{"pull", "resolve"}, config.CAFile, config.ClientPEMFile})
+		Server       string            `toml:"server"`
+		Capabilities []string          `toml:"capabilities"`
+		CA           string            `toml:"ca"`
+		Client       string            `toml:"client"`
+		Header       map[string]string `toml:"header"`
+	}{config.RegistryURL, []string{"pull", "resolve"}, config.CAFile, config.ClientPEMFile, map[string]string{image.ArchitectureHeader: runtime.GOARCH}})
 	if err != nil {
 		return err
 	}

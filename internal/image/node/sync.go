@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"time"
 
@@ -113,6 +114,7 @@ func fetchPins(ctx context.Context, hosts docker.RegistryHosts, registryURL stri
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set(image.ArchitectureHeader, runtime.GOARCH)
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err

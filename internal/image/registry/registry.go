@@ -116,7 +116,7 @@ func (r *Registry) servePins(w http.ResponseWriter, request *http.Request) error
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, append([]image.Pin{pause}, catalog.Pins(nodeOf(request))...))
+	return writeJSON(w, http.StatusOK, append([]image.Pin{pause}, catalog.Pins(nodeOf(request), request.Header.Get(image.ArchitectureHeader))...))
 }
 
 func (r *Registry) servePull(w http.ResponseWriter, request *http.Request) error {
@@ -125,7 +125,7 @@ func (r *Registry) servePull(w http.ResponseWriter, request *http.Request) error
 		return err
 	}
 	if wanted.digest == "" {
-		if wanted.digest, err = r.resolve(request.Context(), wanted.name.String(), nodeOf(request)); err != nil {
+		if wanted.digest, err = r.resolve(request.Context(), wanted.name.String(), nodeOf(request), request.Header.Get(image.ArchitectureHeader)); err != nil {
 			return err
 		}
 	}
@@ -147,13 +147,13 @@ func (r *Registry) servePull(w http.ResponseWriter, request *http.Request) error
 }
 
 // resolve returns the digest of a loaded or built-in tag, or nothing.
-func (r *Registry) resolve(ctx context.Context, name, node string) (digest.Digest, error) {
+func (r *Registry) resolve(ctx context.Context, name, node, architecture string) (digest.Digest, error) {
 	catalog, err := r.config.Loaded.Catalog(ctx)
 	// Without a quorum, pods must still be able to restart.
 	if err != nil && !errors.Is(err, ErrBehind) {
 		return "", err
 	}
-	for _, pin := range catalog.Pins(node) {
+	for _, pin := range catalog.Pins(node, architecture) {
 		if pin.Name == name {
 			return pin.Digest, nil
 		}

@@ -27,7 +27,7 @@ const (
 
 var errNoImage = errors.New("there is no container image in it")
 
-// picker chooses one platform of an image, and stages what that needs.
+// picker chooses the platforms of an image, and stages what those need.
 type picker struct {
 	*Reader
 	// stage gets a piece, whose digest is valid, into the staging folder.
@@ -47,31 +47,44 @@ func (p picker) pick(ctx context.Context, roots []ocispec.Descriptor) (store.Ima
 	if err != nil {
 		return store.Image{}, err
 	}
-	wanted := platforms.DefaultSpec()
-	if p.Platform != nil {
-		wanted = *p.Platform
+	var taken []part
+	var lacks error
+	for _, wanted := range p.wanted() {
+		one, err := p.pickOne(ctx, roots, all, wanted)
+		if err == nil {
+			taken = append(taken, one)
+		} else if _, lacking := errors.AsType[lackError](err); !lacking {
+			return store.Image{}, err
+		} else if lacks == nil {
+			lacks = err
+		}
 	}
+	if len(taken) == 0 {
+		return store.Image{}, lacks
+	}
+	return p.join(roots, taken)
+}
+
+// lackError is about a platform that an image does not have, or that was not saved with it.
+type lackError struct{ error }
+
+func (e lackError) Unwrap() error { return e.error }
+
+func (p picker) pickOne(ctx context.Context, roots []ocispec.Descriptor, all []candidate, wanted ocispec.Platform) (part, error) {
 	suitable := rank(all, wanted)
 	if len(suitable) == 0 {
-		return store.Image{}, errNoPlatform(all, wanted)
+		return part{}, lackError{errNoPlatform(all, wanted)}
 	}
 	if len(roots) > 1 && len(suitable) > 1 && suitable[0].manifest.Digest != suitable[1].manifest.Digest &&
 		platforms.Format(suitable[0].platform) == platforms.Format(suitable[1].platform) {
-		return store.Image{}, errors.New("several images share this name, or have none: save each under a name of its own")
+		return part{}, errors.New("several images share this name, or have none: save each under a name of its own")
 	}
 	staged, err := p.stageImage(ctx, suitable[0])
 	if errors.Is(err, errMissing) && len(all) > 1 {
 		// Docker lists every platform, but saves only those that it has pulled.
-		return staged, fmt.Errorf("platform %s: %w (if it was saved for another platform, name that with --platform)", platforms.Format(wanted), err)
-	} else if err != nil {
-		return staged, err
+		return part{}, lackError{fmt.Errorf("platform %s: %w (if it was saved for another platform, name that with --platform)", platforms.Format(wanted), err)}
 	}
-	if len(roots) == 1 && p.leadsTo(roots[0], suitable[0]) {
-		// The index's digest is the one that users know, and put in their pods.
-		staged.Digest = roots[0].Digest
-		staged.Blobs, staged.Size = append(staged.Blobs, roots[0].Digest), staged.Size+roots[0].Size
-	}
-	return staged, nil
+	return part{staged, suitable[0], wanted}, err
 }
 
 func (p picker) candidates(entries []ocispec.Descriptor, depth int, budget *int) ([]candidate, error) {
@@ -122,23 +135,6 @@ func rank(all []candidate, platform ocispec.Platform) []candidate {
 	return suitable
 }
 
-// leadsTo reports whether root is an index from which a node would take just the chosen manifest.
-func (p picker) leadsTo(root ocispec.Descriptor, chosen candidate) bool {
-	index, err := readJSON[ocispec.Index](p.Staging, root)
-	if err != nil || !images.IsIndexType(root.MediaType) {
-		return false
-	}
-	var listed []candidate
-	for _, entry := range index.Manifests {
-		if entry.Platform == nil || entry.Platform.Architecture == "" {
-			return false
-		}
-		listed = append(listed, candidate{entry, *entry.Platform})
-	}
-	suitable := rank(listed, platforms.DefaultSpec())
-	return len(suitable) > 0 && suitable[0].manifest.Digest == chosen.manifest.Digest
-}
-
 func (p picker) readImage(entry ocispec.Descriptor) (manifest ocispec.Manifest, settings ocispec.Image, err error) {
 	if manifest, err = fetchJSON[ocispec.Manifest](p, entry); err != nil {
 		return manifest, settings, err
@@ -173,9 +169,7 @@ func (p picker) stageImage(ctx context.Context, chosen candidate) (staged store.
 	}
 	staged.Digest, staged.ID, staged.Platform = chosen.manifest.Digest, manifest.Config.Digest, platforms.Format(chosen.platform)
 	for _, piece := range append(manifest.Layers, manifest.Config, chosen.manifest) {
-		if !slices.Contains(staged.Blobs, piece.Digest) {
-			staged.Blobs, staged.Size = append(staged.Blobs, piece.Digest), staged.Size+piece.Size
-		}
+		staged.Blobs = append(staged.Blobs, piece.Digest)
 	}
 	return staged, group.Wait()
 }

@@ -44,8 +44,9 @@ type Reader struct {
 	Cache   *cache.Cache
 	Stdin   io.Reader
 	From    Origin
-	// Platform is nil for the machine's own.
-	Platform *ocispec.Platform
+	// Platform, if set, is taken for every node. Otherwise each of Architectures is taken that the image has, by default this machine's.
+	Platform      *ocispec.Platform
+	Architectures []string
 	// Tag, if set, replaces the name of the one image that is read.
 	Tag string
 	// Found is told where an image name was found.

@@ -13,7 +13,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/core/images"
+	"github.com/containerd/containerd/v2/plugins/content/local"
+	"github.com/containerd/platforms"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/opencontainers/go-digest"
@@ -170,6 +173,62 @@ func TestPlatformDecidesTheDigest(t *testing.T) {
 	if got := expect(t, r, path, names{hub + "app:1": other.ID})[0].Digest; got != other.Descriptor.Digest {
 		t.Errorf("a node would choose its own platform from %s", got)
 	}
+}
+
+func TestEachArchitectureOfTheNodesIsTaken(t *testing.T) {
+	one, other := app("1"), foreign()
+	index := imagetest.Index(other, one)
+	both := map[string]digest.Digest{runtime.GOARCH: one.ID, "s390x": other.ID}
+	for name, c := range map[string]struct {
+		files imagetest.Files
+		ids   map[string]digest.Digest
+		// digest is empty if an index has to be made.
+		digest digest.Digest
+	}{
+		"an index":         {imagetest.Layout(index.Named("app:1")), both, index.Descriptor.Digest},
+		"platforms on top": {imagetest.Layout(other.Named("app:1"), one.Named("app:1")), both, ""},
+		"one unsaved": {
+			changed(imagetest.Layout(index.Named("app:1")), imagetest.Files{imagetest.BlobPath(other.Layers[0]): nil}),
+			map[string]digest.Digest{runtime.GOARCH: one.ID}, index.Descriptor.Digest,
+		},
+		"only the other": {imagetest.Layout(other.Named("app:1")), map[string]digest.Digest{"s390x": other.ID}, other.Descriptor.Digest},
+	} {
+		r := newReader(t)
+		r.Architectures = []string{runtime.GOARCH, "riscv64", "s390x"}
+		staged, err := r.Read(t.Context(), saved(t, c.files.Tar()))
+		if err != nil || len(staged) != 1 || !maps.Equal(staged[0].IDs, c.ids) || c.digest != "" && staged[0].Digest != c.digest {
+			t.Fatalf("%s: got %+v and %v", name, staged, err)
+		}
+		if _, runs := staged[0].PinOn("riscv64"); runs {
+			t.Errorf("%s: a node gets an image that it cannot run", name)
+		}
+		for architecture, id := range c.ids {
+			if got := configurationFor(t, r, staged[0], architecture); got != id {
+				t.Errorf("%s: a node of %s finds %s, and not %s", name, architecture, got, id)
+			}
+		}
+	}
+}
+
+// configurationFor follows an image's digest as containerd would, through the blobs that are kept.
+func configurationFor(t *testing.T, r *Reader, staged store.Image, architecture string) digest.Digest {
+	t.Helper()
+	kept, err := local.NewStore(t.TempDir())
+	var root ocispec.Descriptor
+	for _, id := range staged.Blobs {
+		data, readErr := r.Staging.Read(id)
+		piece := ocispec.Descriptor{Digest: id, Size: int64(len(data))}
+		err = errors.Join(err, readErr, content.WriteBlob(t.Context(), kept, id.String(), bytes.NewReader(data), piece))
+		if id == staged.Digest {
+			root, readErr = image.Describe(data)
+			root.Digest, root.Size, err = id, piece.Size, errors.Join(err, readErr)
+		}
+	}
+	found, findErr := images.Config(t.Context(), kept, root, platforms.Only(ocispec.Platform{OS: "linux", Architecture: architecture}))
+	if err := errors.Join(err, findErr); err != nil {
+		t.Fatal(err)
+	}
+	return found.Digest
 }
 
 func TestCutOffAnywhereIsRefused(t *testing.T) {

@@ -2,7 +2,9 @@ package store
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -14,6 +16,8 @@ import (
 type Image struct {
 	image.Pin
 	Platform string `json:"platform"`
+	// IDs has the image's ID for each architecture that it was loaded for. Without any, it is for every node, whatever that has.
+	IDs map[string]digest.Digest `json:"ids,omitempty"`
 	// Size is the sum of Blobs' sizes.
 	Size   int64     `json:"size"`
 	Loaded time.Time `json:"loaded"`
@@ -38,7 +42,12 @@ func (c Catalog) With(images ...Image) Catalog {
 func (c Catalog) with(added Image) Catalog {
 	var result Catalog
 	for _, old := range c {
-		if old.Name == added.Name {
+		if rest := old.beyond(added); old.Name == added.Name && len(rest) > 0 {
+			// The nodes that cannot run the new image keep the old one.
+			if len(added.Nodes) == 0 {
+				old.IDs, old.Platform = rest, "linux/"+strings.Join(slices.Sorted(maps.Keys(rest)), ",linux/")
+			}
+		} else if old.Name == added.Name {
 			if len(added.Nodes) == 0 {
 				continue
 			}
@@ -52,6 +61,16 @@ func (c Catalog) with(added Image) Catalog {
 		result = append(result, old)
 	}
 	return append(result, added)
+}
+
+// beyond returns an image's IDs for the architectures that another cannot run on.
+func (i Image) beyond(other Image) map[string]digest.Digest {
+	rest := maps.Clone(i.IDs)
+	maps.DeleteFunc(rest, func(architecture string, _ digest.Digest) bool {
+		_, runs := other.PinOn(architecture)
+		return runs
+	})
+	return rest
 }
 
 // Without returns the catalog after removing a name.
@@ -85,22 +104,32 @@ func (c Catalog) Blobs() (blobs []digest.Digest) {
 	return slices.Compact(blobs)
 }
 
-// Pins returns what a node must hold, each name once.
-func (c Catalog) Pins(node string) []image.Pin {
+// Pins returns what a node must hold, each name once. Its architecture is empty if it is not known.
+func (c Catalog) Pins(node, architecture string) []image.Pin {
 	var pins []image.Pin
 	position := map[string]int{}
 	for _, loaded := range c {
-		if !loaded.isFor(node) {
+		pin, runs := loaded.PinOn(architecture)
+		if !runs || !loaded.isFor(node) {
 			continue
 		}
 		if i, seen := position[loaded.Name]; seen {
-			pins[i] = loaded.Pin
+			pins[i] = pin
 		} else {
 			position[loaded.Name] = len(pins)
-			pins = append(pins, loaded.Pin)
+			pins = append(pins, pin)
 		}
 	}
 	return pins
 }
 
 func (i Image) isFor(node string) bool { return len(i.Nodes) == 0 || slices.Contains(i.Nodes, node) }
+
+// PinOn reports whether the image runs on an architecture, which is empty if it is not known.
+func (i Image) PinOn(architecture string) (pin image.Pin, runs bool) {
+	if pin = i.Pin; architecture == "" || len(i.IDs) == 0 {
+		return pin, true
+	}
+	pin.ID, runs = i.IDs[architecture]
+	return pin, runs
+}

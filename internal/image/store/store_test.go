@@ -29,7 +29,7 @@ func TestLaterLoadsWinOnTheirNodes(t *testing.T) {
 		catalog = catalog.With(Image{Pin: image.Pin{Name: "app", Digest: step.version}, Nodes: step.nodes})
 		got := ""
 		for _, node := range []string{"a", "b", "c"} {
-			pins := catalog.Pins(node)
+			pins := catalog.Pins(node, "")
 			if len(pins) == 0 {
 				got += "-"
 			}
@@ -89,5 +89,35 @@ func TestNewerCatalogIsRefusedAndNothingCollected(t *testing.T) {
 	}
 	if _, newer := errors.AsType[*disk.NewerFormatError](s.Collect()); !newer || !s.Blobs().Has(kept.Digest) {
 		t.Error("a newer catalog was taken for an empty one")
+	}
+}
+
+func TestANodeKeepsItsImageUntilOneComesThatItCanRun(t *testing.T) {
+	var catalog Catalog
+	for _, step := range []struct {
+		version       digest.Digest
+		architectures []string
+		want          string // What a node of amd64 and one of arm64 hold afterwards.
+		entries       int
+	}{
+		{"1", []string{"amd64"}, "1-", 1},
+		{"2", []string{"arm64"}, "12", 2},
+		{"3", []string{"amd64", "arm64"}, "33", 1},
+		{"4", []string{"amd64"}, "43", 2},
+		{"5", []string{"amd64"}, "53", 2},
+		{"6", nil, "66", 1},
+	} {
+		added := Image{Pin: image.Pin{Name: "app", Digest: step.version}, IDs: map[string]digest.Digest{}}
+		for _, architecture := range step.architectures {
+			added.IDs[architecture] = step.version
+		}
+		catalog = catalog.With(added)
+		got := ""
+		for _, architecture := range []string{"amd64", "arm64"} {
+			got += string(append(catalog.Pins("node", architecture), image.Pin{Digest: "-"})[0].Digest)
+		}
+		if got != step.want || len(catalog) != step.entries {
+			t.Errorf("after %s the nodes hold %s from %d entries, want %s from %d", step.version, got, len(catalog), step.want, step.entries)
+		}
 	}
 }

@@ -30,7 +30,7 @@ func (c *Cluster) rejoinSteps() []progress.Step {
 }
 
 func (c *Cluster) awaitRejoining(ctx context.Context) error {
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil {
 		return err
 	}

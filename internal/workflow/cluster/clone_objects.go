@@ -18,7 +18,7 @@ import (
 // releaseLeases spares each program that elects a leader the wait for its own
 // copy in the origin. It only saves time, so it does not mind a failure.
 func (c *cloning) releaseLeases(ctx context.Context) error {
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil {
 		return err
 	}

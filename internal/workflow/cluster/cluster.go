@@ -158,7 +158,8 @@ func restConfig(folder home.Cluster) (*rest.Config, error) {
 	return config, nil
 }
 
-func apiClient(folder home.Cluster) (kubernetes.Interface, error) {
+// APIClient calls a cluster's API as its administrator.
+func APIClient(folder home.Cluster) (kubernetes.Interface, error) {
 	config, err := restConfig(folder)
 	if err != nil {
 		return nil, err

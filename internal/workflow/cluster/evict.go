@@ -34,7 +34,7 @@ const (
 
 // cordon passes over a node that is not registered.
 func (c *Cluster) cordon(ctx context.Context, name string, reason cordonReason, cordoned bool) error {
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (c *Cluster) cordon(ctx context.Context, name string, reason cordonReason, 
 
 // evict moves a cordoned node's pods away. Its error names the disruption budgets that are in the way.
 func (c *Cluster) evict(ctx context.Context, node spec.Node, ignoreBudgets bool) error {
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func blockingBudgets(ctx context.Context, api kubernetes.Interface, node string)
 
 // checkReplaceable refuses to evict pods that nothing would bring back.
 func (c *Cluster) checkReplaceable(ctx context.Context, node string) error {
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil {
 		return err
 	}

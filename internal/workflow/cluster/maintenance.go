@@ -99,7 +99,7 @@ func (m Maintenance) Resume(ctx context.Context) error {
 	if err := c.cordon(ctx, name, forMaintenance, false); err != nil {
 		return err
 	}
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (m Maintenance) Resume(ctx context.Context) error {
 // askSlurm tries this computer's commands first, which work while the machine is down.
 func (m Maintenance) askSlurm(ctx context.Context, action slurm.Action) (slurm.Standing, error) {
 	c, name := m.cluster, m.node.Name
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil {
 		return slurm.Standing{}, err
 	}

@@ -21,7 +21,7 @@ import (
 
 // awaitAPI is await, for a check that asks the API server.
 func (c *Cluster) awaitAPI(ctx context.Context, what string, suspect process.Record, check func(context.Context, kubernetes.Interface) error) error {
-	client, err := apiClient(c.Folder)
+	client, err := APIClient(c.Folder)
 	if err != nil {
 		return err
 	}

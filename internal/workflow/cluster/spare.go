@@ -136,7 +136,7 @@ func (c *creation) shelvingSteps(stamp string) []progress.Step {
 
 // awaitStartedPods keeps a pause out of a container's start, which would time out in it.
 func (c *creation) awaitStartedPods(ctx context.Context) error {
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil || !c.hasNetwork() {
 		return err
 	}

@@ -178,7 +178,7 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 func listNodes(ctx context.Context, folder home.Cluster) ([]corev1.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	api, err := apiClient(folder)
+	api, err := APIClient(folder)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 func loadBalancerWarnings(ctx context.Context, folder home.Cluster) (warnings []string) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	api, err := apiClient(folder)
+	api, err := APIClient(folder)
 	if err != nil {
 		return nil // The status says already that the API does not answer.
 	}

@@ -60,7 +60,7 @@ func observe(ctx context.Context, timeline *trace.Timeline, folder home.Cluster)
 	defer observers.Wait()
 	observers.Go(func() { timeline.Processes(ctx, group) })
 	// Until the add-ons bind its role, the administrator is refused, and asks again.
-	if api, err := apiClient(folder); err == nil {
+	if api, err := APIClient(folder); err == nil {
 		observers.Go(func() { timeline.Nodes(ctx, api.CoreV1()) })
 		observers.Go(func() { timeline.Pods(ctx, api.CoreV1()) })
 	}

@@ -68,7 +68,7 @@ func (c *Cluster) AddUser(ctx context.Context, user identity.User, server string
 }
 
 func (c *Cluster) checkGrant(ctx context.Context, user identity.User) error {
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil {
 		return err
 	}

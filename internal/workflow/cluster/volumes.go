@@ -77,7 +77,7 @@ func (c *Cluster) MachineVolumes(ctx context.Context, name string) (volumes []st
 }
 
 func (c *Cluster) hostVolumes(ctx context.Context) ([]raftupv1.HostVolume, error) {
-	api, err := apiClient(c.Folder)
+	api, err := APIClient(c.Folder)
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ type LoadOptions struct {
 	Sources []string
 	Stdin   io.Reader
 	From    source.Origin
-	// Platform is nil for the machine's own.
+	// Platform is nil for each node's own.
 	Platform *ocispec.Platform
 	Tag      string
 	// Nodes is empty for all, those added later too.
@@ -63,6 +63,9 @@ func Load(ctx context.Context, folder home.Cluster, options LoadOptions, report 
 		return nil, err
 	}
 	l := &load{folder: folder, cluster: cluster, options: options, report: report}
+	if l.architectures, err = architecturesOf(ctx, folder, cluster, options); err != nil {
+		return nil, err
+	}
 	staging, discard, err := store.Store(folder.ImagesDir()).Stage(ctx)
 	if err != nil {
 		return nil, err
@@ -103,8 +106,10 @@ type load struct {
 	cluster *spec.Cluster
 	options LoadOptions
 	report  *progress.Reporter
-	staging blob.Dir
-	staged  store.Catalog
+	// architectures are by node.
+	architectures map[string]string
+	staging       blob.Dir
+	staged        store.Catalog
 }
 
 func (l *load) readSteps(ctx context.Context) []progress.Step {
@@ -116,7 +121,7 @@ func (l *load) readSteps(ctx context.Context) []progress.Step {
 	reader := source.Reader{
 		Staging: l.staging,
 		Cache:   cache.New(cache.Config{Dir: l.folder.Home.CacheDir(), Registries: registries, Login: new(login.Keychain).Lookup}),
-		Stdin:   l.options.Stdin, From: l.options.From, Platform: l.options.Platform, Tag: l.options.Tag,
+		Stdin:   l.options.Stdin, From: l.options.From, Platform: l.options.Platform, Architectures: l.wantedArchitectures(), Tag: l.options.Tag,
 		Found: func(origin source.Origin) { l.report.Printf("  found in: %s", origin) },
 		Renamed: func(renamed store.Image) {
 			l.report.Printf("  the archive lacks the manifest of %q, so in pods use its tag, or the digest %s and not one that its builder printed",
@@ -187,12 +192,20 @@ func (l *load) judge(results []nodeImages) (verdict imageapi.Verdict, failures [
 		}
 	}
 	for _, staged := range l.staged {
-		// With every chosen node stopped, the image waits for them.
-		held := len(results) == 0
+		// With every node that it is for stopped, the image waits for them.
+		held := !slices.ContainsFunc(results, func(result nodeImages) bool {
+			_, runs := staged.PinOn(l.architectures[result.node])
+			return runs
+		})
 		for _, result := range results {
-			i := slices.IndexFunc(result.outcomes, func(outcome image.Outcome) bool { return outcome.Pin == staged.Pin })
+			_, runs := staged.PinOn(l.architectures[result.node])
+			i := slices.IndexFunc(result.outcomes, func(outcome image.Outcome) bool {
+				return outcome.Name == staged.Name && outcome.Digest == staged.Digest
+			})
 			switch {
 			case result.err != nil:
+			case !runs:
+				l.report.Warnf("%s does not get %s, which has no image for %s, and keeps any that it had", result.node, staged.Name, l.architectures[result.node])
 			case i < 0:
 				failures = append(failures, fmt.Sprintf("%s: %s is not there", result.node, staged.Name))
 			case result.outcomes[i].Error != "":
