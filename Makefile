@@ -27,8 +27,14 @@ CNI := github.com/containernetworking/plugins/plugins
 HELPER_PACKAGES := ./cmd/raftup-init ./cmd/raftup-runc ./cmd/raftup-policy ./cmd/pause ./cmd/hello \
 	$(CNI)/main/ptp $(CNI)/ipam/host-local $(CNI)/meta/portmap $(CNI)/meta/tuning
 HELPERS := $(notdir $(HELPER_PACKAGES)) containerd-shim-runc-v2 runc
-PACKED := $(HELPERS:%=internal/state/release/helpers/%.zst)
-IMPORTS := internal/upstream/leanstart/imports/list.txt
+# make/cross.mk replaces these for another architecture.
+OUT := bin
+EMBEDDED := .
+OVERLAY :=
+HELPERS_DIR := internal/state/release/helpers
+IMPORTS_FILE := internal/upstream/leanstart/imports/list.txt
+PACKED := $(HELPERS:%=$(EMBEDDED)/$(HELPERS_DIR)/%.zst)
+IMPORTS := $(EMBEDDED)/$(IMPORTS_FILE)
 
 # Those beside the main one.
 MODULES := api raftuptest test/usersuite
@@ -48,24 +54,24 @@ endef
 
 all: bin/raftup
 
-bin/raftup: FORCE helpers
+$(OUT)/raftup: FORCE helpers
 	@$(MAKE) --no-print-directory -s $(PACKED)
 	go list -f '{{.ImportPath}} {{join .Deps " "}}' ./cmd/raftup ./internal/cli ./internal/upstream/heap ./internal/upstream/leanstart ./internal/linux/process ./internal/upstream/programs/*/ > $(IMPORTS)
-	go build -ldflags '-s -w $(strip $(STAMP))' -o $@ ./cmd/raftup
+	go build $(OVERLAY) -ldflags '-s -w $(strip $(STAMP))' -o $@ ./cmd/raftup
 
-helpers: bin/helpers/runc bin/helpers/containerd-shim-runc-v2
-	go build -ldflags '-s -w' -o bin/helpers/ $(HELPER_PACKAGES)
+helpers: $(OUT)/helpers/runc $(OUT)/helpers/containerd-shim-runc-v2
+	go build -ldflags '-s -w' -o $(OUT)/helpers/ $(HELPER_PACKAGES)
 
-bin/helpers/containerd-shim-runc-v2: go.mod
+$(OUT)/helpers/containerd-shim-runc-v2: go.mod
 	go build -tags $(TAGS),no_grpc -ldflags '-s -w $(STAMP_CONTAINERD)' -o $@ \
 		github.com/containerd/containerd/v2/cmd/containerd-shim-runc-v2
 
-bin/helpers/runc: go.mod
+$(OUT)/helpers/runc: go.mod
 	@scripts/need build
 	CGO_ENABLED=1 go build -tags seccomp,netgo,osusergo \
 		-ldflags '-s -w -linkmode external -extldflags -static' -o $@ github.com/opencontainers/runc
 
-internal/state/release/helpers/%.zst: bin/helpers/%
+$(EMBEDDED)/$(HELPERS_DIR)/%.zst: $(OUT)/helpers/%
 	zstd -q -f -o $@ $< && touch $@
 
 up: bin/raftup

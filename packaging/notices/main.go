@@ -1,14 +1,18 @@
-// Command notices prints the licences and notices of everything that is linked
+// Command notices writes the licences, and a bill of materials, of everything that is linked
 // into the given executables. It runs in the checkout that they were built from.
 package main
 
 import (
 	"bufio"
+	"bytes"
+	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -28,32 +32,48 @@ run-time library. To use other builds of them, install those and run
 
 // work is something that is linked in.
 type work struct {
-	// name includes the version.
-	name string
+	// title names it with its version.
+	title         string
+	name, version string
+	// kind is its type in a package URL, or empty if it is from no known package.
+	kind string
+	// distribution is a .deb's.
+	distribution string
 	// files holds the paths of its licences and notices, by the names to show.
 	files map[string]string
 }
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) < 2 {
-		log.Fatal("usage: notices EXECUTABLE...")
+	compiler := flag.String("cc", "gcc", "the C compiler that has linked runc")
+	version := flag.String("version", "", "raftup's version")
+	out := flag.String("out", "", "the folder that gets NOTICES, bom.json and built-using")
+	if flag.Parse(); *out == "" || flag.NArg() == 0 {
+		log.Fatal("usage: notices -out FOLDER [-cc COMPILER] [-version VERSION] EXECUTABLE...")
 	}
-	if err := run(os.Args[1:]); err != nil {
+	if err := run(*compiler, *version, *out, flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(executables []string) error {
+func run(compiler, version, out string, executables []string) error {
 	modules, err := goModules(executables)
 	if err != nil {
 		return err
 	}
-	libraries, err := cLibraries()
+	libraries, err := cLibraries(compiler)
 	if err != nil {
 		return err
 	}
-	return write(os.Stdout, append(libraries, modules...))
+	works := slices.Concat(libraries, modules)
+	var notices, bill bytes.Buffer
+	if err := errors.Join(write(&notices, works), writeBill(&bill, version, works)); err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(out, "built-using"), []byte(builtUsing(libraries)), 0o644),
+		os.WriteFile(filepath.Join(out, "bom.json"), bill.Bytes(), 0o644),
+		os.WriteFile(filepath.Join(out, "NOTICES"), notices.Bytes(), 0o644))
 }
 
 // write prints each distinct text once, under the names of all the files that hold it.
@@ -63,7 +83,7 @@ func write(to io.Writer, works []work) error {
 	var texts []string
 	holders := map[string][]string{}
 	for _, work := range works {
-		fmt.Fprintln(out, "  "+work.name)
+		fmt.Fprintln(out, "  "+work.title)
 		for _, name := range slices.Sorted(maps.Keys(work.files)) {
 			content, err := os.ReadFile(work.files[name])
 			if err != nil {
@@ -73,7 +93,7 @@ func write(to io.Writer, works []work) error {
 			if holders[text] == nil {
 				texts = append(texts, text)
 			}
-			holders[text] = append(holders[text], work.name+": "+name)
+			holders[text] = append(holders[text], work.title+": "+name)
 		}
 	}
 	rule := strings.Repeat("=", 80)

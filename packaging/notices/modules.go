@@ -14,6 +14,9 @@ import (
 	"strings"
 )
 
+// goItself stands for the standard library.
+const goItself = "Go"
+
 // goPackage is the part of go list's output that matters here.
 type goPackage struct {
 	Dir      string
@@ -45,7 +48,7 @@ func goModules(executables []string) ([]work, error) {
 		for _, linked := range packages {
 			module := linked.Module
 			if linked.Standard {
-				module = &goModule{Path: "Go", Version: built.GoVersion, Dir: goRoot}
+				module = &goModule{Path: goItself, Version: built.GoVersion, Dir: goRoot}
 			} else if module.Replace != nil {
 				module = module.Replace
 			}
@@ -54,7 +57,7 @@ func goModules(executables []string) ([]work, error) {
 			}
 			name := module.Path + " " + module.Version
 			if _, known := works[name]; !known {
-				works[name] = work{name, map[string]string{}}
+				works[name] = work{title: name, name: module.Path, version: module.Version, kind: "golang", files: map[string]string{}}
 			}
 			if err := works[name].addFiles(module.Dir, linked.Dir); err != nil {
 				return nil, err
@@ -78,8 +81,8 @@ func linkedPackages(built *buildinfo.BuildInfo) ([]goPackage, error) {
 		switch setting.Key {
 		case "-tags":
 			list.Args = append(list.Args, "-tags="+setting.Value)
-		case "CGO_ENABLED":
-			list.Env = append(list.Environ(), "CGO_ENABLED="+setting.Value)
+		case "CGO_ENABLED", "GOARCH":
+			list.Env = append(list.Environ(), setting.Key+"="+setting.Value)
 		}
 	}
 	list.Args = append(list.Args, built.Path)

@@ -23,7 +23,7 @@ func TestOnlyLinkedCodeBringsItsNotices(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	module := work{"example.com/module v1.0.0", map[string]string{}}
+	module := work{title: "example.com/module v1.0.0", files: map[string]string{}}
 	if err := module.addFiles(root, filepath.Join(root, "third_party/used/inner")); err != nil {
 		t.Fatal(err)
 	}

@@ -4,6 +4,7 @@ package dist
 import (
 	"debug/buildinfo"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/CycloneDX/cyclonedx-go"
 
 	"raftup.dev/raftup/test/harness"
 )
@@ -34,7 +37,7 @@ func released(t *testing.T, pattern string) string {
 // newFolder has a name that a careless script would split or expand.
 func newFolder(t *testing.T) string {
 	dir, err := os.MkdirTemp(harness.Scratch(), "it's a $folder ")
-	harness.Must(t, err)
+	harness.Must(t, errors.Join(err, os.Chmod(dir, 0o755)))
 	return dir
 }
 
@@ -100,6 +103,19 @@ func TestTarball(t *testing.T) {
 		for _, text := range wanted {
 			if !strings.Contains(string(notices), text) {
 				t.Errorf("NOTICES lacks %q", text)
+			}
+		}
+	})
+
+	t.Run("bill of materials", func(t *testing.T) {
+		file, err := os.Open(filepath.Join(share, "doc", "raftup", "bom.json"))
+		harness.Must(t, err)
+		defer file.Close()
+		var bill cyclonedx.BOM
+		harness.Must(t, cyclonedx.NewBOMDecoder(file, cyclonedx.BOMFileFormatJSON).Decode(&bill))
+		for _, name := range []string{"k8s.io/kubernetes", "github.com/opencontainers/runc", "libseccomp", "glibc", "Go"} {
+			if !slices.ContainsFunc(*bill.Components, func(part cyclonedx.Component) bool { return part.Name == name && part.PackageURL != "" }) {
+				t.Errorf("it lacks %s", name)
 			}
 		}
 	})

@@ -76,18 +76,19 @@ func hide(t *testing.T, dir string) {
 	t.Cleanup(func() { harness.Must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
 }
 
-// installed is the path of an installed executable.
+// installed is the path of an installed executable, which an ordinary user runs.
 type installed string
 
 func (i installed) run(t *testing.T, cluster string, args ...string) string {
 	t.Helper()
-	cmd := exec.Command(string(i), args...)
-	cmd.Dir, cmd.Env = "/", append(cmd.Environ(), "RAFTUP_NAME="+cluster)
+	cmd := harness.Developer.Run(string(i), args...)
+	cmd.Dir, cmd.Env = "/", append(cmd.Env, "RAFTUP_NAME="+cluster)
 	return harness.Run(cmd).OK(t)
 }
 
 // mainJob makes three nodes, and asks a Deployment on them by its Service's name.
 func (i installed) mainJob(t *testing.T, cluster, manifest string) {
+	defer i.run(t, cluster, "delete")
 	i.run(t, cluster, "create", "--workers", "2")
 	i.run(t, cluster, "kubectl", "apply", "-f", manifest)
 	i.run(t, cluster, "kubectl", "rollout", "status", "deployment/hello", "--timeout=5m")
@@ -108,17 +109,28 @@ func TestInstalledCopiesRunWithoutTheirCheckouts(t *testing.T) {
 		t.Errorf("dpkg finds changed files:\n%s", changed)
 	}
 	sudoMake(t, requireClone(t), "install", "PREFIX="+prefix).OK(t)
-	packaged, cloned := installed(root+"/usr/bin/raftup"), installed(prefix+"/bin/raftup")
-	first, second := harness.NewName(t), harness.NewName(t)
+	rpm := released(t, "*.rpm")
+	harness.Must(t, harness.Contains(run("rpm", "--query", "--package", "--requires", rpm).OK(t), "nftables"))
+	rpmRoot := newFolder(t)
+	run("rpm", "--root", rpmRoot, "--install", "--nodeps", rpm).OK(t)
+	run("rpm", "--root", rpmRoot, "--verify", "--nodeps", "--nouser", "--nogroup", "raftup").OK(t)
+	for _, file := range []string{"man/man1/raftup.1.gz", "bash-completion/completions/raftup", "fish/vendor_completions.d/raftup.fish", "doc/raftup/NOTICES", "doc/raftup/bom.json"} {
+		run("cmp", root+"/usr/share/"+file, rpmRoot+"/usr/share/"+file).OK(t)
+	}
+	run("cmp", root+"/usr/share/doc/raftup/copyright", rpmRoot+"/usr/share/doc/raftup/LICENSE").OK(t)
+	run("cmp", root+"/usr/share/zsh/vendor-completions/_raftup", rpmRoot+"/usr/share/zsh/site-functions/_raftup").OK(t)
 	hide(t, *clone)
 	hide(t, harness.Root())
 	hide(t, harness.Checkout())
 
-	packaged.mainJob(t, first, manifest)
-	packaged.run(t, first, "delete")
-	cloned.mainJob(t, second, manifest)
-	cloned.run(t, second, "delete")
+	for _, prefix := range []string{root + "/usr", rpmRoot + "/usr", prefix} {
+		installed(prefix+"/bin/raftup").mainJob(t, "installed", manifest)
+	}
 
+	run("rpm", "--root", rpmRoot, "--erase", "raftup").OK(t)
+	if left := filesIn(t, rpmRoot+"/usr"); len(left) > 0 {
+		t.Errorf("the erased package has left %v", left)
+	}
 	dpkgIn(t, root, "--purge", "raftup")
 	if _, err := os.Lstat(profile); err == nil {
 		t.Error("the purged package has left its AppArmor profile")
