@@ -29,7 +29,7 @@ type hosted struct {
 
 // This cluster has one node, since each costs the guest minutes.
 func TestClusterOnAPlainMachine(t *testing.T) {
-	g := &hosted{guest: bootGuest(t), node: "control-plane"}
+	g := &hosted{guest: bootGuest(t, amd64), node: "control-plane"}
 	runSteps(t,
 		step{"refusals", g.checkRefusals},
 		step{"create", g.create},
@@ -41,7 +41,7 @@ func TestClusterOnAPlainMachine(t *testing.T) {
 }
 
 func TestClusterBesideDockerAndAFirewall(t *testing.T) {
-	g := &hosted{guest: bootGuest(t), workers: 1, node: "worker-1"}
+	g := &hosted{guest: bootGuest(t, amd64), workers: 1, node: "worker-1"}
 	g.startDockerAndFirewall(t)
 	runSteps(t,
 		step{"create", g.create},

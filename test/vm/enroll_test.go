@@ -33,7 +33,7 @@ type bareMetal struct {
 }
 
 func TestEnrollBesideDockerAndSlurm(t *testing.T) {
-	m := &bareMetal{guest: bootGuest(t)}
+	m := &bareMetal{guest: bootGuest(t, amd64)}
 	t.Log(m.run(t, "sudo /mnt/tunnel.test -test.v"))
 	m.startDockerAndFirewall(t)
 	m.startSlurm(t)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,20 +28,35 @@ type guest struct {
 	subnet *harness.Subnet
 }
 
-// bootGuest starts the guest, with the files of makePayload in /mnt.
-func bootGuest(t *testing.T) *guest {
+// model is a kind of guest.
+type model struct {
+	// built is the folder, in the checkout, of what make has built for it.
+	built  string
+	qemu   []string
+	kernel string
+	// payload names further files for /mnt, in that folder.
+	payload string
+}
+
+var (
+	// It must use the TSC: each look at an emulated timer chip stalls both of its CPUs.
+	amd64 = model{"bin", []string{"qemu-system-x86_64", "-cpu", "qemu64,-svm"}, "console=ttyS0 tsc=reliable clocksource=tsc", "tunnel.test"}
+	arm64 = model{"bin/arm64", []string{"qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"}, "console=ttyAMA0", "dist/*.deb"}
+)
+
+// bootGuest starts a guest, with the files of makePayload in /mnt.
+func bootGuest(t *testing.T, kind model) *guest {
 	g := &guest{lab: harness.NewLab(t)}
 	g.subnet = g.lab.Subnet(t, guestSubnet, 1500)
-	dir, console := filepath.Join(harness.Root(), "bin", "vm"), filepath.Join(t.TempDir(), "console")
+	dir, console := filepath.Join(harness.Root(), kind.built, "vm"), filepath.Join(t.TempDir(), "console")
 	g.lab.Configure(t, fmt.Sprintf("Host guest\n  HostName %s\n  User sailor\n  IdentityFile %q\n  KexAlgorithms curve25519-sha256\n", guestAddress, dir+"/key"))
 
-	// Emulation is slow, but works everywhere, which nested KVM does not. The guest
-	// must use the TSC: each look at an emulated timer chip stalls both of its CPUs.
-	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "qemu64,-svm", "-smp", "2", "-m", "4G",
-		"-display", "none", "-serial", "file:"+console, "-snapshot",
-		"-kernel", dir+"/kernel", "-initrd", dir+"/initrd", "-append", "root=/dev/vda rw console=ttyS0 mitigations=off tsc=reliable clocksource=tsc",
-		"-drive", "if=virtio,format=raw,file="+dir+"/root.img", "-drive", "if=virtio,format=raw,file="+makePayload(t, g.lab),
-		"-nic", "tap,model=virtio-net-pci,script=no,downscript=no,ifname="+g.lab.Tap(t, g.subnet))
+	// Emulation is slow, but works everywhere, which nested KVM does not.
+	qemu := exec.Command(kind.qemu[0], slices.Concat(kind.qemu[1:], []string{"-accel", "tcg,thread=multi", "-smp", "2", "-m", "4G",
+		"-display", "none", "-serial", "file:" + console, "-snapshot",
+		"-kernel", dir + "/kernel", "-initrd", dir + "/initrd", "-append", "root=/dev/vda rw mitigations=off " + kind.kernel,
+		"-drive", "if=virtio,format=raw,file=" + dir + "/root.img", "-drive", "if=virtio,format=raw,file=" + makePayload(t, g.lab, kind),
+		"-nic", "tap,model=virtio-net-pci,script=no,downscript=no,ifname=" + g.lab.Tap(t, g.subnet)})...)
 	harness.StartBackground(t, qemu)
 	t.Cleanup(func() {
 		defer g.logOut()
@@ -55,12 +71,15 @@ func bootGuest(t *testing.T) *guest {
 	return g
 }
 
-func makePayload(t *testing.T, lab *harness.Lab) string {
+func makePayload(t *testing.T, lab *harness.Lab, kind model) string {
 	files, disk := t.TempDir(), filepath.Join(t.TempDir(), "payload.img")
 	busybox, err := harness.BusyboxImage()
 	harness.Must(t, err)
 	harness.Must(t, tarball.WriteToFile(files+"/busybox.tar", name.MustParseReference(harness.Busybox), busybox))
-	harness.Run(exec.Command("cp", "-r", harness.Executable(), harness.Root()+"/bin/tunnel.test", harness.Root()+"/examples", lab.Key, files)).OK(t)
+	built := filepath.Join(harness.Root(), kind.built)
+	further, err := filepath.Glob(filepath.Join(built, kind.payload))
+	harness.Must(t, err)
+	harness.Run(exec.Command("cp", append(further, "-r", built+"/raftup", harness.Root()+"/examples", lab.Key, files)...)).OK(t)
 	harness.Run(exec.Command("mkfs.ext4", "-q", "-d", files, disk, "512M")).OK(t)
 	return disk
 }

@@ -23,7 +23,7 @@ const fetchLog = "busybox timeout 30 busybox wget -qO- http://127.0.0.1/log"
 type ordinary struct{ *guest }
 
 func TestOrdinaryUser(t *testing.T) {
-	u := ordinary{bootGuest(t)}
+	u := ordinary{bootGuest(t, amd64)}
 	runSteps(t,
 		step{"prepare", u.prepare},
 		step{"create", u.create},
