@@ -84,7 +84,7 @@ func TestEnrollFaultsAsRoot(t *testing.T) {
 		{"another architecture", func(t *testing.T) {
 			oak.Shell(`printf '#!/bin/sh\n[ $1 = -m ] && echo s390x || echo Linux\n' >/tmp/uname && chmod +x /tmp/uname && mount --bind /tmp/uname $(command -v uname)`).OK(t)
 			enroll("oak").Fails(t, "the machine is s390x", "--binary")
-			enroll("oak", "--binary", harness.Executable()).Fails(t, "the machine is s390x")
+			enroll("oak", "--binary", harness.NextRelease(t)).Fails(t, "the machine is s390x")
 			// This one is chosen and uploaded, and the machine that only claims to be s390x cannot run it.
 			enroll("oak", "--binary", headerFor(t, elf.EM_S390)).Fails(t, "oak: uploading the executable (0 MiB", "oak: upload the executable to /opt")
 			oak.Shell("umount $(command -v uname)").OK(t)
@@ -139,7 +139,7 @@ func TestEnrollFaultsAsRoot(t *testing.T) {
 			}))
 			oak.PowerOn(t)
 			// With an executable of its own, its built-in images are made from that one's programs.
-			enroll("oak", "--binary", harness.Executable()).OK(t)
+			enroll("oak", "--binary", harness.NextRelease(t)).OK(t)
 			_, err := os.Stat(registry.ProgramsDir(c.Folder.ImagesDir(), "oak") + "/pause")
 			harness.Must(t, err)
 			c.RunPod(t, harness.Pod("default", "idle", "oak", harness.Idle))
