@@ -2,13 +2,13 @@ package addon
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
-
-	"k8s.io/kubernetes/pkg/controller"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/kubernetes/pkg/controller"
 
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/apply/applytest"
@@ -90,6 +91,25 @@ func TestTemplateHashIsTheDeploymentControllers(t *testing.T) {
 	template := corev1.PodTemplateSpec{Spec: metricsPod()}
 	if got, want := templateHash(template), controller.ComputeHash(&template, nil); got != want {
 		t.Errorf("the hash is %s, and the ReplicaSet would look for %s", got, want)
+	}
+}
+
+// A kubelet that has just started puts each first probe off by up to its period, which a start and a clone would wait for.
+func TestEveryAddonIsProbedSoonAfterAStart(t *testing.T) {
+	var probed int
+	for _, set := range setsOf(t, sampleCluster()) {
+		if i := slices.IndexFunc(set.Objects, isDeployment); i >= 0 {
+			var deployment appsv1.Deployment
+			encoded, err := json.Marshal(set.Objects[i])
+			must(t, errors.Join(err, json.Unmarshal(encoded, &deployment)))
+			probed++
+			if period := deployment.Spec.Template.Spec.Containers[0].ReadinessProbe.PeriodSeconds; period < 1 || period > 2 {
+				t.Errorf("the readiness probe of %s has a period of %d s", deployment.Name, period)
+			}
+		}
+	}
+	if probed != 3 {
+		t.Errorf("there are %d Deployments", probed)
 	}
 }
 

@@ -122,7 +122,8 @@ func metricsPod() corev1.PodSpec {
 		}},
 		// /readyz waits for two readings. Until it passed, the API group would be
 		// down, which fails discovery and holds up the deletion of namespaces.
-		ReadinessProbe: &corev1.Probe{ProbeHandler: alive, PeriodSeconds: 5, TimeoutSeconds: 5, FailureThreshold: 6},
+		// A kubelet that has just started puts the first probe off by up to a period.
+		ReadinessProbe: &corev1.Probe{ProbeHandler: alive, PeriodSeconds: 2, TimeoutSeconds: 5, FailureThreshold: 15},
 		LivenessProbe:  &corev1.Probe{ProbeHandler: alive, InitialDelaySeconds: 60, TimeoutSeconds: 5, FailureThreshold: 5},
 		// Its first success brings the readiness probe forward.
 		StartupProbe: &corev1.Probe{ProbeHandler: alive, PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 600},

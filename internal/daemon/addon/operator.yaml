@@ -205,9 +205,12 @@ spec:
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 300
+          # A kubelet that has just started puts the first probe off by up to a period.
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
             timeoutSeconds: 5
+            failureThreshold: 15
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
