@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"raftup.dev/raftup/internal/image/imagetest"

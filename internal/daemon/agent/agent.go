@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"raftup.dev/raftup/internal/linux/doze"
-
 	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -27,6 +25,7 @@ import (
 	"raftup.dev/raftup/internal/daemon/diskguard"
 	"raftup.dev/raftup/internal/daemon/dra"
 	"raftup.dev/raftup/internal/daemon/podstop"
+	"raftup.dev/raftup/internal/linux/doze"
 	"raftup.dev/raftup/internal/linux/machine"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/linux/sandbox"

@@ -5,10 +5,9 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"raftup.dev/raftup/internal/image"
-
 	"github.com/pelletier/go-toml/v2"
 
+	"raftup.dev/raftup/internal/image"
 	"raftup.dev/raftup/internal/linux/disk"
 )
 

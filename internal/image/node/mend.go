@@ -12,14 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/containerd/containerd/v2/core/content"
+	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/containerd/v2/pkg/archive"
 	"github.com/containerd/containerd/v2/pkg/archive/compression"
-
-	"raftup.dev/raftup/internal/state/layerfs"
-
-	"github.com/containerd/containerd/v2/core/content"
-
-	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/errdefs"
 	"github.com/containerd/platforms"
 	"github.com/opencontainers/go-digest"
@@ -29,6 +25,7 @@ import (
 
 	"raftup.dev/raftup/internal/image/blob"
 	"raftup.dev/raftup/internal/linux/disk"
+	"raftup.dev/raftup/internal/state/layerfs"
 )
 
 // settle leaves an image whole and on disk: it seals the layers that are new, and unpacks

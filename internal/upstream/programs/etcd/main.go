@@ -4,9 +4,9 @@ package etcd
 import (
 	"os"
 
-	"raftup.dev/raftup/internal/linux/doze"
-
 	"go.etcd.io/etcd/server/v3/etcdmain"
+
+	"raftup.dev/raftup/internal/linux/doze"
 )
 
 // Main runs the program, and returns its exit code.

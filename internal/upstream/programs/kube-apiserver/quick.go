@@ -5,9 +5,8 @@ import (
 	"errors"
 	"net"
 
-	"k8s.io/component-base/version"
-
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/component-base/version"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
