@@ -105,3 +105,12 @@ func (all executables) of(architecture string) (*executable, error) {
 	return nil, fmt.Errorf("the machine is %s, and there is no executable for that: put %s into %s, or name one with --binary",
 		architecture, release.SiblingFor(architecture), release.InstalledIn())
 }
+
+// executableFor is openExecutables for one machine.
+func (s *session) executableFor(named, own string) (*executable, error) {
+	all, err := openExecutables(named, own)
+	if err != nil {
+		return nil, err
+	}
+	return all.of(s.architecture)
+}

@@ -116,11 +116,7 @@ func reach(ctx context.Context, c *cluster.Cluster, machine spec.Machine, option
 		return s, err
 	}
 	// An enrolment or a removal was cut short, or the machine has another release.
-	var program *executable
-	all, err := openExecutables(options.Binary, ownExecutable(c))
-	if err == nil {
-		program, err = all.of(s.architecture)
-	}
+	program, err := s.executableFor(options.Binary, ownExecutable(c))
 	if err == nil {
 		err = s.serveExactly(ctx, program, func(string) {})
 	}

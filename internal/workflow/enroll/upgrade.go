@@ -31,11 +31,7 @@ func (r Reinstaller) Check(ctx context.Context, machine spec.Machine, room int64
 	if err := cmp.Or(err, checkRoom(strings.Join(lines, " "), room)); err != nil {
 		return err
 	}
-	all, err := openExecutables(r.Options.Binary, "")
-	if err != nil {
-		return err
-	}
-	program, err := all.of(s.architecture)
+	program, err := s.executableFor(r.Options.Binary, "")
 	if err != nil || program.architecture.Go == runtime.GOARCH {
 		return err
 	}
