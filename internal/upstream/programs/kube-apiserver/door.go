@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"time"
 
@@ -53,18 +52,4 @@ func (d door) openWhenReady(hook server.PostStartHookContext) error {
 		})
 	}()
 	return nil
-}
-
-// lateListener has its address before it listens. Upstream's listens before the server makes an RSA key, which takes
-// up to half a second. With this one, a node that can connect knows that the server is ready within a second.
-type lateListener struct {
-	net.Listener
-	address *net.TCPAddr
-}
-
-func (l *lateListener) Addr() net.Addr { return l.address }
-
-func (l *lateListener) listen() (err error) {
-	l.Listener, err = net.ListenTCP("tcp", l.address)
-	return err
 }
