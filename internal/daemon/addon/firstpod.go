@@ -18,7 +18,7 @@ import (
 	"raftup.dev/raftup/internal/state/spec"
 )
 
-// StartDNS makes CoreDNS's first pod as its controllers would, two seconds
+// StartDNS makes CoreDNS's first pod as its controllers would,
 // before they run. Its ReplicaSet adopts it later, by its labels. Replicas that are spread are left to the scheduler.
 func StartDNS(ctx context.Context, api kubernetes.Interface, node string, authority []byte) error {
 	const namespace = metav1.NamespaceSystem

@@ -125,7 +125,7 @@ func shortcut(err error) error {
 	return nil
 }
 
-// awaitSystemNamespace returns a second before the API server goes on to get ready.
+// awaitSystemNamespace returns as soon as the API server answers, which upstream's does a second before it is ready.
 func awaitSystemNamespace(ctx context.Context, client kubernetes.Interface) error {
 	return reach.AwaitAnswer(ctx, func(ctx context.Context) error {
 		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
