@@ -3,7 +3,7 @@ module raftup.dev/raftup/api
 go 1.26.0
 
 require (
-	k8s.io/apimachinery v0.37.2
+	k8s.io/apimachinery v0.37.3
 	sigs.k8s.io/randfill v1.0.0
 )
 
