@@ -37,6 +37,7 @@ func newUserAddCommand(app *app) *cobra.Command {
 		Use:   "add NAME",
 		Short: "Print a kubeconfig with a role and an expiry",
 		Long: `Print a kubeconfig for a person, with a role, a namespace if wanted, and an expiry.
+With a role that may write, the namespace gets the Pod Security level baseline, unless it has a level.
 With --replace, the earlier one of that name ends. For admin, that renews your own kubeconfig, and ends every copy of it.`,
 		Example: "  raftup user add intern --role edit --namespace training --expires 30d > intern.kubeconfig\n  raftup user add admin --replace",
 		Args:    needsUser,

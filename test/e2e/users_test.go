@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -41,6 +43,16 @@ func TestUsersComeAndGo(t *testing.T) {
 	first := add("intern", "--role", "edit", "--namespace", own, "--expires", "2d")
 	harness.Eventually(t, "the role", func() error { return list(first, own) })
 	refused("the user", first, "default")
+	privileged := harness.Pod(own, "privileged", "", harness.Idle)
+	privileged.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
+	harness.Eventually(t, "a privileged pod to be refused", func() error {
+		_, err := first.CoreV1().Pods(own).Create(t.Context(), privileged, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return harness.Contains(fmt.Sprint(err), "violates PodSecurity")
+	})
+	privileged.Namespace = c.Namespace(t)
+	c.CreatePod(t, privileged)
+	c.Raftup("user", "add", "other", "--role", "edit", "--namespace", privileged.Namespace).Fails(t, "could take over the cluster", "privileged: privileged")
+	c.Raftup("user", "add", "other", "--role", "cluster-admin", "--namespace", "default").Fails(t, "may change the namespace's labels")
 	harness.Must(t, harness.Contains(strings.Join(strings.Fields(c.Raftup("user", "list").OK(t)), " "), "intern edit "+own))
 
 	// A backup from now must bring back none of the credentials that end later.

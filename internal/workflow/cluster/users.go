@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/kubeconfig"
 	"raftup.dev/raftup/internal/protocol/keeperapi"
@@ -42,7 +40,7 @@ func (c *Cluster) AddUser(ctx context.Context, user identity.User, server string
 	} else if earlier < 0 && len(users.List) >= identity.MaxUsers {
 		return nil, fmt.Errorf("a cluster has at most %d users", identity.MaxUsers)
 	}
-	if err := c.checkGrant(ctx, user); err != nil {
+	if err := c.confine(ctx, user); err != nil {
 		return nil, err
 	}
 	user.Group = identity.NewGroup()
@@ -65,23 +63,6 @@ func (c *Cluster) AddUser(ctx context.Context, user identity.User, server string
 		return nil, err
 	}
 	return kubeconfig.Encode(entry)
-}
-
-func (c *Cluster) checkGrant(ctx context.Context, user identity.User) error {
-	api, err := APIClient(c.Folder)
-	if err != nil {
-		return err
-	}
-	if _, err := api.RbacV1().ClusterRoles().Get(ctx, user.Role, metav1.GetOptions{}); err != nil {
-		return fmt.Errorf("%w: give a ClusterRole such as view, edit, admin or cluster-admin", err)
-	}
-	if user.Namespace == "" {
-		return nil
-	}
-	if _, err := api.CoreV1().Namespaces().Get(ctx, user.Namespace, metav1.GetOptions{}); err != nil {
-		return fmt.Errorf("%w: make it first, with `kubectl create namespace`", err)
-	}
-	return nil
 }
 
 // ReplaceAdmin ends every copy of the administrator's credential, and renews the kubeconfigs that raftup has written.
