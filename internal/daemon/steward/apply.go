@@ -49,7 +49,10 @@ func (s *Steward) apply(ctx context.Context, change keeperapi.Change) (applied k
 	if err := s.seat.TakeUp(ctx, before.Cluster(), wanted); err != nil {
 		return applied, err
 	}
-	return keeperapi.Applied{Put: change.Put}, s.enforceRevocations(ctx, before.Refusal())
+	if err := s.enforceRevocations(ctx, before.Refusal()); err != nil {
+		return applied, err
+	}
+	return keeperapi.Applied{Put: change.Put}, s.cutOffRevoked(ctx, before.Cluster())
 }
 
 // checkChange matters once commands come from several computers, and so share no lock.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -99,10 +100,28 @@ func (s *Steward) setUsers(ctx context.Context, change keeperapi.UsersChange) er
 	if err := s.enforceRevocations(ctx, ""); err != nil || !change.Cut {
 		return err
 	}
-	return errors.Join(s.seat.CutAPI(), s.change(ctx, func(stored *record.Record) error {
+	return errors.Join(s.seat.CutAPI(), s.cutLAN(ctx))
+}
+
+// cutOffRevoked ends the watches that a machine may have begun outside its tunnel, if one has lost its key since before.
+func (s *Steward) cutOffRevoked(ctx context.Context, before *spec.Cluster) (err error) {
+	now := s.cluster()
+	holders := identity.MachineHolders(now)
+	if !slices.ContainsFunc(identity.MachineHolders(before), func(holder identity.Holder) bool { return !slices.Contains(holders, holder) }) {
+		return nil
+	}
+	if now.API.Address.IsValid() && !now.API.Address.IsLoopback() {
+		err = s.seat.CutAPI()
+	}
+	return errors.Join(err, s.cutLAN(ctx))
+}
+
+// cutLAN has the control planes that are machines end the API's connections.
+func (s *Steward) cutLAN(ctx context.Context) error {
+	return s.change(ctx, func(stored *record.Record) error {
 		stored.Cuts++
 		return nil
-	}))
+	})
 }
 
 // replaceUnnamed fails on a machine for as long as it runs an agent without that call.
