@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"raftup.dev/raftup/internal/base/apply"
@@ -53,10 +55,19 @@ func TestLongRackIsUpgradedAndRecovered(t *testing.T) {
 				t.Log(other.raftup("recover", "--yes").OK(t))
 			})
 			r.Kubectl("create", "configmap", "afterwards").OK(t)
-			// Together they have a quorum of the old data.
-			r.machines["birch"].Boot(t)
-			r.machines["cedar"].Boot(t)
+			// Together they would have a quorum of the old data.
+			returning := []*harness.Machine{r.machines["birch"], r.machines["cedar"]}
+			for _, machine := range returning {
+				harness.Must(t, os.Truncate(machine.Root+"/var/log/raftup/etcd.log", 0))
+				machine.Boot(t)
+			}
 			r.awaitMembers(t)
+			for _, machine := range returning {
+				starts := machine.Shell(`grep -o '"member-initialized":[a-z]*' /var/log/raftup/etcd.log`).OK(t)
+				if !strings.HasPrefix(starts, `"member-initialized":false`) {
+					t.Errorf("etcd on %s has started with its old data: %s", machine.Name, starts)
+				}
+			}
 			r.awaitWell(t, 3)
 			r.Kubectl("get", "configmap", "afterwards").OK(t)
 		}},

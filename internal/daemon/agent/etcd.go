@@ -18,6 +18,7 @@ import (
 	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/record"
+	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -29,6 +30,7 @@ func (a *agent) newMember() *database.Member {
 	return &database.Member{
 		Self:          agentapi.Candidate{Name: a.node.Name, Address: a.node.Address, Epoch: a.node.Epoch},
 		ControlPlanes: func() []netip.Addr { return a.latest.Load().ControlPlanes },
+		Machine:       a.node.Kind == nodeconfig.Machine,
 		Agent:         otherAgent,
 		Peers: func() (*http.Transport, error) {
 			trusted, err := pki.LoadPool(component.Authority.EtcdCertificate())
@@ -78,6 +80,7 @@ func (a *agent) handleDatabase(mux *http.ServeMux) {
 	if a.node.Replicated {
 		agentapi.AdmitMember.Handle(mux, a.member.Admit)
 		agentapi.ConfirmMember.Handle(mux, a.member.Confirm)
+		agentapi.AskEpoch.Handle(mux, func(context.Context, rpc.Nothing) (int, error) { return a.node.Epoch, nil })
 		agentapi.Resign.HandleOrder(mux, func(ctx context.Context, _ rpc.Nothing) error { return a.member.Resign(ctx) })
 	}
 }

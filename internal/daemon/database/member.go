@@ -34,6 +34,8 @@ type Member struct {
 	// Self has no ID.
 	Self          agentapi.Candidate
 	ControlPlanes func() []netip.Addr
+	// Machine is set for one that can miss the beginning of an epoch. A sandbox is told when it boots.
+	Machine bool
 	// Agent reaches another control plane's agent, and Peers the peer ports.
 	Agent func(netip.Addr) (rpc.Peer, error)
 	Peers func() (*http.Transport, error)
@@ -57,7 +59,7 @@ func (m *Member) Prepare(ctx context.Context) (args []string, afresh bool, err e
 	}
 	switch beginningOf(note, dataDir.HasData(), m.Self.Epoch, m.unlisted.Load()) {
 	case resume:
-		return nil, false, nil
+		return nil, false, m.awaitNoLaterEpoch(ctx)
 	case found:
 		return []string{"--initial-cluster-state=new", "--initial-cluster=" + note.Founding.Members, "--initial-cluster-token=" + note.Founding.Token}, false, nil
 	case join:

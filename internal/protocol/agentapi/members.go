@@ -59,6 +59,8 @@ var (
 	AdmitMember = rpc.Method[Candidate, Admission]{Path: "/v1/members/admit"}
 	// ConfirmMember tells whether the quorum lists the caller, and promotes it if it is a learner that has caught up.
 	ConfirmMember = rpc.Method[Candidate, bool]{Path: "/v1/members/confirm"}
+	// AskEpoch returns the epoch that the agent runs in. It needs no quorum.
+	AskEpoch = rpc.Method[rpc.Nothing, int]{Path: "/v1/members/epoch"}
 	// Resign has etcd's leader hand over to another member.
 	Resign = rpc.Method[rpc.Nothing, rpc.Nothing]{Path: "/v1/members/resign"}
 )
