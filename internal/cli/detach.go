@@ -16,13 +16,13 @@ func newDetachCommand(app *app) *cobra.Command {
 		Use:   "detach",
 		Short: "Leave a cluster to its machines, so that this computer can be switched off",
 		Long: "Leave a cluster to the machines that you have enrolled with --control-plane. It drains and removes the sandboxes, " +
-			"hands over the loaded images, the history and the settings, stops the keeper, and removes the cluster's keys from this computer. " +
+			"hands over the loaded images, the history and the settings, stops the keeper, and removes the cluster's keys from this computer, except from its backups. " +
 			"Your kubeconfig then leads to the machines, and pods no longer get your registry logins.",
 		Example: "  raftup detach --api-address 192.0.2.100",
 		Args:    noArgs,
 	}
 	request := cluster.DetachRequest{Images: images.HandOver, History: handover.History}
-	cmd.Flags().BoolVar(&request.Force, "force", false, "end the sandboxes' pods that nothing makes again, and ignore disruption budgets")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "end the sandboxes' pods that nothing makes again, and ignore disruption budgets, mounts and devices")
 	lan, timeout := addLANFlags(cmd), addTimeoutFlag(cmd)
 	cmd.RunE = app.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) (err error) {
 		if request.LAN, err = lan(); err != nil {

@@ -185,7 +185,9 @@ func TestMoveFromLaptopToRackAsRoot(t *testing.T) {
 }
 
 func (r *trio) detach(t *testing.T) {
-	r.Raftup("detach").Fails(t, "port 18443 is published", "--api-address", "Nothing was changed")
+	r.Raftup("mount", "add", t.TempDir()+":/srv/shown").OK(t)
+	r.Raftup("detach").Fails(t, "port 18443 is published", "has mounts or devices", "--api-address", "Nothing was changed")
+	r.Raftup("mount", "remove", "/srv/shown").OK(t)
 	r.Raftup("port", "remove", "18443").OK(t)
 	r.Raftup("detach", "--api-address", rackAddress).OK(t)
 	r.Reattach(t)

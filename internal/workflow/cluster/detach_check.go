@@ -61,12 +61,25 @@ func (d detachment) checkHost() (err error) {
 		err = errors.Join(err, fmt.Errorf("images were pushed to %s, which ends with the keeper: load those that pods use with `raftup load-image`, and remove %s",
 			d.Spec.RegistryHost(), d.Folder.RegistryDir()))
 	}
+	if node, found := d.withHostFiles(); found && !d.Force {
+		err = errors.Join(err, fmt.Errorf("%s has mounts or devices of this computer, which its pods will not find on a machine: "+
+			"copy the files there and run `raftup mount remove`, or add --force", node))
+	}
 	for _, node := range d.Spec.WithRole(spec.ControlPlane) {
 		if !d.Force && !d.Folder.Sandbox(node.Name).Running() {
 			err = errors.Join(err, fmt.Errorf("%[1]s is stopped, and may hold pods: run `raftup node start %[1]s`, or add --force", node.Name))
 		}
 	}
 	return err
+}
+
+func (d detachment) withHostFiles() (name string, found bool) {
+	for _, node := range d.Spec.Nodes {
+		if node = d.Spec.Effective(node); len(node.Mounts)+len(node.Devices) > 0 {
+			return node.Name, true
+		}
+	}
+	return "", false
 }
 
 // checkMachines asks through the control planes, since a machine that they cannot reach would be stranded.
