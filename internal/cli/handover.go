@@ -67,7 +67,7 @@ func (a *app) handOver(cmd *cobra.Command) error {
 			if !a.folder().Init().Running() {
 				return nil
 			}
-			reporter(cmd).Warnf("cluster %q runs raftup %s, whose snapshots hold the cluster's keys: stop it first to save one without them", a.name, version)
+			err = fmt.Errorf("cluster %q runs raftup %s, which would put the cluster's keys in the snapshot: stop it first, or %s", a.name, version, upgradeAdvice)
 		}
 	}
 	if err != nil {

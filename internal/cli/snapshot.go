@@ -28,7 +28,7 @@ func newSnapshotSaveCommand(app *app) *cobra.Command {
 A running one stands still for a moment, and goes on. Give a name, a --file, or both.
 Mounted host folders and enrolled machines are not captured.
 A snapshot holds your Secrets and data, but none of the cluster's keys: each clone gets its own.
-The exception is a cluster that still runs raftup 0.1.0, unless you stop it first.`,
+A cluster that has had several control planes is refused: use backup.`,
 		Example: `  raftup snapshot save seeded
   raftup snapshot save --name ci --file ci.tar.zst`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,

@@ -20,11 +20,11 @@ func TestLiveDataOpensWhole(t *testing.T) {
 	origin, file := seed(t, earlier(t)), filepath.Join(t.TempDir(), "saved.tar.zst")
 	origin.run("snapshot", "save", "saved", "--file", file).OK(t)
 	t.Cleanup(func() { harness.Raftup("snapshot", "delete", "saved").OK(t) })
-	origin.Raftup("snapshot", "save", "handed-over").OK(t)
-	t.Cleanup(func() { harness.Raftup("snapshot", "delete", "handed-over", "today").OK(t) })
+	origin.Raftup("snapshot", "save", "with-keys").Fails(t, "the cluster's keys", "stop it first")
+	t.Cleanup(func() { harness.Raftup("snapshot", "delete", "today").OK(t) })
 	origin.run("stop").OK(t)
 	origin.Raftup("snapshot", "save", "today").OK(t)
-	for name, want := range map[string]int{"handed-over": 1, "today": 2} {
+	for name, want := range map[string]int{"saved": 1, "today": 2} {
 		manifest := harness.Run(exec.Command("cat", filepath.Join(harness.Home().SnapshotsDir(), name, "snapshot.json")))
 		if got := harness.DecodeJSON[struct{ FormatVersion int }](t, manifest).FormatVersion; got != want {
 			t.Errorf("the snapshot %s has format %d, want %d", name, got, want)
