@@ -79,6 +79,7 @@ func (m *mixed) loadImage(t *testing.T) {
 	one := m.Raftup("load-image", save(helloFor("amd64", amd64), "one:1"))
 	one.OK(t)
 	harness.Must(t, harness.Contains(one.Stderr, "guest does not get docker.io/library/one:1"))
+	m.Raftup("load-image", save(helloFor("amd64", amd64), "both:1")).Fails(t, "guest would go on running the one that it has")
 }
 
 // upgrade is to another build, which lies in a folder that has no executable for arm64.

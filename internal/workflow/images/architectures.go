@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"raftup.dev/raftup/internal/image/store"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/workflow/cluster"
@@ -54,4 +55,17 @@ func (l *load) wantedArchitectures() []string {
 		wanted[0], wanted[own] = wanted[own], wanted[0]
 	}
 	return wanted
+}
+
+// checkNoneKeepsEarlier refuses a load after which one name would be the new build on some nodes, and the old one on others.
+func checkNoneKeepsEarlier(before, staged store.Catalog, architectures map[string]string) error {
+	for _, node := range slices.Sorted(maps.Keys(architectures)) {
+		for _, added := range staged {
+			if _, runs := added.PinOn(architectures[node]); !runs && len(before.Named(added.Name).Pins(node, architectures[node])) > 0 {
+				return fmt.Errorf("%s has no image for %s, so %s would go on running the one that it has: load an image with both platforms, or choose the nodes with --node",
+					added.Name, architectures[node], node)
+			}
+		}
+	}
+	return nil
 }

@@ -160,6 +160,11 @@ func (l *load) add(images []store.Image) error {
 
 func (l *load) install(ctx context.Context) error {
 	shelf := shelfOf(l.folder, l.cluster, l.report)
+	if before, err := shelf.list(ctx); err != nil {
+		return err
+	} else if err := checkNoneKeepsEarlier(before, l.staged, l.architectures); err != nil {
+		return err
+	}
 	if err := shelf.add(ctx, l.staging, l.staged); err != nil {
 		return err
 	}
@@ -205,7 +210,7 @@ func (l *load) judge(results []nodeImages) (verdict imageapi.Verdict, failures [
 			switch {
 			case result.err != nil:
 			case !runs:
-				l.report.Warnf("%s does not get %s, which has no image for %s, and keeps any that it had", result.node, staged.Name, l.architectures[result.node])
+				l.report.Warnf("%s does not get %s, which has no image for %s", result.node, staged.Name, l.architectures[result.node])
 			case i < 0:
 				failures = append(failures, fmt.Sprintf("%s: %s is not there", result.node, staged.Name))
 			case result.outcomes[i].Error != "":
