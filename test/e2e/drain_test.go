@@ -52,3 +52,17 @@ func TestDrainWaitsForSlurmAsRoot(t *testing.T) {
 	expect("worker-1", ",none")
 	load.CheckReplaced(t)
 }
+
+func TestDrainFindsANodeThatSlurmNamesOtherwiseAsRoot(t *testing.T) {
+	slurm, c := harness.StartSlurm(t, false, "n001"), harness.Create(t, "--disable", "operator,metrics-server")
+	drain := func() { harness.Run(slurm.Use(c.Command("node", "drain", "control-plane"))).OK(t) }
+	state := func() string { return slurm.Run("sinfo", "--noheader", "--format=%T").OK(t) }
+	if drain(); state() != "idle" {
+		t.Errorf("another host's node is %s", state())
+	}
+	// That is the host of every node in this Slurm.
+	c.Kubectl("label", "node", "control-plane", "slinky.slurm.net/slurm-nodename=localhost").OK(t)
+	if drain(); state() != "drained" {
+		t.Errorf("the node is %s", state())
+	}
+}

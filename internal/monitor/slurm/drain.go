@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -20,7 +21,7 @@ const (
 	Resume Action = "resume"
 )
 
-// Order concerns the first of Names that is a node in Slurm.
+// Order concerns the first of Names that is a node in Slurm, or else a node's host.
 type Order struct {
 	Names  []string `json:"names"`
 	Action Action   `json:"action"`
@@ -75,10 +76,31 @@ func (c Commands) find(ctx context.Context, names []string) (*Node, error) {
 	if errors.Is(err, ErrNotInstalled) || err != nil && strings.Contains(err.Error(), "Could not establish a configuration source") {
 		return nil, nil
 	}
-	for _, name := range names {
+	named := func(name string) *Node {
 		if i := slices.IndexFunc(nodes.Items, func(node *Node) bool { return node.Name == name }); i >= 0 {
-			return nodes.Items[i], nil
+			return nodes.Items[i]
+		}
+		return nil
+	}
+	for _, name := range names {
+		if node := named(name); node != nil {
+			return node, nil
 		}
 	}
-	return nil, err
+	if err != nil {
+		return nil, err
+	}
+	// A node's name in Slurm need not be its host's.
+	for _, host := range slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" || name[0] == '-' }) {
+		output, err := c.run(ctx, "scontrol", "show", "aliases", host)
+		switch aliases := strings.Fields(output); {
+		case err != nil:
+			return nil, err
+		case len(aliases) > 1:
+			return nil, fmt.Errorf("%s is several nodes in Slurm, so drain %s yourself and add --force", host, strings.Join(aliases, ", "))
+		case len(aliases) == 1:
+			return named(aliases[0]), nil
+		}
+	}
+	return nil, nil
 }
