@@ -49,8 +49,10 @@ func newVolumeStatusCommand(app *volumeApp) *cobra.Command {
 	}
 	format := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		_, hv, err := app.find(cmd.Context(), args[0])
+		client, hv, err := app.find(cmd.Context(), args[0])
 		if err != nil {
+			return err
+		} else if err := client.CompleteClaimants(cmd.Context(), hv); err != nil {
 			return err
 		}
 		return printResult(cmd, format, hv, func(t *table) { describeVolume(t, hv) })

@@ -35,6 +35,7 @@ func TestSharedVolumeIsOnEverySandbox(t *testing.T) {
 
 	lab.kubectl("delete", "pod", "on-control-plane").OK(t)
 	lab.volume("delete data").Fails(t, "is in use")
+	harness.Must(t, harness.Contains(lab.volume("status data").OK(t), "on-worker-1, on-worker-2, reader (read-only)"))
 	path := lab.kubectl("get", "hostvolumes", "-o", "jsonpath={.items[0].status.path}").OK(t)
 	lab.Shell("worker-2", "test -d "+path).OK(t)
 	lab.kubectl("delete", "pods", "--all").OK(t)

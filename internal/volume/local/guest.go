@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"raftup.dev/raftup/internal/volume"
+	"raftup.dev/raftup/internal/volume/made"
 	"raftup.dev/raftup/internal/volume/plugin"
 	"raftup.dev/raftup/internal/volume/store"
 )
@@ -33,6 +34,9 @@ func (v *Volumes) publishToGuest(ctx context.Context, id string, request Request
 	record, err := v.GetAsGuest(id)
 	if err != nil {
 		return err
+	}
+	if made.Filling(record.Path) {
+		return errImportUnfinished
 	}
 	if err := errors.Join(admit(record, request), unmount(request.Target)); err != nil {
 		return err

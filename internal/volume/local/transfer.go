@@ -23,6 +23,8 @@ import (
 // ErrChanged says that an export is whole, but not of one instant.
 var ErrChanged = errors.New("files changed while they were read")
 
+var errImportUnfinished = errors.New("an import into the volume has not finished: run that again")
+
 // Export writes a volume's files as a tar archive. Pods can use it meanwhile.
 func (v *Volumes) Export(ctx context.Context, id string, archive io.Writer) error {
 	slot := v.lock(id)
@@ -33,7 +35,7 @@ func (v *Volumes) Export(ctx context.Context, id string, archive io.Writer) erro
 	}
 	defer top.Close()
 	if made.Filling(descriptorPath(top)) {
-		return errors.New("an import into it has not finished: run that again")
+		return errImportUnfinished
 	}
 	tar := tarCommand(ctx, descriptorPath(top), "--create", "--format=posix", "--sparse", "--anchored", "--exclude=./lost+found", ".")
 	tar.Stdout = archive

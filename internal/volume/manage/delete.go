@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/storage/ephemeral"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "raftup.dev/raftup/api/v1"
@@ -124,28 +122,16 @@ func (c *Client) AwaitUnused(ctx context.Context, hv *v1.HostVolume) error {
 }
 
 func (c *Client) checkUnused(ctx context.Context, hv *v1.HostVolume) error {
-	claim, err := c.claim(ctx, hv)
-	if claim == nil {
-		return err
-	}
-	var pods corev1.PodList
-	if err := c.api.List(ctx, &pods, client.InNamespace(hv.Namespace)); err != nil {
-		return fmt.Errorf("find the volume's pods: %w", err)
-	}
-	var users []string
 	// A finished pod counts too, since Kubernetes may keep the claim for it.
-	for _, pod := range pods.Items {
-		if slices.ContainsFunc(pod.Spec.Volumes, func(used corev1.Volume) bool {
-			return used.PersistentVolumeClaim != nil && used.PersistentVolumeClaim.ClaimName == claim.Name ||
-				used.Ephemeral != nil && ephemeral.VolumeClaimName(&pod, &used) == claim.Name
-		}) {
-			users = append(users, pod.Name)
-		}
+	pods, err := c.podsOf(ctx, hv)
+	var users []string
+	for _, pod := range pods {
+		users = append(users, pod.Pod)
 	}
 	if len(users) > 0 {
 		return inUse(hv, users)
 	}
-	return nil
+	return err
 }
 
 func inUse(hv *v1.HostVolume, pods []string) error {
