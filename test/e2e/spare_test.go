@@ -145,6 +145,7 @@ func TestLongSparesOfSnapshotsAndForKind(t *testing.T) {
 		origin.Raftup("snapshot", "save", "for-spares").OK(t)
 		t.Cleanup(func() { harness.Raftup("snapshot", "delete", "for-spares").OK(t) })
 		harness.Raftup("spare", "add", "--from", "for-spares", "--mount", t.TempDir()+":/data").Fails(t, "could write to")
+		harness.Raftup("spare", "add", "--from", "for-spares", "--host-port", "5432").Fails(t, "could write to port 5432")
 		addSpare(t, "--from", "for-spares")
 		one := createWanting(t, true, "--from", "for-spares")
 		one.Kubectl("delete", "configmap", "first").OK(t)

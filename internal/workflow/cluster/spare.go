@@ -117,7 +117,7 @@ func makeSpare(ctx context.Context, slot home.Slot, request *config.Request, sou
 	}
 	cold := c.coldStart(source)
 	defer cold.close()
-	if err := report.Run(ctx, slices.Concat(cold.checks, []progress.Step{{Run: c.checkSpareMounts}}, c.preparations())...); err != nil {
+	if err := report.Run(ctx, slices.Concat(cold.checks, []progress.Step{{Run: c.checkSpareReach}}, c.preparations())...); err != nil {
 		return err
 	}
 	return c.claimAndFinish(ctx, cold.steps, c.shelvingSteps(c.stamp()))

@@ -131,13 +131,17 @@ func (c *creation) pathsInArguments(node spec.Node, mount spec.Mount) (paths []s
 
 func isWithin(path, dir string) bool { return strings.HasPrefix(path+"/", dir+"/") }
 
-// checkSpareMounts refuses a writable one that a spare might use unasked, since it runs beside the cluster that has the same.
-func (c *creation) checkSpareMounts(context.Context) error {
+// checkSpareReach refuses a writable mount or a port of the host that a spare might use unasked, since it runs beside the cluster that has the same.
+func (c *creation) checkSpareReach(context.Context) error {
 	for _, node := range c.Spec.Members() {
 		hasPods := c.recipe.From != "" || len(c.request.CNIManifests) > 0 ||
 			slices.ContainsFunc(node.Mounts, func(mount spec.Mount) bool {
 				return isWithin(mount.NodePath, nodefs.StaticPodDir) || isWithin(nodefs.StaticPodDir, mount.NodePath)
 			})
+		if hasPods && len(c.Spec.HostPorts) > 0 {
+			return fmt.Errorf("a spare's pods could write to port %d of this computer while the cluster before it still does: "+
+				"leave that out, also of a snapshot's cluster, and use `raftup port add --host-port` after create", c.Spec.HostPorts[0])
+		}
 		for _, mount := range node.Mounts {
 			isNodes := slices.ContainsFunc([]string{"/etc", "/opt", "/run", "/tmp", "/var"}, func(own string) bool { return isWithin(mount.NodePath, own) })
 			if !mount.ReadOnly && (hasPods || isNodes || len(c.pathsInArguments(node, mount)) > 0) {
