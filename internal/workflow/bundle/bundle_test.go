@@ -57,7 +57,9 @@ spec:
   - image: shop
     args: [private]
     env: [{name: KEY, value: private}]
-    livenessProbe: {exec: {command: [private]}, httpGet: {httpHeaders: [{name: a, value: private}]}}`), &pod))
+    livenessProbe: {exec: {command: [private]}, httpGet: {httpHeaders: [{name: a, value: private}]}}
+status: {containerStatuses: [{lastState: {terminated: {exitCode: 1, reason: Error, message: private}}}]}
+event: {reason: Unhealthy, message: "Readiness probe failed: private"}`), &pod))
 	strip(pod, false)
 	text, err := yaml.Marshal(pod)
 	if err != nil || bytes.Contains(text, []byte("private")) || !bytes.Contains(text, []byte("name: KEY")) || !bytes.Contains(text, []byte("image: shop")) {

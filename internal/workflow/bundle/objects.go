@@ -3,6 +3,7 @@ package bundle
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -119,6 +120,9 @@ func strip(part any, system bool) {
 		}
 	case map[string]any:
 		delete(part, "managedFields")
+		if _, found := part["message"]; found && !system && quotesAPod(part) {
+			part["message"] = redacted
+		}
 		for key, child := range part {
 			switch key {
 			case "annotations", "parameters", "volumeAttributes":
@@ -134,6 +138,13 @@ func strip(part any, system bool) {
 			}
 		}
 	}
+}
+
+// quotesAPod holds for a container's end and for the events of its probes and hooks, whose messages have what it printed.
+func quotesAPod(part map[string]any) bool {
+	_, ended := part["exitCode"]
+	reason, _ := part["reason"].(string)
+	return ended && reason != "StartError" || slices.Contains([]string{"Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook"}, reason)
 }
 
 func blankValues(part any, sensitive func(key string) bool) {
