@@ -61,6 +61,12 @@ func Create(ctx context.Context, state home.Home, request *config.Request, sourc
 	if c.recipe, err = recipeOf(state, request, source); err != nil {
 		return Created{}, err
 	}
+	if request.Timeout != 0 {
+		// It covers a download and the reading of a snapshot's file too.
+		var cancel context.CancelFunc
+		ctx, cancel = patience.Limit(ctx, request.Timeout, 0)
+		defer cancel()
+	}
 	cold := c.coldStart(source)
 	defer cold.close()
 	if err := report.Run(ctx, cold.checks...); err != nil {
