@@ -29,6 +29,8 @@ const (
 type session struct {
 	places home.Places
 	quiet  bool
+	// nameInDoubt is set if the caller may have set a name that cannot be read.
+	nameInDoubt bool
 }
 
 // Main runs kind's command line, and returns its exit code.
@@ -52,7 +54,7 @@ func (s *session) newCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
-			caller.RestoreVariables()
+			s.nameInDoubt = !caller.RestoreVariables() && os.Getenv(nameVariable) == ""
 			s.places, err = home.FromEnvironment()
 			return err
 		},

@@ -49,9 +49,9 @@ func checkIDPrograms(Needs) checkup.Finding {
 		if _, err := exec.LookPath(program.name); err == nil {
 			continue
 		}
-		command := "sudo apt-get install " + program.apt
+		command := "sudo apt-get install -y " + program.apt
 		if _, err := exec.LookPath("dnf"); err == nil {
-			command = "sudo dnf install " + program.dnf
+			command = "sudo dnf install -y " + program.dnf
 		}
 		return mendable(fmt.Errorf("%s is not installed", program.name), command, "")
 	}
