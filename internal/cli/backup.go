@@ -72,7 +72,7 @@ A backup cannot know who was removed since, so then only the machines that you n
 			err = errors.New("the cluster is here, and keeps its version of Kubernetes: `raftup upgrade` changes that")
 		default:
 			err = cluster.RestoreBackup(cmd.Context(), app.folder(), saved, *machines, *timeout, reporter(cmd), func() error {
-				cmd.PrintErrf("The objects of cluster %q go back to %s, and its sandboxes restart.\n", app.name, saved.Created.Local().Format(time.DateTime))
+				cmd.PrintErrf("The objects of cluster %q go back to %s, and any sandboxes restart.\n", app.name, saved.Created.Local().Format(time.DateTime))
 				return consent(cmd, *yes, "Restore it?")
 			})
 		}

@@ -36,7 +36,7 @@ func addCreateFlags(cmd *cobra.Command) *createFlags {
 	f.wish = addKubernetesFlags(cmd)
 	flags.StringSliceVar(&f.Devices, "device", nil, "pass the CDI device `NAME`, such as nvidia.com/gpu=0 or =all, to the first worker, or else the control plane (repeatable)")
 	flags.StringSliceVar(&f.Ports, "port", nil, "publish a port of the control plane on the host, as `[IP:]HOST:NODE[/udp]` (repeatable)")
-	flags.StringArrayVar(&f.Mounts, "mount", nil, "show a host file or folder in every node, as `HOST:NODE[:ro]` (repeatable)")
+	flags.StringArrayVar(&f.Mounts, "mount", nil, "show a host file or folder in every sandbox, as `HOST:NODE[:ro]` (repeatable)")
 	flags.StringSliceVar(&f.HostPorts, "host-port", nil, "let pods reach this `PORT` of the host's loopback as "+spec.HostName+" (repeatable)")
 	flags.StringVar(&f.Registry, "registry", "", "run a registry to push to at localhost:`PORT`, which every node pulls from")
 	flags.StringVar(&f.CNI, "cni", "", "install your own network plugin from a manifest `FILE`, or none to install it later")

@@ -45,7 +45,11 @@ Each pod gets its whole grace period. A cluster made with --rm is deleted.`,
 		if err := c.Stop(cmd.Context(), *timeout); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Stopped cluster %q.\n", app.name)
+		outcome := "Stopped cluster %q.\n"
+		if c.Spec.RemoveOnStop {
+			outcome = "Stopped cluster %q, and deleted it.\n"
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), outcome, app.name)
 		return nil
 	})
 	return cmd
@@ -56,11 +60,12 @@ func newDeleteCommand(app *app) *cobra.Command {
 		Use:     "delete",
 		Aliases: []string{"rm"},
 		Short:   "Delete a cluster with all its data",
-		Long: `Delete a cluster in any state, with its volumes and its kubeconfig entries.
+		Long: `Delete a cluster in any state, with its volumes, its backups and its kubeconfig entries.
+A detached cluster runs on, and only this computer forgets it.
 Mounted host folders are not touched. A cluster that does not exist is no error.`,
 		Args: noArgs,
 	}
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before volumes are deleted")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before volumes and backups are deleted")
 	timeout := addTimeoutFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		existed, err := cluster.Delete(cmd.Context(), app.folder(), *timeout, reporter(cmd), confirmLoss(cmd, *yes, fmt.Sprintf("These go with cluster %q", app.name)))

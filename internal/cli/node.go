@@ -70,7 +70,7 @@ func newNodeRemoveCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "remove NODE...",
 		Aliases: []string{"rm"},
-		Short:   "Cordon, drain and delete workers",
+		Short:   "Cordon, drain and delete sandboxes",
 		Args:    needsNode,
 	}
 	force := cmd.Flags().Bool("force", false, "lose the node's volumes, and ignore disruption budgets")

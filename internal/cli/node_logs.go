@@ -23,7 +23,8 @@ each line begins with its program's name. The programs are:
 		Args:    needsNode,
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing new lines")
-	tail := cmd.Flags().Int("tail", -1, "print only the last `N` lines of each log")
+	tail := cmd.Flags().Int("tail", -1, "print only the last `N` lines of each log (default: all)")
+	cmd.Flags().Lookup("tail").DefValue = "0" // So that the help does not show -1.
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		found, err := logs.Find(app.folder(), args[0], args[1:])
 		if err != nil {

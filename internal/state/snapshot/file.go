@@ -112,13 +112,13 @@ func sameFilesystem(file *os.File, path string) bool {
 func OpenFile(path string) (file *os.File, err error) {
 	err = caller.Current().Do(func() (err error) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			return errors.New("it is a folder: name a stored snapshot, or a file that `raftup snapshot save --file` wrote")
+			return errors.New("it is a folder: name a file that raftup has saved")
 		}
 		file, err = os.Open(path)
 		return err
 	})
 	if errors.Is(err, fs.ErrPermission) {
-		err = fmt.Errorf("%w: it is read with your rights and not root's, so make it yours, or pipe it to --from -", err)
+		err = fmt.Errorf("%w: it is read with your rights and not root's, so make it yours", err)
 	}
 	return file, err
 }

@@ -31,7 +31,7 @@ func (c *Cluster) revokeSandbox(ctx context.Context, name string) error {
 func (c *Cluster) warnOfLivingCertificates(name string) {
 	list, _ := revocation.Load(c.keys()) // The keeper has just written it.
 	if unnamed := list.Unnamed(); len(unnamed) > 0 {
-		c.report.Warnf("kube-proxy's certificates from an earlier raftup name no node, so any that %s had count until you enroll these again: %s",
+		c.report.Warnf("kube-proxy's certificates from an earlier raftup name no node, so any that %s had count until you run `raftup upgrade`, or enroll these again: %s",
 			name, strings.Join(unnamed, ", "))
 	}
 }
