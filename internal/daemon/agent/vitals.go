@@ -15,6 +15,7 @@ import (
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/daemon/component"
 	"raftup.dev/raftup/internal/daemon/database"
+	"raftup.dev/raftup/internal/state/backup"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 	"raftup.dev/raftup/internal/state/vitals"
@@ -58,6 +59,7 @@ func (a *agent) measureVitals(ctx context.Context) *vitals.Report {
 		if purposes = identity.AllPurposes(); a.node.Replicated {
 			purposes = slices.Concat(purposes, identity.EtcdPurposes)
 		}
+		report.BackedUp = backup.Daily.Newest(database.Folder).UTC().Truncate(time.Second)
 		ctx, cancel := context.WithTimeout(ctx, vitalsInterval)
 		defer cancel()
 		if etcd, err := database.Inspect(ctx); err == nil {

@@ -38,6 +38,16 @@ func (s Series) Files(folder home.Cluster) (paths []string) {
 	return paths
 }
 
+// Newest is the time of the one that is nearest to now, or zero. That is not the last by name if the clock was once ahead.
+func (s Series) Newest(folder home.Cluster) (newest time.Time) {
+	for _, file := range s.Files(folder) {
+		if info, err := os.Stat(file); err == nil && time.Since(info.ModTime()).Abs() < time.Since(newest).Abs() {
+			newest = info.ModTime()
+		}
+	}
+	return newest
+}
+
 // Add makes another, and only then removes the oldest.
 func (s Series) Add(folder home.Cluster, save func(*os.File) error) (string, error) {
 	if err := disk.MakeFolder(folder.BackupsDir(), 0o700); err != nil {
@@ -66,11 +76,8 @@ func (s Series) Add(folder home.Cluster, save func(*os.File) error) (string, err
 
 // KeepDaily adds one unless there is one of the last day. It goes by the wall clock, which moves on while a computer sleeps.
 func KeepDaily(folder home.Cluster, databaseSize func() (int64, error), save func(*os.File) error) error {
-	// The last by name is not the newest if the clock was once ahead.
-	for _, file := range Daily.Files(folder) {
-		if info, err := os.Stat(file); err == nil && time.Since(info.ModTime()).Abs() < 24*time.Hour {
-			return nil
-		}
+	if time.Since(Daily.Newest(folder)).Abs() < 24*time.Hour {
+		return nil
 	}
 	size, err := databaseSize()
 	if err != nil {

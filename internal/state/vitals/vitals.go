@@ -30,6 +30,8 @@ type Report struct {
 	// Etcd is the node's own member, against its quota.
 	Etcd               Room      `json:"etcd,omitzero"`
 	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
+	// BackedUp is the time of the daily backup that a machine among the control planes made last.
+	BackedUp time.Time `json:"backedUp,omitzero"`
 }
 
 // Disk is a filesystem, named by the first of the node's folders that is on it.

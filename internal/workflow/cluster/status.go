@@ -14,6 +14,7 @@ import (
 	"raftup.dev/raftup/internal/base/apistate"
 	"raftup.dev/raftup/internal/linux/process"
 	"raftup.dev/raftup/internal/protocol/agentapi"
+	"raftup.dev/raftup/internal/state/backup"
 	"raftup.dev/raftup/internal/state/home"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/release"
@@ -171,6 +172,10 @@ func Inspect(ctx context.Context, folder home.Cluster) (Status, error) {
 	status.Warnings = append(status.Warnings, mountWarnings(folder, cluster)...)
 	if len(registered) > 0 {
 		status.Warnings = append(status.Warnings, loadBalancerWarnings(ctx, folder)...)
+	}
+	if len(registered) > 0 && len(cluster.Enrolled()) > 0 {
+		due := backupsDueSince(registered, folder.Keeper().Started())
+		status.Warnings = append(status.Warnings, backupWarnings(backup.Daily.Newest(folder), due, time.Now(), registered)...)
 	}
 	return status, nil
 }
