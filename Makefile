@@ -14,7 +14,7 @@ AS_ROOT := $(if $(SUDO),sudo --preserve-env=PATH) $(if $(wildcard /run/systemd/s
 GO_TEST := go test $(if $(strip $(AS_ROOT)),-exec '$(strip $(AS_ROOT))')
 
 module_version = $(shell awk '$$1 == "$(1)" { print $$2; exit }' go.mod)
-VERSION ?= 0.2.0-dev
+VERSION ?= 0.2.0
 KUBERNETES := $(call module_version,k8s.io/kubernetes)
 CONTAINERD := $(call module_version,github.com/containerd/containerd/v2)
 STAMP_CONTAINERD := -X github.com/containerd/containerd/v2/version.Version=$(CONTAINERD:v%=%)

@@ -50,7 +50,7 @@ func newEnrollCommand(app *app) *cobra.Command {
 	flags.StringArrayVar(&defaults.VolumeDirs, "volume-dir", nil, "keep new volumes in this `FOLDER`, which the machine has already (repeatable)")
 	flags.StringVar(&defaults.Site, "site", "", "machines of one `SITE` talk to each other directly (default: by subnet)")
 	flags.TextVar(&defaults.Address, "address", netip.Addr{}, "the `IP` at which others reach the machine (default: the one that SSH reaches)")
-	flags.TextVar(&options.HubAddress, "hub-address", netip.Addr{}, "the `IP` at which machines reach this one (default: the first that answers)")
+	flags.TextVar(&options.HubAddress, "hub-address", netip.Addr{}, "the `IP` at which machines reach this computer (default: the first that answers)")
 	flags.IntVar(&defaults.MTU, "mtu", 0, "the MTU of the path to the machine, in `BYTES` (default: measured)")
 	flags.StringVar((*string)(&defaults.Firewall), "firewall", "",
 		"`MODE` open (the default) accepts the cluster's traffic in the machine's chains that would drop it, and keep changes none")

@@ -14,7 +14,7 @@ import (
 
 // CompleteClaimants adds those of a shared volume, whose node knows only of its own pods.
 func (c *Client) CompleteClaimants(ctx context.Context, hv *v1.HostVolume) (err error) {
-	if hv.Spec.Plugin == volume.PluginShared {
+	if string(hv.Spec.Plugin) == volume.PluginShared {
 		hv.Status.Claimants, err = c.podsOf(ctx, hv)
 	}
 	return err
