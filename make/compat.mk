@@ -1,9 +1,9 @@
-.PHONY: test-recordings test-compat compat-recordings earlier
+.PHONY: test-recordings test-compat compat-recordings earlier earlier-dist
 
 EARLIER_COMMIT := 7dfede7
 EARLIER_VERSION := 0.1.0
 EARLIER := bin/compat/$(EARLIER_COMMIT)/bin/raftup
-run_compat = $(GO_TEST) -count 1 -timeout 20m -v ./test/compat
+run_compat = $(GO_TEST) -count 1 -timeout 40m -v ./test/compat
 
 test: test-recordings
 
@@ -11,7 +11,7 @@ test-recordings: bin/raftup
 	@scripts/need run test
 	$(run_compat) -skip '^Test(Live|Record$$)' $(TESTFLAGS)
 
-test-compat: test-recordings $(EARLIER)
+test-compat: test-recordings $(EARLIER) bin/helm
 	$(run_compat) -run '^TestLive' -earlier '$(CURDIR)/$(EARLIER)' $(TESTFLAGS)
 
 compat-recordings: bin/raftup $(EARLIER)
@@ -20,6 +20,11 @@ compat-recordings: bin/raftup $(EARLIER)
 	$(SUDO) chown -R --reference=test/compat test/compat/testdata
 
 earlier: $(EARLIER)
+
+earlier-dist: $(dir $(EARLIER))dist
+
+$(dir $(EARLIER))dist: | $(EARLIER)
+	$(MAKE) -C $(dir $(@D)) dist VERSION=$(EARLIER_VERSION)
 
 # Its Makefile has the same Go flags, so Go's cache serves every package that has not changed.
 $(EARLIER):

@@ -5,7 +5,7 @@ SUITE := bin/raftup bin/e2e.test bin/ginkgo bin/agnhost
 # made here so that it is the caller's, who can then remove what root wrote.
 run_suite = mkdir -p bin/conformance && cd test/conformance && $(GO_TEST) -count 1 -v
 
-# Every conformance spec. TESTFLAGS may hold -rootless, -shard 2/4, -resume, -focus REGEXP and -procs N.
+# Every conformance spec. TESTFLAGS may hold -rootless, -rack, -shard 2/4, -resume, -focus REGEXP and -procs N.
 conformance: $(SUITE) bin/etcd bin/nonewprivs bin/sample-apiserver
 	@scripts/need run test
 	$(run_suite) -timeout 6h -run TestConformance $(TESTFLAGS)

@@ -1,6 +1,6 @@
 .PHONY: test-vm test-arm64
 
-test-vm: bin/raftup bin/vm/root.img
+test-vm: dist earlier-dist bin/vm/root.img
 	@scripts/need run test vm
 	go test -c -o bin/tunnel.test ./internal/network/tunnel
 	$(GO_TEST) -count 1 -timeout 3h -v ./test/vm -skip Arm64 $(TESTFLAGS)

@@ -29,6 +29,11 @@ func TestConformance(t *testing.T) {
 		harness.Must(t, err)
 		name, specs = "focus", slices.DeleteFunc(specs, func(spec string) bool { return !wanted.MatchString(spec) })
 	}
+	if *rack {
+		name += "-rack"
+	} else if *harness.Rootless {
+		name += "-rootless"
+	}
 	if shard.Of > 1 {
 		name, specs = fmt.Sprintf("%s-%d-of-%d", name, shard.Number, shard.Of), shard.Pick(specs)
 	}

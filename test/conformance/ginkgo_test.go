@@ -21,6 +21,7 @@ var (
 	focus = flag.String("focus", "", "run only the specs that match this regular expression")
 	procs = flag.String("procs", "6", "how many specs run at once")
 	other = flag.String("kubernetes", "", "test this minor version, such as 1.34, in place of the built-in one")
+	rack  = flag.Bool("rack", false, "test a cluster with three control planes, a worker and an enrolled machine")
 )
 
 // built returns the path of something that make builds.
@@ -33,13 +34,19 @@ func upstreamCommand(name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// clusterWith returns the cluster with two workers, once it holds stand-ins for the images.
+// clusterWith returns a cluster with two workers, once it holds stand-ins for the images.
 func clusterWith(t *testing.T, images []upstream.ImageID) *harness.Cluster {
 	var cluster *harness.Cluster
-	if *other == "" {
-		cluster = harness.Shared(t)
-	} else {
+	switch {
+	case *rack:
+		lab := harness.NewLab(t)
+		lab.Machine(t, "ash", lab.Subnet(t, "198.18.1", 1500), 11)
+		cluster = harness.Create(t, "--control-planes", "3", "--workers", "1")
+		harness.Run(lab.Enroll(cluster, "ash")).OK(t)
+	case *other != "":
 		cluster = harness.Create(t, "--workers", "2", "--kubernetes-from", harness.Kubernetes(t, *other))
+	default:
+		cluster = harness.Shared(t)
 	}
 	layout := filepath.Join(harness.Scratch(), t.Name()+"-images")
 	harness.Must(t, standin.Write(layout, built(""), images))

@@ -34,14 +34,15 @@ type model struct {
 	built  string
 	qemu   []string
 	kernel string
-	// payload names further files for /mnt, in that folder.
-	payload string
+	// payload has patterns of further files for /mnt, in that folder.
+	payload []string
 }
 
 var (
 	// It must use the TSC: each look at an emulated timer chip stalls both of its CPUs.
-	amd64 = model{"bin", []string{"qemu-system-x86_64", "-cpu", "qemu64,-svm"}, "console=ttyS0 tsc=reliable clocksource=tsc", "tunnel.test"}
-	arm64 = model{"bin/arm64", []string{"qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"}, "console=ttyAMA0", "dist/*.deb"}
+	amd64 = model{"bin", []string{"qemu-system-x86_64", "-cpu", "qemu64,-svm"}, "console=ttyS0 tsc=reliable clocksource=tsc",
+		[]string{"tunnel.test", "dist/*.deb", "compat/*/bin/dist/*.deb"}}
+	arm64 = model{"bin/arm64", []string{"qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"}, "console=ttyAMA0", []string{"dist/*.deb"}}
 )
 
 // bootGuest starts a guest, with the files of makePayload in /mnt.
@@ -77,10 +78,14 @@ func makePayload(t *testing.T, lab *harness.Lab, kind model) string {
 	harness.Must(t, err)
 	harness.Must(t, tarball.WriteToFile(files+"/busybox.tar", name.MustParseReference(harness.Busybox), busybox))
 	built := filepath.Join(harness.Root(), kind.built)
-	further, err := filepath.Glob(filepath.Join(built, kind.payload))
-	harness.Must(t, err)
+	var further []string
+	for _, pattern := range kind.payload {
+		found, err := filepath.Glob(filepath.Join(built, pattern))
+		harness.Must(t, err)
+		further = append(further, found...)
+	}
 	harness.Run(exec.Command("cp", append(further, "-r", built+"/raftup", harness.Root()+"/examples", lab.Key, files)...)).OK(t)
-	harness.Run(exec.Command("mkfs.ext4", "-q", "-d", files, disk, "512M")).OK(t)
+	harness.Run(exec.Command("mkfs.ext4", "-q", "-d", files, disk, "1G")).OK(t)
 	return disk
 }
 
