@@ -18,7 +18,7 @@ const (
 	maxSecretLength = 4096
 )
 
-// rule replaces what a pattern matches, but for its first and second groups.
+// rule finds a credential as its pattern's group.
 type rule struct {
 	// hints spare the pattern most lines. They are in lower case.
 	hints   []string
@@ -29,7 +29,8 @@ type rule struct {
 type redactor struct {
 	privateKey *regexp.Regexp
 	rules      []rule
-	secrets    *strings.Replacer
+	// secrets overwrites each known value with as many zero bytes.
+	secrets *strings.Replacer
 }
 
 func newRedactor() *redactor {
@@ -39,11 +40,11 @@ func newRedactor() *redactor {
 		privateKey: regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(?:.*?-----END [A-Z ]*PRIVATE KEY-----|[A-Za-z0-9+/=\s\\]*)`),
 		rules: []rule{
 			// A JSON web token, and PEM in base64.
-			{[]string{"eyj", "ls0tls1crudjt"}, regexp.MustCompile(`()(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|LS0tLS1CRUdJT[\w+/=]+)`)},
-			{[]string{"bearer", "basic"}, regexp.MustCompile(`(?i)(\bbearer +|authorization\W+basic +)[\w.~+/=-]{8,}`)},
-			{[]string{"@"}, regexp.MustCompile(`(://)[^/\s"]+(@)`)},
-			{[]string{"signature=", "sig=", "credential="}, regexp.MustCompile(`(?i)((?:signature|\bsig|credential)=)[^&\s"\\]+`)},
-			{names, regexp.MustCompile(`(?i)((?:` + strings.Join(names, "|") + `)(?:\\?"? ?[:=] ?\\?["']|=|: ))[^\s"'\\&]+`)},
+			{[]string{"eyj", "ls0tls1crudjt"}, regexp.MustCompile(`(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|LS0tLS1CRUdJT[\w+/=]+)`)},
+			{[]string{"bearer", "basic"}, regexp.MustCompile(`(?i)(?:\bbearer +|authorization\W+basic +)([\w.~+/=-]{8,})`)},
+			{[]string{"@"}, regexp.MustCompile(`://([^/\s"]+)@`)},
+			{[]string{"signature=", "sig=", "credential="}, regexp.MustCompile(`(?i)(?:signature|\bsig|credential)=([^&\s"\\]+)`)},
+			{names, regexp.MustCompile(`(?i)(?:` + strings.Join(names, "|") + `)(?:\\?"? ?[:=] ?\\?["']|=|: )([^\s"'\\&]+)`)},
 		},
 		secrets: strings.NewReplacer(),
 	}
@@ -61,22 +62,36 @@ func (r *redactor) learn(values [][]byte) {
 	slices.SortFunc(texts, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, text := range texts {
-		pairs = append(pairs, text, redacted)
+		pairs = append(pairs, text, strings.Repeat("\x00", len(text)))
 	}
 	r.secrets = strings.NewReplacer(pairs...)
 }
 
+// redact looks for everything in the text as it came, since one replacement could cut up what another has to find.
 func (r *redactor) redact(text []byte) []byte {
-	text = r.privateKey.ReplaceAll(text, []byte(redacted))
-	result := make([]byte, 0, len(text))
+	blanked := []byte(r.secrets.Replace(string(text)))
+	for _, key := range r.privateKey.FindAllIndex(text, -1) {
+		clear(blanked[key[0]:key[1]])
+	}
+	start := 0
 	for line := range bytes.Lines(text) {
 		lower := string(bytes.ToLower(line))
 		for _, rule := range r.rules {
 			if slices.ContainsFunc(rule.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
-				line = rule.pattern.ReplaceAll(line, []byte("${1}"+redacted+"${2}"))
+				for _, match := range rule.pattern.FindAllSubmatchIndex(line, -1) {
+					clear(blanked[start+match[2] : start+match[3]])
+				}
 			}
 		}
-		result = append(result, line...)
+		start += len(line)
 	}
-	return []byte(r.secrets.Replace(string(result)))
+	result := make([]byte, 0, len(text))
+	for i, char := range text {
+		if blanked[i] == char {
+			result = append(result, char)
+		} else if i == 0 || blanked[i-1] == text[i-1] {
+			result = append(result, redacted...)
+		}
+	}
+	return result
 }
