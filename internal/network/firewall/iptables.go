@@ -49,7 +49,7 @@ func iptablesChains(ctx context.Context) ([]chain, error) {
 
 // iptablesDropsAll also knows a jump to a chain that does nothing else, which is how ufw rejects.
 func iptablesDropsAll(listing, rule string) bool {
-	unconditional := regexp.MustCompile(`^(?:-m comment --comment (?:"[^"]*"|\S+) )?-[jg] (\S+)`)
+	unconditional := regexp.MustCompile(`^(?:-m comment --comment (?:"(?:[^"\\]|\\.)*"|[^"\s]+) )?-[jg] (\S+)`)
 	// iptables refuses a loop of jumps.
 	for target := unconditional.FindStringSubmatch(rule); target != nil; target = unconditional.FindStringSubmatch(rule) {
 		if target[1] == "DROP" || target[1] == "REJECT" {
