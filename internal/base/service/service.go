@@ -84,6 +84,20 @@ func Wake(sleeper chan<- struct{}) {
 	}
 }
 
+// AtEachWake does work now and after each Wake of sleeper, until it fails or ctx ends.
+func AtEachWake(ctx context.Context, sleeper <-chan struct{}, work func() error) error {
+	for {
+		if err := work(); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-sleeper:
+		}
+	}
+}
+
 // Condition is something that can be waited for.
 type Condition func(context.Context) bool
 

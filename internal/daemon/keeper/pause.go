@@ -121,16 +121,7 @@ func (k *keeper) endGuards(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for {
-		if err := k.endGuard(ctx, api); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-k.unguard:
-		}
-	}
+	return service.AtEachWake(ctx, k.unguard, func() error { return k.endGuard(ctx, api) })
 }
 
 func (k *keeper) endGuard(ctx context.Context, api *rest.Config) error {

@@ -9,6 +9,7 @@ import (
 	"raftup.dev/raftup/internal/auth/identity"
 	"raftup.dev/raftup/internal/auth/pki"
 	"raftup.dev/raftup/internal/base/apply"
+	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/state/spec"
 )
 
@@ -22,16 +23,7 @@ func (k *keeper) registerHosts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for {
-		if err := k.applyHosts(ctx, applier); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-k.changed:
-		}
-	}
+	return service.AtEachWake(ctx, k.changed, func() error { return k.applyHosts(ctx, applier) })
 }
 
 func (k *keeper) applyHosts(ctx context.Context, applier *apply.Applier) error {

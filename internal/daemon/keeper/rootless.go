@@ -13,6 +13,7 @@ import (
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 
 	"raftup.dev/raftup/internal/base/apply"
+	"raftup.dev/raftup/internal/base/service"
 	"raftup.dev/raftup/internal/daemon/addon"
 	"raftup.dev/raftup/internal/linux/sandbox"
 	"raftup.dev/raftup/internal/linux/userns"
@@ -36,21 +37,15 @@ func (k *keeper) refuseRootOnly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for {
+	return service.AtEachWake(ctx, k.machinesChanged, func() error {
 		if len(k.cluster().Machines) == 0 {
-			err = applier.Apply(ctx, addon.RefuseRootOnly(hasIDsForPodNamespaces())...)
-		} else if err = client.ValidatingAdmissionPolicyBindings().Delete(ctx, spec.RootOnlyPolicy, metav1.DeleteOptions{}); apierrors.IsNotFound(err) {
-			err = nil
+			return applier.Apply(ctx, addon.RefuseRootOnly(hasIDsForPodNamespaces())...)
 		}
-		if err != nil {
+		if err := client.ValidatingAdmissionPolicyBindings().Delete(ctx, spec.RootOnlyPolicy, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-k.machinesChanged:
-		}
-	}
+		return nil
+	})
 }
 
 // hasIDsForPodNamespaces also needs the program with which a kubelet asks for its ids.

@@ -44,18 +44,12 @@ func (d *deviceKinds) list() []string {
 
 // classifyDevices gives each kind a DeviceClass, and leaves those that exist as users have made them.
 func (l *leader) classifyDevices(ctx context.Context) error {
-	for {
+	return service.AtEachWake(ctx, l.deviceKinds.found, func() error {
 		if kinds := l.deviceKinds.list(); len(kinds) > 0 && l.Record.Last().Cluster().Software().OffersDevices() {
-			if err := l.createClasses(ctx, kinds); err != nil {
-				return err
-			}
+			return l.createClasses(ctx, kinds)
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-l.deviceKinds.found:
-		}
-	}
+		return nil
+	})
 }
 
 func (l *leader) createClasses(ctx context.Context, kinds []string) error {
