@@ -126,6 +126,15 @@ func (a API) OnHost() netip.AddrPort {
 // RegistryHost is how image names spell the cluster's own registry.
 func (c *Cluster) RegistryHost() string { return fmt.Sprint("localhost:", c.RegistryPort) }
 
+// EnsureRegistry returns a host's entry in Registries, which it adds if needed.
+func (c *Cluster) EnsureRegistry(host string) *Registry {
+	index := slices.IndexFunc(c.Registries, func(registry Registry) bool { return registry.Host == host })
+	if index < 0 {
+		index, c.Registries = len(c.Registries), append(c.Registries, Registry{Host: host})
+	}
+	return &c.Registries[index]
+}
+
 // FitPodRanges makes each node's pod range large enough for the most pods that any kubelet may run.
 func (c *Cluster) FitPodRanges() {
 	for _, node := range c.Nodes {

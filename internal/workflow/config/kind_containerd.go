@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-
-	"raftup.dev/raftup/internal/state/spec"
 )
 
 // containerdPatch is the part of containerd's configuration that raftup honours.
@@ -85,7 +83,7 @@ func (r *Request) readMirrors(plugin criPatch, place value) error {
 		r.warn(place.errorf("config_path is ignored, and no hosts.toml is read: a registry on localhost needs no settings, and mirrors go under registry.mirrors"))
 	}
 	for _, host := range slices.Sorted(maps.Keys(plugin.Registry.Mirrors)) {
-		registry := r.registry(host)
+		registry := r.Cluster.EnsureRegistry(host)
 		for _, endpoint := range plugin.Registry.Mirrors[host].Endpoints {
 			if !strings.Contains(endpoint, "://") {
 				endpoint = "https://" + endpoint
@@ -115,7 +113,7 @@ func namesContainer(endpoint string) bool {
 
 func (r *Request) readRegistryTLS(plugin criPatch, place value) error {
 	for _, host := range slices.Sorted(maps.Keys(plugin.Registry.Configs)) {
-		tls, registry := plugin.Registry.Configs[host].TLS, r.registry(host)
+		tls, registry := plugin.Registry.Configs[host].TLS, r.Cluster.EnsureRegistry(host)
 		registry.SkipVerify = tls.SkipVerify
 		if tls.CAFile == "" {
 			continue
@@ -137,14 +135,4 @@ func (r *Request) behindMounts(nodePath string) string {
 		}
 	}
 	return ""
-}
-
-// registry returns the cluster's entry for a host, adding one if needed.
-func (r *Request) registry(host string) *spec.Registry {
-	c := &r.Cluster
-	i := slices.IndexFunc(c.Registries, func(registry spec.Registry) bool { return registry.Host == host })
-	if i < 0 {
-		i, c.Registries = len(c.Registries), append(c.Registries, spec.Registry{Host: host})
-	}
-	return &c.Registries[i]
 }

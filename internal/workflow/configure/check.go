@@ -128,7 +128,7 @@ func (p *Plan) CheckHost() error {
 	}
 	for _, registry := range cache.CarryCAs(changed) {
 		if p.wanted.Detached {
-			*p.registry(registry.Host) = registry
+			*p.wanted.EnsureRegistry(registry.Host) = registry
 		}
 	}
 	return nil

@@ -126,22 +126,23 @@ func (p *Plan) editRegistries(f Flags) error {
 		} else if mirror != "" {
 			mirrors[host] = append(mirrors[host], mirror)
 		}
-		p.registry(host).Mirrors = mirrors[host]
+		p.wanted.EnsureRegistry(host).Mirrors = mirrors[host]
 	}
 	for _, edit := range f.CAFiles {
 		host, file, err := registryPair(edit, "FILE")
 		if err != nil {
 			return inFlag("registry-ca", err)
 		}
-		p.registry(host).CAFile, p.registry(host).CA = config.FlagPath(file), ""
+		registry := p.wanted.EnsureRegistry(host)
+		registry.CAFile, registry.CA = config.FlagPath(file), ""
 	}
 	for _, edit := range f.PlainHTTP {
 		host, removes := removal(edit)
-		p.registry(host).PlainHTTP = !removes
+		p.wanted.EnsureRegistry(host).PlainHTTP = !removes
 	}
 	for _, edit := range f.SkipVerify {
 		host, removes := removal(edit)
-		p.registry(host).SkipVerify = !removes
+		p.wanted.EnsureRegistry(host).SkipVerify = !removes
 	}
 	p.wanted.Registries = slices.DeleteFunc(p.wanted.Registries, func(r spec.Registry) bool { return spec.Alike(r, spec.Registry{Host: r.Host}) })
 	return nil
@@ -156,14 +157,4 @@ func registryPair(edit, what string) (host, value string, err error) {
 		return "", "", fmt.Errorf("write REGISTRY=%s, or REGISTRY- to remove it", what)
 	}
 	return host, value, nil
-}
-
-// registry adds one that is not there.
-func (p *Plan) registry(host string) *spec.Registry {
-	c := p.wanted
-	index := slices.IndexFunc(c.Registries, func(r spec.Registry) bool { return r.Host == host })
-	if index < 0 {
-		index, c.Registries = len(c.Registries), append(c.Registries, spec.Registry{Host: host})
-	}
-	return &c.Registries[index]
 }
