@@ -11,12 +11,10 @@ type Wait struct {
 	Held bool
 	// ForNodes is set if a node that is out of service can give this reason.
 	ForNodes bool
-	// Known is false for a reason that raftup can only repeat.
-	Known bool
 }
 
 func passes(text, next string) Wait {
-	return Wait{Meaning: Meaning{"Pending", text, next, Notice}, Known: true}
+	return Wait{Meaning: Meaning{"Pending", text, next, Notice}}
 }
 
 func forNodes(text, next string) Wait {
@@ -26,11 +24,11 @@ func forNodes(text, next string) Wait {
 }
 
 func blocked(text, next string) Wait {
-	return Wait{Meaning: Meaning{"Blocked", text, next, Warning}, Known: true}
+	return Wait{Meaning: Meaning{"Blocked", text, next, Warning}}
 }
 
 func held(text, next string) Wait {
-	return Wait{Meaning: Meaning{"Held", text, next, Warning}, Held: true, Known: true}
+	return Wait{Meaning: Meaning{"Held", text, next, Warning}, Held: true}
 }
 
 // PendingReason explains why a job waits.

@@ -19,11 +19,11 @@ func TestEveryPendingReasonHasASentence(t *testing.T) {
 		t.Fatal(err)
 	}
 	for code := range strings.FieldsSeq(string(codes)) {
-		if wait := PendingReason(code); !wait.Known || wait.Level.Trouble() && wait.Next == "" {
+		if wait := PendingReason(code); wait == PendingReason("SomethingNew") || wait.Level.Trouble() && wait.Next == "" {
 			t.Errorf("%s gives %+v", code, wait)
 		}
 	}
-	if wait := PendingReason("SomethingNew"); wait.Known || wait.Level.Trouble() {
+	if wait := PendingReason("SomethingNew"); !strings.Contains(wait.Text, "does not know") || wait.Level.Trouble() {
 		t.Errorf("an unknown reason gives %+v", wait)
 	}
 }
