@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -24,6 +27,33 @@ func FuzzResult(f *testing.F) {
 			var read []string
 			if err := yaml.Unmarshal([]byte(out.String()), &read); format != formatTable && utf8.ValidString(message) && (err != nil || read[0] != message) {
 				t.Fatalf("%s: %q reads as %q (%v)", format, &out, read, err)
+			}
+		}
+	})
+}
+
+// FuzzLifetime wants a time within the limits, and never a number of days that wraps around into them.
+func FuzzLifetime(f *testing.F) {
+	fuzz.Check(f, 500, []string{"30d", "8h", "1h30m", "213504d"}, func(t *testing.T, input string) {
+		lifetime, err := parseLifetime(input)
+		if err != nil {
+			return
+		}
+		days, inDays := strings.CutSuffix(strings.TrimLeft(input, "0"), "d")
+		if lifetime < time.Minute || lifetime > longestLifetime*day || inDays && days != fmt.Sprint(int64(lifetime/day)) {
+			t.Fatalf("got %s", lifetime)
+		}
+	})
+}
+
+// FuzzKubectlArguments wants kubectl, and the command that it runs in a pod, to get all but the cluster's name.
+func FuzzKubectlArguments(f *testing.F) {
+	fuzz.Check(f, 500, []string{"get pods --name=a", "-- expose pod a --name b", "exec a -- run --name"}, func(t *testing.T, input string) {
+		args := strings.Split(input, " ")
+		for _, start := range [][]string{{"--name", "dev", "--"}, {"--name=dev", "--"}, {"--"}} {
+			name, given, rest, err := cutName(slices.Concat(start, args))
+			if err != nil || given != (len(start) > 1) || given && name != "dev" || !slices.Equal(rest, args) {
+				t.Fatalf("after %q, got %q and %q (%v)", start, name, rest, err)
 			}
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -42,6 +43,24 @@ func FuzzRow(f *testing.F) {
 		}
 		if slices.ContainsFunc(records[1], func(cell string) bool { return strings.IndexAny(cell, "=+-@") == 0 }) {
 			t.Fatalf("%q has a formula", line)
+		}
+	})
+}
+
+func FuzzSize(f *testing.F) {
+	fuzz.Check(f, 1000, []string{"500KB", "64Mi", "1e6", "1.5G"}, func(t *testing.T, input string) {
+		size, err := ParseSize(input)
+		if again, _ := ParseSize(strconv.Itoa(size)); err == nil && (size < 0 || again != size) {
+			t.Fatalf("%d reads as %d", size, again)
+		}
+	})
+}
+
+func FuzzDuration(f *testing.F) {
+	fuzz.Check(f, 1000, []string{"30", "1.5d", "1h30m", "36500d"}, func(t *testing.T, input string) {
+		duration, err := ParseDuration(input)
+		if again, _ := ParseDuration(duration.String()); err == nil && (duration <= 0 || again != duration) {
+			t.Fatalf("%s reads as %s", duration, again)
 		}
 	})
 }

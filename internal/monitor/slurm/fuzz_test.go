@@ -85,3 +85,20 @@ func checkOutput[T any](t *testing.T, damaged, good string, count int, parse fun
 		t.Fatalf("got %v (%v)", items, err)
 	}
 }
+
+// FuzzWaitingTasks wants an array's folded id to stand for its tasks and no others. Each byte is a task.
+func FuzzWaitingTasks(f *testing.F) {
+	fuzz.Check(f, 300, []string{"abcd", "acegz", "\x00\x01\x05"}, func(t *testing.T, tasks string) {
+		var jobs []*Job
+		for _, task := range []byte(tasks) {
+			jobs = append(jobs, &Job{RawID: "12", ID: fmt.Sprint("12_", task)})
+		}
+		for _, folded := range foldWaitingTasks(jobs) {
+			for task := range 256 {
+				if folded.Is(fmt.Sprint("12_", task)) != (strings.IndexByte(tasks, byte(task)) >= 0) {
+					t.Fatalf("%s is wrong about task %d", folded.ID, task)
+				}
+			}
+		}
+	})
+}

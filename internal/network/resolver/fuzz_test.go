@@ -56,3 +56,17 @@ func FuzzResolvConf(f *testing.F) {
 		}
 	})
 }
+
+// FuzzHostsFile wants no line to hide one that follows it, and only addresses that fit an A record.
+func FuzzHostsFile(f *testing.F) {
+	c := Config{HostsFile: filepath.Join(f.TempDir(), "hosts"), Node: func(string) netip.Addr { return netip.Addr{} }}
+	fuzz.Check(f, 300, []string{"127.0.0.1 localhost # nas\n::1\tnas\r\n", "\ufeff192.0.2.1 nas.test NAS."}, func(t *testing.T, input string) {
+		if err := os.WriteFile(c.HostsFile, []byte(input+"\n192.0.2.9 nas\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		addresses := c.addressesOf("nas")
+		if !slices.Contains(addresses, netip.MustParseAddr("192.0.2.9")) || slices.ContainsFunc(addresses, netip.Addr.Is6) {
+			t.Fatalf("got %v", addresses)
+		}
+	})
+}

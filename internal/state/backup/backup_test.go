@@ -37,7 +37,7 @@ func saved(t *testing.T) []byte {
 	return content
 }
 
-func zipped(t *testing.T, parts map[string][]byte) []byte {
+func zipped(t testing.TB, parts map[string][]byte) []byte {
 	var file bytes.Buffer
 	archive := zip.NewWriter(&file)
 	for name, content := range parts {

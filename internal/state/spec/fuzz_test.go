@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"raftup.dev/raftup/test/fuzz"
 )
@@ -72,6 +74,55 @@ func FuzzCPUs(f *testing.F) {
 
 func FuzzMemory(f *testing.F) {
 	checkSpelling(f, ParseMemory, (*resource.Quantity).String, "512m", "1.5 GiB", "2Gi", "134217728", "64t")
+}
+
+func FuzzAddressRange(f *testing.F) {
+	checkSpelling(f, ParseAddressRange, AddressRange.String, "192.168.1.240-192.168.1.250", " 10.0.0.7 - 10.0.0.9", "192.168.1.240/28", "10.0.0.0/31", "10.0.0.7")
+}
+
+// FuzzLabel wants no label that the API server would refuse.
+func FuzzLabel(f *testing.F) {
+	fuzz.Check(f, 1000, []string{"rack=a", "example.com/gpu="}, func(t *testing.T, input string) {
+		key, value, err := ParseLabel(input)
+		if err == nil && (key+"="+value != input || len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0) {
+			t.Fatalf("accepted %q and %q", key, value)
+		}
+	})
+}
+
+// FuzzArg wants an argument to be one flag, and the same once it is stored.
+func FuzzArg(f *testing.F) {
+	fuzz.Check(f, 1000, []string{"--v=2", "--audit-log-path=-", "--profiling"}, func(t *testing.T, arg string) {
+		if ValidateArg(arg) != nil {
+			return
+		}
+		var stored string
+		data, err := json.Marshal(arg)
+		if err != nil || json.Unmarshal(data, &stored) != nil || stored != arg || arg[:2] != "--" || strings.ContainsAny(arg[2:3], "-= ") || strings.Contains(arg, "\x00") {
+			t.Fatalf("it is stored as %s (%v)", data, err)
+		}
+	})
+}
+
+// FuzzAuthorization wants some authorizer always, and every argument about something else to be passed on.
+func FuzzAuthorization(f *testing.F) {
+	fuzz.Check(f, 1000, []string{
+		"--v=2\n--authorization-mode=Node,Webhook\n--authorization_webhook_config_file=/a\n--authorization-webhook-cache-authorized-ttl=1m",
+		"--authorization-config=/a\n--profiling", "--authorization-mode=",
+	}, func(t *testing.T, input string) {
+		args := strings.Split(input, "\n")
+		got, err := Kubernetes{APIServerArgs: args}.Authorization()
+		if err != nil {
+			return
+		}
+		unrelated := func(args []string) []string {
+			return slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "--authorization") })
+		}
+		again, err := Kubernetes{APIServerArgs: got.OtherArgs}.Authorization()
+		if got.ConfigFile == "" && len(got.Modes) == 0 || !slices.Equal(unrelated(got.OtherArgs), unrelated(args)) || err != nil || !slices.Equal(again.OtherArgs, got.OtherArgs) {
+			t.Fatalf("got %+v, and then %+v (%v)", got, again, err)
+		}
+	})
 }
 
 func TestLongListsAreRefused(t *testing.T) {

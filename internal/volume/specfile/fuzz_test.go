@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "raftup.dev/raftup/api/v1"
 	"raftup.dev/raftup/test/fuzz"
@@ -53,6 +54,15 @@ func FuzzNomadString(f *testing.F) {
 			if hv, err := parse(fmt.Appendf(nil, form, value)); err != nil || hv.Spec.Parameters["key"] != value {
 				t.Fatalf("%q gives %+v (%v)", form, hv, err)
 			}
+		}
+	})
+}
+
+// FuzzObjectName wants a name that Kubernetes takes, and that stands for itself.
+func FuzzObjectName(f *testing.F) {
+	fuzz.Check(f, 500, []string{"database", "My_Data.01", strings.Repeat("a_", 30)}, func(t *testing.T, name string) {
+		if got := ObjectName(name); name != "" && !strings.Contains(name, "/") && (len(validation.IsDNS1123Subdomain(got)) > 0 || ObjectName(got) != got) {
+			t.Fatalf("got %q", got)
 		}
 	})
 }

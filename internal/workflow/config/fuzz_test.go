@@ -56,6 +56,15 @@ kubernetes: {featureGates: {A: true}, runtimeConfig: {api/beta: on}, etcdArgs: [
 hostPorts: [5432]
 disable: [operator]
 timeout: 90s
+`, `
+apiVersion: raftup.dev/v1
+kind: Cluster
+controlPlanes: 3
+kubernetes: {version: "1.34"}
+nodes: {worker-1: {devices: [example.com/gpu=0]}}
+machines: {gpu-01: {pool: gpu, volumeDirs: [/srv], taints: ["a:NoExecute"], ssh: {destination: me@gpu-01, port: 2222}}}
+lendLogins: [ghcr.io]
+registryPort: 5001
 `), checkConfig)
 }
 

@@ -37,3 +37,13 @@ func FuzzInventory(f *testing.F) {
 		}
 	})
 }
+
+// FuzzFreeRoom wants df's column to be found after any name of a filesystem.
+func FuzzFreeRoom(f *testing.F) {
+	fuzz.Check(f, 300, []string{"/dev/sda1", "//server/my share 2"}, func(t *testing.T, filesystem string) {
+		line := "/" + filesystem + " 9000 6952 2048 78% /opt"
+		if enough, short := checkRoom(line, 2<<20), checkRoom(line, 2<<20+1); enough != nil || short == nil {
+			t.Fatalf("got %v and %v", enough, short)
+		}
+	})
+}
