@@ -30,7 +30,10 @@ func TestLiveExamples(t *testing.T) {
 		{"files", d.files},
 		{"operator", d.operator},
 		{"monitor", d.monitor},
-		{"CI", func(t *testing.T) { d.shell(t, "cp examples/hello.yaml deploy && cp app.yaml deploy"); d.follow(t, "ci") }},
+		{"CI", func(t *testing.T) {
+			d.shell(t, "cp examples/hello.yaml deploy && cp app.yaml deploy")
+			d.follow(t, "ci")
+		}},
 	} {
 		t.Run(chapter.name, func(t *testing.T) {
 			defer d.shell(t, `for name in dev test test-1 ci shop ingress; do sudo raftup delete --name $name; done; sudo raftup snapshot delete seeded || :`)
@@ -48,7 +51,7 @@ func (d *desk) prepareFiles(t *testing.T) {
 	d.env = append(d.env, "CONTAINERS_STORAGE_CONF="+d.user.HomeDir()+"/storage.conf", "CONTAINERS_CONF="+d.user.HomeDir()+"/containers.conf")
 	d.shell(t, `podman load --input app.tar && gzip <app.tar >images.tar.gz && mkdir photos && echo sunset >photos/1
 		cp examples/cluster-kind.yaml kind.yaml && cp kind.yaml kind-config.yaml && cp examples/cluster.yaml .
-		raftup kubectl create deployment app --image `+image.Hello+` --dry-run=client -o yaml >app.yaml`)
+		kubectl create deployment app --image `+image.Hello+` --dry-run=client -o yaml >app.yaml`)
 }
 
 func (d *desk) prepareMachines(t *testing.T) {

@@ -88,10 +88,13 @@ func Run(ctx context.Context) error {
 	}
 	a := &agent{node: node, host: host, asked: asked, record: record.Copy{Dir: component.Authority}, containerdStarts: make(chan struct{}, 1)}
 	a.latest.Store(&node.Config)
-	if err := database.TakeUpFounded(ctx, node.Epoch); err != nil {
+	founded, err := database.TakeUpFounded(ctx, node.Epoch)
+	if err != nil {
 		return fmt.Errorf("take up etcd's new data: %w", err)
 	}
 	a.member = a.newMember()
+	// A sandbox is told the epoch when it boots.
+	a.member.MayBeBehind = node.Kind == nodeconfig.Machine && !founded
 	if node.Kind == nodeconfig.Machine {
 		if a.uplink, err = connect(ctx, node); err != nil {
 			return fmt.Errorf("connect to the cluster: %w", err)

@@ -18,7 +18,6 @@ import (
 	"raftup.dev/raftup/internal/daemon/database"
 	"raftup.dev/raftup/internal/protocol/agentapi"
 	"raftup.dev/raftup/internal/protocol/record"
-	"raftup.dev/raftup/internal/state/nodeconfig"
 	"raftup.dev/raftup/internal/state/nodefs"
 	"raftup.dev/raftup/internal/state/spec"
 )
@@ -30,7 +29,6 @@ func (a *agent) newMember() *database.Member {
 	return &database.Member{
 		Self:          agentapi.Candidate{Name: a.node.Name, Address: a.node.Address, Epoch: a.node.Epoch},
 		ControlPlanes: func() []netip.Addr { return a.latest.Load().ControlPlanes },
-		Machine:       a.node.Kind == nodeconfig.Machine,
 		Agent:         otherAgent,
 		Peers: func() (*http.Transport, error) {
 			trusted, err := pki.LoadPool(component.Authority.EtcdCertificate())

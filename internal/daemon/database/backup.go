@@ -36,20 +36,20 @@ func Found(ctx context.Context, from backup.Database, cluster *spec.Cluster, nod
 }
 
 // TakeUpFounded puts that data in the place of etcd's, which is set aside. Nothing may start etcd meanwhile.
-func TakeUpFounded(ctx context.Context, epoch int) error {
+func TakeUpFounded(ctx context.Context, epoch int) (founded bool, err error) {
 	if note, err := etcddir.Dir(unpackedDir).Note(); err != nil || note.Epoch == 0 || note.Epoch != epoch {
-		return err
+		return false, err
 	}
 	// The others' caches are of the data that goes.
 	for _, name := range []string{nodefs.Etcd, nodefs.APIServer, nodefs.ControllerManager, nodefs.Scheduler} {
 		if err := nodefs.Self.Program(name).Stop(ctx, syscall.SIGKILL); err != nil {
-			return err
+			return false, err
 		}
 	}
 	if _, err := dataDir.SetAside(time.Now()); err != nil {
-		return err
+		return false, err
 	} else if err := disk.RemoveTree(nodefs.EtcdDir); err != nil {
-		return err
+		return false, err
 	}
-	return disk.Rename(unpackedDir, nodefs.EtcdDir)
+	return true, disk.Rename(unpackedDir, nodefs.EtcdDir)
 }

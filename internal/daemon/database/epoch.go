@@ -11,20 +11,21 @@ import (
 	"raftup.dev/raftup/internal/protocol/agentapi"
 )
 
-// silencePatience lets the network of a machine that has just booted come up.
+// silencePatience is the wait for those that do not answer, while the network of a machine that has just booted comes up.
 const silencePatience = 10 * time.Second
 
 // awaitNoLaterEpoch holds etcd back while another control plane has begun again. Two machines that missed
 // that would have a quorum of the old data, and acknowledge writes that are then set aside. The leader ends the wait.
 func (m *Member) awaitNoLaterEpoch(ctx context.Context) error {
-	if !m.Machine || len(m.ControlPlanes()) < 2 {
+	if !m.MayBeBehind {
 		return nil
 	}
 	told := false
 	for began := time.Now(); ; {
 		epochs := m.askEpochs(ctx)
 		isBehind := slices.ContainsFunc(epochs, func(epoch int) bool { return epoch > m.Self.Epoch })
-		if !isBehind && (len(epochs) > 0 || time.Since(began) > silencePatience) {
+		if !isBehind && (len(epochs) >= len(m.ControlPlanes())-1 || time.Since(began) > silencePatience) {
+			m.MayBeBehind = false
 			return nil
 		} else if isBehind && !told {
 			told = true

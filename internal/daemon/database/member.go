@@ -34,8 +34,8 @@ type Member struct {
 	// Self has no ID.
 	Self          agentapi.Candidate
 	ControlPlanes func() []netip.Addr
-	// Machine is set for one that can miss the beginning of an epoch. A sandbox is told when it boots.
-	Machine bool
+	// MayBeBehind is set until the others have shown that no epoch has begun while this one was away.
+	MayBeBehind bool
 	// Agent reaches another control plane's agent, and Peers the peer ports.
 	Agent func(netip.Addr) (rpc.Peer, error)
 	Peers func() (*http.Transport, error)

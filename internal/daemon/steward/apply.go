@@ -46,13 +46,11 @@ func (s *Steward) apply(ctx context.Context, change keeperapi.Change) (applied k
 		}
 		return applied, err
 	}
-	if err := s.seat.TakeUp(ctx, before.Cluster(), wanted); err != nil {
-		return applied, err
+	if err = s.seat.TakeUp(ctx, before.Cluster(), wanted); err == nil {
+		err = s.enforceRevocations(ctx, before.Refusal())
 	}
-	if err := s.enforceRevocations(ctx, before.Refusal()); err != nil {
-		return applied, err
-	}
-	return keeperapi.Applied{Put: change.Put}, s.cutOffRevoked(ctx, before.Cluster())
+	// The change is stored, so a second attempt would not see who has gone.
+	return keeperapi.Applied{Put: change.Put}, errors.Join(err, s.cutOffRevoked(ctx, before.Cluster()))
 }
 
 // checkChange matters once commands come from several computers, and so share no lock.

@@ -165,7 +165,7 @@ func (s *Steward) takeHosts(ctx context.Context, api client.Client) (*raftupv1.H
 	}); err != nil {
 		return nil, err
 	}
-	return hosts, errors.Join(s.seat.Prepare(wanted, wanted), s.seat.TakeUp(ctx, before.Cluster(), wanted))
+	return hosts, errors.Join(s.seat.Prepare(wanted, wanted), s.seat.TakeUp(ctx, before.Cluster(), wanted), s.cutOffRevoked(ctx, before.Cluster()))
 }
 
 // withHosts keeps a machine whose Host is missing or invalid as it was. Only unenroll removes one.

@@ -110,8 +110,10 @@ func (s *Steward) cutOffRevoked(ctx context.Context, before *spec.Cluster) (err 
 	if !slices.ContainsFunc(identity.MachineHolders(before), func(holder identity.Holder) bool { return !slices.Contains(holders, holder) }) {
 		return nil
 	}
+	// Or it could begin them again.
+	err = s.enforceRevocations(ctx, "")
 	if now.API.Address.IsValid() && !now.API.Address.IsLoopback() {
-		err = s.seat.CutAPI()
+		err = errors.Join(err, s.seat.CutAPI())
 	}
 	return errors.Join(err, s.cutLAN(ctx))
 }

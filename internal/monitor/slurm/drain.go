@@ -11,6 +11,8 @@ import (
 // ownReason marks the drains that raftup may undo.
 const ownReason = "raftup: node drain"
 
+var errSeveralNodes = errors.New("is several nodes in Slurm")
+
 // Action is what an Order does to a node.
 type Action string
 
@@ -41,7 +43,9 @@ type Standing struct {
 // Do drains or resumes a node, unless somebody else has given a reason for its state.
 func (c Commands) Do(ctx context.Context, order Order) (Standing, error) {
 	node, err := c.find(ctx, order.Names)
-	if node == nil {
+	if errors.Is(err, errSeveralNodes) && order.Action == Resume {
+		return Standing{}, nil // No drain has touched them.
+	} else if node == nil {
 		return Standing{}, err
 	}
 	standing := Standing{Node: node.Name}
@@ -97,7 +101,7 @@ func (c Commands) find(ctx context.Context, names []string) (*Node, error) {
 		case err != nil:
 			return nil, err
 		case len(aliases) > 1:
-			return nil, fmt.Errorf("%s is several nodes in Slurm, so drain %s yourself and add --force", host, strings.Join(aliases, ", "))
+			return nil, fmt.Errorf("%s %w, so drain %s yourself and add --force", host, errSeveralNodes, strings.Join(aliases, ", "))
 		case len(aliases) == 1:
 			return named(aliases[0]), nil
 		}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,11 +71,11 @@ func Create(ctx context.Context, state home.Home, request *config.Request, sourc
 	cold := c.coldStart(source)
 	defer cold.close()
 	if err := report.Run(ctx, cold.checks...); err != nil {
-		return Created{}, err
+		return Created{}, cmp.Or(context.Cause(ctx), err)
 	} else if request.DryRun {
 		return Created{Cluster: c.Spec}, nil
 	} else if err := report.Run(ctx, c.preparations()...); err != nil {
-		return Created{}, err
+		return Created{}, cmp.Or(context.Cause(ctx), err)
 	}
 	fromSpare, vacant, err := c.takeSpare(ctx)
 	// Only afterwards, so that they do not slow this one down.
