@@ -39,10 +39,12 @@ func newDesk(t *testing.T, checkout string) *desk {
 	d.env = []string{"PATH=" + path}
 
 	// These mounts are in the tests' own namespace.
-	sudoers, varLib := filepath.Join(harness.Scratch(), "sudoers"), filepath.Join(harness.Scratch(), "var-lib")
-	rules := fmt.Sprintf("Defaults !pam_acct_mgmt, !pam_session, !pam_setcred, !syslog, !fqdn, secure_path=%q\n%s ALL=(ALL) NOPASSWD: ALL\n", path, d.user.Name)
-	harness.Must(t, errors.Join(os.WriteFile(sudoers, []byte(rules), 0o440), os.MkdirAll(varLib+"/raftup", 0o755), os.MkdirAll(string(harness.Home()), 0o755)))
-	for _, mount := range [][2]string{{sudoers, "/etc/sudoers"}, {varLib, "/var/lib"}, {string(harness.Home()), "/var/lib/raftup"}} {
+	sudoers, pam, varLib := filepath.Join(harness.Scratch(), "sudoers"), filepath.Join(harness.Scratch(), "pam"), filepath.Join(harness.Scratch(), "var-lib")
+	harness.Must(t, errors.Join(
+		os.WriteFile(sudoers, fmt.Appendf(nil, "Defaults !syslog, !fqdn, secure_path=%q\n%s ALL=(ALL) NOPASSWD: ALL\n", path, d.user.Name), 0o440),
+		os.WriteFile(pam, []byte("auth required pam_permit.so\naccount required pam_permit.so\nsession required pam_permit.so\n"), 0o644),
+		os.MkdirAll(varLib+"/raftup", 0o755), os.MkdirAll(string(harness.Home()), 0o755)))
+	for _, mount := range [][2]string{{sudoers, "/etc/sudoers"}, {pam, "/etc/pam.d/sudo"}, {varLib, "/var/lib"}, {string(harness.Home()), "/var/lib/raftup"}} {
 		harness.Must(t, unix.Mount(mount[0], mount[1], "", unix.MS_BIND, ""))
 		t.Cleanup(func() { harness.Must(t, unix.Unmount(mount[1], unix.MNT_DETACH)) })
 	}

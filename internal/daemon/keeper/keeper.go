@@ -157,7 +157,7 @@ func (k *keeper) services() []service.Service {
 		{Name: "sandboxes' Hosts", Run: k.afterAddons(k.registerHosts)},
 		service.Every(time.Minute, "backups", k.keepBackups),
 		{Name: "volumes that need root", Run: k.afterAddons(k.refuseRootOnly)},
-		{Name: "guard of a pause", Run: k.afterAddons(k.endGuards)},
+		{Name: "guard of a pause", Run: k.endGuards},
 		{Name: "load balancers", Run: k.afterAddons(k.runLoadBalancers)},
 		{Name: "monitor", Run: k.afterAddons(k.runMonitor)},
 		service.Every(time.Minute, "kubeconfigs", k.renewKubeconfigs),

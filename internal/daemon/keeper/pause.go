@@ -116,7 +116,11 @@ func (k *keeper) awaitGuard(ctx context.Context, node spec.Node) error {
 }
 
 // endGuards removes one that an earlier keeper has left, and that of each pause that fails.
+// It cannot wait for the add-ons, whose installer may need a Lease that the guard keeps from it.
 func (k *keeper) endGuards(ctx context.Context) error {
+	if _, err := k.reach.AwaitAPI(ctx, installer, user.SystemPrivilegedGroup); err != nil {
+		return err
+	}
 	api, err := asInstaller(k.reach)
 	if err != nil {
 		return err
