@@ -38,6 +38,7 @@ const (
 	// The guard stays for guardAfter once the nodes' Leases are fresh, and is not kept waiting for those beyond guardLimit.
 	guardAfter = 2 * time.Second
 	guardLimit = time.Minute
+	usualStart = 5 * time.Second
 )
 
 // awaitTurn returns the folder of this keeper's cluster, once that is not paused.
@@ -116,8 +117,13 @@ func (k *keeper) awaitGuard(ctx context.Context, node spec.Node) error {
 }
 
 // endGuards removes one that an earlier keeper has left, and that of each pause that fails.
-// It cannot wait for the add-ons, whose installer may need a Lease that the guard keeps from it.
 func (k *keeper) endGuards(ctx context.Context) error {
+	// It stays out of a start's way, but not for long: the guard may keep the add-ons' installer from its Lease.
+	select {
+	case <-ctx.Done():
+	case <-k.addons:
+	case <-time.After(usualStart):
+	}
 	if _, err := k.reach.AwaitAPI(ctx, installer, user.SystemPrivilegedGroup); err != nil {
 		return err
 	}
