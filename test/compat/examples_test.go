@@ -110,7 +110,7 @@ func (d *desk) volumes(t *testing.T) {
 	d.follow(t, "volumes", "create --mount")
 	d.shell(t, "sudo raftup node add")
 	d.follow(t, "volumes")
-	d.shell(t, "raftup volume delete photos && raftup volume init volume.hcl && sudo raftup node shell worker-1 -- mkdir -p /srv/raftup/photos")
+	d.shell(t, "raftup volume delete photos && raftup volume init volume.hcl && sed -i s/database/from-file/ volume.hcl && sudo raftup node shell worker-1 -- mkdir -p /srv/raftup/photos")
 	d.follow(t, "commands", "raftup volume")
 	d.follow(t, "operator", "<<END", "hostvolume", "raftup-system")
 }
@@ -151,5 +151,5 @@ func (d *desk) monitor(t *testing.T) {
 	harness.Must(t, harness.Contains(d.follow(t, "monitoring")+d.follow(t, "commands", "raftup why"), "job 4812"))
 	harness.Must(t, harness.Contains(d.follow(t, "commands", "monitor --once"), "train-0"))
 	d.leaveRunning(t, "commands", "--sink file", "grep -q train-0 rows.csv")
-	d.leaveRunning(t, "commands", "--sink prometheus", "busybox wget -qO- http://127.0.0.1:9464/metrics | grep train-0")
+	d.leaveRunning(t, "commands", "--sink prometheus", "busybox wget -qO- http://127.0.0.1:9464/metrics | grep 'raftup_pods.*team'")
 }
