@@ -85,8 +85,8 @@ func (m *mixed) loadImage(t *testing.T) {
 // upgrade is to another build, which lies in a folder that has no executable for arm64.
 func (m *mixed) upgrade(t *testing.T) {
 	before := m.Spec(t).Release
-	m.installed = t.TempDir()
-	harness.Run(exec.Command("cp", harness.NextRelease(t), m.installed+"/raftup")).OK(t)
+	m.installed += "/next"
+	harness.Run(exec.Command("install", "-D", harness.NextRelease(t), m.installed+"/raftup")).OK(t)
 	m.asInstalled(m.Command("upgrade", "--yes")).Fails(t, "there is no executable for that")
 	if described := m.Spec(t); described.Release != before || described.Upgrading {
 		t.Fatalf("a refused upgrade has changed the cluster: %+v", described)
