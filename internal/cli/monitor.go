@@ -114,6 +114,9 @@ func (f *monitorFlags) resolve(cmd *cobra.Command, app *app) error {
 		return err
 	}
 	config.Labels.Cluster, config.Credentials = cmp.Or(config.Labels.Cluster, inferredName), api.TLSClientConfig
+	if config.Server, err = monitor.ServerOf(api); err != nil {
+		return err
+	}
 	if config.Kubernetes, err = kube.NewSource(api, config.Scope, f.mapping); err != nil {
 		return err
 	}

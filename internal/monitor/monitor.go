@@ -43,6 +43,8 @@ type Config struct {
 	Kubernetes KubernetesSource
 	// Credentials are the Kubernetes source's, for the metrics on their expiry.
 	Credentials rest.TLSClientConfig
+	// Server is that source's, if the history may be another cluster's.
+	Server history.Server
 	// Scope is what the Kubernetes source was told to watch.
 	Scope kube.Scope
 	// Slurm is nil to leave Slurm alone.

@@ -43,7 +43,7 @@ func openRecorder(ctx context.Context, config Config) (_ *recorder, err error) {
 		return r, nil
 	}
 	scope := fmt.Sprintf("namespace=%q labels=%q", config.Scope.Namespace, config.Scope.LabelSelector)
-	if r.writer, err = history.OpenWriter(ctx, config.History, history.Origin{Cluster: config.Labels.Cluster, Scope: scope}); err != nil {
+	if r.writer, err = history.OpenWriter(ctx, config.History, history.Origin{Cluster: config.Labels.Cluster, Server: config.Server, Scope: scope}); err != nil {
 		return nil, err
 	}
 	if r.slurmSeen, err = r.writer.SlurmSeen(ctx); err != nil {

@@ -18,6 +18,7 @@ import (
 // Origin says what a history is of.
 type Origin struct {
 	Cluster string
+	Server  Server
 	// Scope describes the filters in force. Under other filters than before,
 	// an object that is missing need not have been deleted.
 	Scope string
@@ -106,6 +107,9 @@ func (w *Writer) resume(ctx context.Context, origin Origin) error {
 		}
 		if stored.Cluster != origin.Cluster {
 			return fmt.Errorf("this is the history of cluster %q, not %q: give --history another file", stored.Cluster, origin.Cluster)
+		}
+		if err := origin.Server.claim(tx, origin.Cluster); err != nil {
+			return err
 		}
 		if _, err := tx.Exec(sourcesSchema); err != nil {
 			return err
