@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"raftup.dev/raftup/test/harness"
 )
@@ -42,11 +43,15 @@ func TestSupportBundleHoldsNoCredentials(t *testing.T) {
 	c.Kubectl("-n", namespace, "create", "secret", "generic", "db", "--from-literal=a="+inSecret).OK(t)
 	token := c.Kubectl("-n", namespace, "create", "token", "default").OK(t)
 	// The last words of a container end up in its pod's status.
-	pod := harness.Pod(namespace, "leaky", "", "echo "+inPod+"; echo last words "+inSecret+" "+token+" >/dev/termination-log")
+	pod := harness.Pod(namespace, "leaky", "", "echo "+inPod+" | tee /dev/termination-log")
 	pod.Annotations = map[string]string{"note": inPod}
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "SETTING", Value: inPod}}
 	c.AwaitPod(t, c.CreatePod(t, pod), harness.Ended)
+	_, err := c.Client.CoreV1().Events(namespace).Create(t.Context(), &corev1.Event{
+		ObjectMeta: pod.ObjectMeta, InvolvedObject: corev1.ObjectReference{Namespace: namespace}, Message: "it said " + inSecret + " " + token,
+	}, metav1.CreateOptions{})
+	harness.Must(t, err)
 
 	path := filepath.Join(t.TempDir(), "bundle.tar.gz")
 	result := c.Raftup("support-bundle", path)
@@ -61,7 +66,8 @@ func TestSupportBundleHoldsNoCredentials(t *testing.T) {
 		"cluster.json":                           `"worker-2"`,
 		"status.json":                            `"running"`,
 		"doctor.json":                            "inotify",
-		"api/pods.yaml":                          "last words REDACTED REDACTED",
+		"api/pods.yaml":                          "name: leaky",
+		"api/events.yaml":                        "it said REDACTED REDACTED",
 		"api/hosts.yaml":                         "worker-1",
 		"nodes/worker-1/kubelet.log":             "Started kubelet",
 		"nodes/control-plane/kube-apiserver.log": "Serving securely",
