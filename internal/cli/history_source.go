@@ -118,12 +118,13 @@ func (s *historySource) candidates(cmd *cobra.Command, app *app) (paths []string
 			return nil, err
 		}
 		name, paths = app.name, []string{history.InCluster(app.folder().ReadableDir())}
-		others := slices.DeleteFunc(history.UserClusters(), func(cluster string) bool { return cluster == name })
+		recorded := history.UserClusters()
+		others := slices.DeleteFunc(slices.Clone(recorded), func(cluster string) bool { return cluster == name })
 		switch {
 		case namesCluster(cmd) || len(others) == 0:
 		case exists(paths[0]):
 			return nil, fmt.Errorf("there are several histories: give --name %s, or --cluster with one of %s", name, printable.Line(state.List(others)))
-		case len(history.UserClusters()) == 1:
+		case len(recorded) == 1:
 			name = others[0]
 		}
 	}

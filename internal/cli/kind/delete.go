@@ -18,8 +18,10 @@ func (s *session) newDeleteCluster() *cobra.Command {
 	name := addNameFlag(cmd, defaultName)
 	addDeleteFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if made, _ := s.clusters(); s.nameInDoubt && !cmd.Flags().Changed("name") && len(made) > 1 {
-			return fmt.Errorf("cannot read your %s from before you became root, so nothing was deleted: add --name", nameVariable)
+		if s.nameInDoubt && !cmd.Flags().Changed("name") {
+			if made, _ := s.clusters(); len(made) > 1 {
+				return fmt.Errorf("cannot read your %s from before you became root, so nothing was deleted: add --name", nameVariable)
+			}
 		}
 		s.say("Deleting cluster %q ...", name())
 		return s.delete(cmd.Context(), name())
