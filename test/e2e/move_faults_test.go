@@ -6,10 +6,10 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -104,31 +104,23 @@ func (r *trio) loseLeader(t *testing.T, load *harness.Load) {
 	pair := identity.CredentialsDir(r.machines["fir"].Root + nodefs.CredentialsDir).Pair(identity.ForProxy)
 	harness.Must(t, os.Remove(pair))
 	harness.Eventually(t, "the worker to renew its certificates", func() error { _, err := os.Stat(pair); return err })
-	requireEnded := r.watchFromLANAs(t, "fir")
+	changes := r.watchFromLANAs(t, "fir")
 	r.Raftup("unenroll", "fir").OK(t)
-	requireEnded()
+	awaitEndOfWatch(t, changes, "the revoked machine")
 	harness.Run(r.lab.Enroll(r.Cluster, "fir", "--site", "west")).OK(t)
 	thaw()
 	r.awaitWell(t, 5)
 }
 
 // watchFromLANAs begins a watch outside the tunnel, with a copy of a machine's certificate.
-func (r *trio) watchFromLANAs(t *testing.T, machine string) (requireEnded func()) {
+func (r *trio) watchFromLANAs(t *testing.T, machine string) watch.Interface {
 	pair, err := os.ReadFile(identity.CredentialsDir(r.machines[machine].Root + nodefs.CredentialsDir).Pair(identity.ForKubelet))
 	harness.Must(t, err)
 	config := rest.AnonymousClientConfig(r.REST)
 	config.CertData, config.KeyData = pair, pair
 	changes, err := kubernetes.NewForConfigOrDie(config).CoreV1().Services("").Watch(t.Context(), metav1.ListOptions{})
 	harness.Must(t, err)
-	return func() {
-		for open := true; open; {
-			select {
-			case _, open = <-changes.ResultChan():
-			case <-time.After(harness.Patience):
-				t.Fatal("the revoked machine's watch goes on")
-			}
-		}
-	}
+	return changes
 }
 
 // cutFromPeers leaves the first control plane on the LAN, with a record that falls behind.

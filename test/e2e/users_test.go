@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -63,16 +64,10 @@ func TestUsersComeAndGo(t *testing.T) {
 	second := add("intern", "--role", "cluster-admin", "--replace")
 	refused("the replaced credential", first, own)
 	harness.Eventually(t, "the new role", func() error { return list(second, "default") })
-	watch, err := second.CoreV1().Secrets("default").Watch(t.Context(), metav1.ListOptions{})
+	changes, err := second.CoreV1().Secrets("default").Watch(t.Context(), metav1.ListOptions{})
 	harness.Must(t, err)
 	c.Raftup("user", "remove", "intern").OK(t)
-	for open := true; open; {
-		select {
-		case _, open = <-watch.ResultChan():
-		case <-time.After(harness.Patience):
-			t.Fatal("the removed user's watch goes on")
-		}
-	}
+	awaitEndOfWatch(t, changes, "the removed user")
 	refused("the removed user", second, "default")
 	c.Raftup("user", "remove", "intern").Fails(t, "no user")
 
@@ -104,5 +99,16 @@ func TestUsersComeAndGo(t *testing.T) {
 	harness.Must(t, harness.Contains(restored.Stderr, "raftup user add intern"))
 	if bindings := c.Kubectl("get", "rolebindings,clusterrolebindings", "-A", "-l", "raftup.dev/user", "-o", "name").OK(t); bindings != "" {
 		t.Errorf("these are left: %s", bindings)
+	}
+}
+
+func awaitEndOfWatch(t *testing.T, changes watch.Interface, owner string) {
+	t.Helper()
+	for open := true; open; {
+		select {
+		case _, open = <-changes.ResultChan():
+		case <-time.After(harness.Patience):
+			t.Fatalf("the watch of %s goes on", owner)
+		}
 	}
 }
