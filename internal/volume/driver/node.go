@@ -27,7 +27,7 @@ const (
 	podNamespaceKey = "csi.storage.k8s.io/pod.namespace"
 )
 
-// node is CSI's node service. It neither stages nor expands: each pod's mount
+// node is CSI's node service. It has nothing to stage or expand: each pod's mount
 // stands alone, and the node grows a volume when its HostVolume asks.
 type node struct {
 	csi.UnimplementedNodeServer
@@ -52,12 +52,22 @@ func (n *node) NodeGetCapabilities(context.Context, *csi.NodeGetCapabilitiesRequ
 		csi.NodeServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
 		// Without this, the kubelet applies fsGroup to every volume, also to files that raftup did not make.
 		csi.NodeServiceCapability_RPC_VOLUME_MOUNT_GROUP,
+		// Without this, the kubelet still makes a folder to stage each volume in, and never removes it.
+		csi.NodeServiceCapability_RPC_STAGE_UNSTAGE_VOLUME,
 	} {
 		response.Capabilities = append(response.Capabilities, &csi.NodeServiceCapability{
 			Type: &csi.NodeServiceCapability_Rpc{Rpc: &csi.NodeServiceCapability_RPC{Type: kind}},
 		})
 	}
 	return response, nil
+}
+
+func (n *node) NodeStageVolume(_ context.Context, call *csi.NodeStageVolumeRequest) (*csi.NodeStageVolumeResponse, error) {
+	return &csi.NodeStageVolumeResponse{}, requireTarget(call.VolumeId, call.StagingTargetPath)
+}
+
+func (n *node) NodeUnstageVolume(_ context.Context, call *csi.NodeUnstageVolumeRequest) (*csi.NodeUnstageVolumeResponse, error) {
+	return &csi.NodeUnstageVolumeResponse{}, requireTarget(call.VolumeId, call.StagingTargetPath)
 }
 
 func (n *node) NodePublishVolume(ctx context.Context, call *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
