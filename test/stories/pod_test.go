@@ -95,6 +95,15 @@ func podStories() []story {
 		},
 		want: []want{{ask: "pod a", cause: why.ProbeFailed, says: "Liveness probe failed", despite: &suspect{of: "pod a", change: "code 143", word: "143"}}},
 	}, {
+		name: "probe-that-allows-no-failure",
+		play: func(s *stage) {
+			s.runToEnd(s.pod("a", exitsOnTerm, func(pod *corev1.Pod) {
+				pod.Spec.Containers[0].StartupProbe = failingProbe(1)
+				pod.Spec.Containers[0].StartupProbe.InitialDelaySeconds = 3
+			}))
+		},
+		want: []want{{ask: "pod a", cause: why.ProbeFailed, says: "Startup probe failed", despite: &suspect{of: "pod a", change: "code 143", word: "143"}}},
+	}, {
 		name: "fails-after-a-failed-probe",
 		play: func(s *stage) {
 			pod := s.run(s.pod("a", onCue("exit 5"), func(pod *corev1.Pod) { pod.Spec.Containers[0].LivenessProbe = failingProbe(1000) }))

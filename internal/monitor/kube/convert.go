@@ -67,12 +67,23 @@ func containers(specs []corev1.Container, statuses []corev1.ContainerStatus, ini
 		for at := range specs {
 			if specs[at].Name == status.Name {
 				container.Requests, container.MemoryLimit = requests(specs[at].Resources.Requests), specs[at].Resources.Limits.Memory().Value()
+				container.FatalAtOnce = fatalAtOnce(&specs[at])
 				container.Sidecar = init && specs[at].RestartPolicy != nil && *specs[at].RestartPolicy == corev1.ContainerRestartPolicyAlways
 			}
 		}
 		small[index] = container
 	}
 	return small
+}
+
+func fatalAtOnce(container *corev1.Container) (probes []state.Probe) {
+	if probe := container.LivenessProbe; probe != nil && probe.FailureThreshold == 1 {
+		probes = append(probes, state.Liveness)
+	}
+	if probe := container.StartupProbe; probe != nil && probe.FailureThreshold == 1 {
+		probes = append(probes, state.Startup)
+	}
+	return probes
 }
 
 func exit(from *corev1.ContainerStateTerminated) *state.Exit {

@@ -56,6 +56,8 @@ type Container struct {
 	Init bool   `json:"init,omitempty"`
 	// Sidecar marks an init container that runs until the others are done.
 	Sidecar bool `json:"sidecar,omitempty"`
+	// FatalAtOnce are the probes whose first failure ends it.
+	FatalAtOnce []Probe `json:"fatalAtOnce,omitempty"`
 	// MemoryLimit is in bytes, or zero.
 	MemoryLimit int64    `json:"memoryLimit,omitempty"`
 	Restarts    int32    `json:"restarts,omitempty"`
@@ -71,6 +73,15 @@ type Container struct {
 	Exit     *Exit `json:"exit,omitempty"`
 	LastExit *Exit `json:"lastExit,omitempty"`
 }
+
+// Probe is a kind of check that can end a container. The kubelet's warnings begin with it.
+type Probe string
+
+// The probes.
+const (
+	Liveness Probe = "Liveness"
+	Startup  Probe = "Startup"
+)
 
 // Exit is how a container's run ended.
 type Exit struct {

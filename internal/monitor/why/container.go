@@ -59,8 +59,8 @@ func (c *podCase) failure(exit history.Change) finding {
 	switch probe, probed := c.fatalProbe(exit); {
 	case exit.Reason == string(OOMKilled):
 		found.cause, found.clause, found.next = OOMKilled, container+" was OOM-killed on "+c.Node, "Give it more memory, or make it use less."
-		if index := slices.IndexFunc(c.Containers, func(other state.Container) bool { return other.Name == exit.Part && other.MemoryLimit > 0 }); index >= 0 {
-			found.next = fmt.Sprintf("Raise its memory limit of %s, or make it use less.", resource.NewQuantity(c.Containers[index].MemoryLimit, resource.BinarySI))
+		if limit := c.named(exit.Part).MemoryLimit; limit > 0 {
+			found.next = fmt.Sprintf("Raise its memory limit of %s, or make it use less.", resource.NewQuantity(limit, resource.BinarySI))
 		} else {
 			found.clause += c.in.afterPressure(c.Node, exit.Time, corev1.NodeMemoryPressure)
 		}
@@ -95,12 +95,13 @@ func (c *podCase) fatalProbe(exit history.Change) (history.Change, bool) {
 	var last history.Change
 	for _, change := range slices.Backward(c.changes()) {
 		before := exit.Time.Sub(change.Time)
-		probe := change.Reason == "Unhealthy" && (strings.HasPrefix(change.Message, "Liveness") || strings.HasPrefix(change.Message, "Startup"))
 		switch {
 		case before < 0, change.Part != "" && change.Part != exit.Part:
 		case change.Reason == "FailedPostStartHook" && before <= window:
 			return change, true
-		case !probe:
+		case !isFailureOf(change, state.Liveness, state.Startup):
+		case before <= window && isFailureOf(change, c.named(exit.Part).FatalAtOnce...):
+			return change, true
 		case last.Time.IsZero() && before <= window:
 			last = change
 		// By default, the kubelet bears with a single failure.
@@ -109,6 +110,18 @@ func (c *podCase) fatalProbe(exit history.Change) (history.Change, bool) {
 		}
 	}
 	return history.Change{}, false
+}
+
+func isFailureOf(change history.Change, probes ...state.Probe) bool {
+	return change.Reason == "Unhealthy" && slices.ContainsFunc(probes, func(probe state.Probe) bool { return strings.HasPrefix(change.Message, string(probe)) })
+}
+
+// named is empty if the pod has no such container.
+func (c *podCase) named(name string) state.Container {
+	if index := slices.IndexFunc(c.Containers, func(container state.Container) bool { return container.Name == name }); index >= 0 {
+		return c.Containers[index]
+	}
+	return state.Container{}
 }
 
 // isLongPast reports whether a container has run for long since its last exit.

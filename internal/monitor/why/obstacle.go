@@ -149,7 +149,7 @@ func (c *podCase) unready() (finding, bool) {
 		return finding{}, false
 	}
 	for _, change := range slices.Backward(c.changes()) {
-		if change.Reason == "Unhealthy" && !change.Time.Before(ready.Since) && !strings.HasPrefix(change.Message, "Liveness") {
+		if change.Reason == "Unhealthy" && !change.Time.Before(ready.Since) && !isFailureOf(change, state.Liveness) {
 			return finding{
 				cause: ProbeFailed, level: words.Warning, time: ready.Since, clause: c.noun + " fails a check" + quoted(change.Message),
 				next: "Check the probe, and whether the program serves what it asks for.",
