@@ -19,7 +19,11 @@ import (
 // gauge is something that a cluster could leak.
 type gauge struct{ holder, unit string }
 
-const kibibytes = "KiB"
+const (
+	kibibytes  = "KiB"
+	listLinks  = "ip -o link"
+	listRoutes = "ip route show table all"
+)
 
 // usage is all that a cluster holds at one moment.
 type usage map[gauge]int
@@ -30,15 +34,23 @@ func measure(t *testing.T, c *harness.Cluster) usage {
 	for _, node := range spec.Names(c.Spec(t).Nodes) {
 		held.addNode(t, c, node)
 	}
-	harness.Must(t, c.Hub(t).Do(func() error {
-		rules := harness.Run(exec.Command("nft", "list", "ruleset"))
-		held[gauge{"the hub", "lines of rules"}] = strings.Count(rules.Stdout, "\n")
-		return rules.Err()
-	}))
+	hub := c.Hub(t)
+	for unit, listing := range map[string]string{"links": listLinks, "routes": listRoutes} {
+		harness.Must(t, hub.Do(func() error {
+			listed := harness.Run(exec.Command("sh", "-c", listing))
+			held[gauge{"the hub", unit}] = strings.Count(listed.Stdout, "\n")
+			return listed.Err()
+		}))
+	}
 	group, err := cgroup.Load(c.Folder.CgroupFile())
 	harness.Must(t, err)
 	for _, dir := range group.Dirs {
 		held[gauge{"the cluster", "cgroups"}] += strings.Count(harness.Run(exec.Command("find", dir, "-type", "d")).Stdout, "\n")
+	}
+	for g, count := range held {
+		if count == 0 {
+			t.Fatalf("the test sees no %s of %s, so it could not see them grow", g.unit, g.holder)
+		}
 	}
 	return held
 }
@@ -66,8 +78,8 @@ func (u usage) addProcesses(t *testing.T) {
 func (u usage) addNode(t *testing.T, c *harness.Cluster, node string) {
 	for unit, listing := range map[string]string{
 		"lines of rules": "nft list ruleset",
-		"links":          "ip -o link",
-		"routes":         "ip route show table all",
+		"links":          listLinks,
+		"routes":         listRoutes,
 		"files in /run":  "find /run -xdev",
 		"files of pods":  "find /var/lib/kubelet /var/log/pods /var/log/containers /var/lib/cni /var/lib/raftup-node/volumes -xdev 2>/dev/null",
 	} {
