@@ -66,3 +66,17 @@ func TestDrainFindsANodeThatSlurmNamesOtherwiseAsRoot(t *testing.T) {
 		t.Errorf("the node is %s", state())
 	}
 }
+
+func TestDrainRefusesAHostOfSeveralSlurmNodesAsRoot(t *testing.T) {
+	slurm, c := harness.StartSlurm(t, false, "n001", "n002"), harness.Create(t, "--disable", "operator,metrics-server")
+	node := func(args ...string) harness.Result {
+		return harness.Run(slurm.Use(c.Command(append([]string{"node"}, args...)...)))
+	}
+	c.Kubectl("label", "node", "control-plane", "slinky.slurm.net/slurm-nodename=localhost").OK(t)
+	node("drain", "control-plane").Fails(t, "is several nodes in Slurm", "n001, n002")
+	node("drain", "control-plane", "--force").OK(t)
+	node("resume", "control-plane").OK(t)
+	if cordoned := c.Kubectl("get", "node", "control-plane", "-o", "jsonpath={.spec.unschedulable}").OK(t); cordoned != "" {
+		t.Error("the node is still cordoned")
+	}
+}

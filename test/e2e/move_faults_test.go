@@ -104,7 +104,17 @@ func (r *trio) loseLeader(t *testing.T, load *harness.Load) {
 	pair := identity.CredentialsDir(r.machines["fir"].Root + nodefs.CredentialsDir).Pair(identity.ForProxy)
 	harness.Must(t, os.Remove(pair))
 	harness.Eventually(t, "the worker to renew its certificates", func() error { _, err := os.Stat(pair); return err })
-	changes := r.watchFromLANAs(t, "fir")
+	keyOf := func(host string) string {
+		return r.Kubectl("get", "host", host, "-o", "jsonpath={.spec.publicKey}").OK(t)
+	}
+	setKey := func(key string) {
+		r.Kubectl("patch", "host", "fir", "--type=merge", "-p", fmt.Sprintf(`{"spec": {"publicKey": %q}}`, key)).OK(t)
+	}
+	changes, own := r.watchFromLANAs(t, "fir"), keyOf("fir")
+	setKey(keyOf("elm"))
+	awaitEndOfWatch(t, changes, "the machine whose key was replaced")
+	setKey(own)
+	changes = r.watchFromLANAs(t, "fir")
 	r.Raftup("unenroll", "fir").OK(t)
 	awaitEndOfWatch(t, changes, "the revoked machine")
 	harness.Run(r.lab.Enroll(r.Cluster, "fir", "--site", "west")).OK(t)
@@ -113,13 +123,15 @@ func (r *trio) loseLeader(t *testing.T, load *harness.Load) {
 }
 
 // watchFromLANAs begins a watch outside the tunnel, with a copy of a machine's certificate.
-func (r *trio) watchFromLANAs(t *testing.T, machine string) watch.Interface {
+func (r *trio) watchFromLANAs(t *testing.T, machine string) (changes watch.Interface) {
 	pair, err := os.ReadFile(identity.CredentialsDir(r.machines[machine].Root + nodefs.CredentialsDir).Pair(identity.ForKubelet))
 	harness.Must(t, err)
 	config := rest.AnonymousClientConfig(r.REST)
 	config.CertData, config.KeyData = pair, pair
-	changes, err := kubernetes.NewForConfigOrDie(config).CoreV1().Services("").Watch(t.Context(), metav1.ListOptions{})
-	harness.Must(t, err)
+	harness.Eventually(t, "a watch", func() (err error) {
+		changes, err = kubernetes.NewForConfigOrDie(config).CoreV1().Services("").Watch(t.Context(), metav1.ListOptions{})
+		return err
+	})
 	return changes
 }
 

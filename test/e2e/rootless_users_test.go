@@ -61,7 +61,7 @@ func TestDoctorPreparesANewcomerAsRoot(t *testing.T) {
 	t.Parallel()
 	user := harness.Newcomer
 	user.Raftup("create").Fails(t, "subordinate ids", "| sudo tee -a /etc/subuid /etc/subgid", "doctor delegate $$")
-	harness.Run(user.Run("env", "PATH=/nowhere", harness.Executable(), "create")).Fails(t, "newuidmap is not installed")
+	harness.Run(user.Run("env", "PATH=/nowhere", harness.Executable(), "create")).Fails(t, "newuidmap is not installed", "apt-get install -y uidmap")
 	if _, err := os.Stat(string(user.State())); err == nil {
 		t.Error("a refused create has made the state folder")
 	}

@@ -69,6 +69,14 @@ func TestOtherVersionIsFetchedOnce(t *testing.T) {
 	clone.AwaitOutput(t, harness.Pod("default", "load", "", ""), "head -n 1 /data/log", "1")
 }
 
+func TestTimeoutCoversADownload(t *testing.T) {
+	t.Parallel()
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer silent.Close()
+	harness.Raftup("create", "--name", harness.NewName(t), "--kubernetes-version", "1.36.1", "--kubernetes-mirror", silent.URL, "--timeout", "3s").
+		Fails(t, "after 3s", "--timeout")
+}
+
 func TestMinorUpgradeDrainsAsRoot(t *testing.T) {
 	c, lab := harness.Create(t, "--kubernetes-from", harness.Kubernetes(t, "1.33")), harness.NewLab(t)
 	lab.Machine(t, "ash", lab.Subnet(t, "198.18.1", 1500), 11)

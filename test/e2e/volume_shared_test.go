@@ -37,7 +37,10 @@ func TestSharedVolumeIsOnEverySandbox(t *testing.T) {
 	lab.volume("delete data").Fails(t, "is in use")
 	harness.Must(t, harness.Contains(lab.volume("status data").OK(t), "on-worker-1, on-worker-2, reader (read-only)"))
 	path := lab.kubectl("get", "hostvolumes", "-o", "jsonpath={.items[0].status.path}").OK(t)
-	lab.Shell("worker-2", "test -d "+path).OK(t)
+	// This is what a node leaves that dies during an import.
+	lab.Shell("worker-2", "mkdir "+path+"/.raftup-unpacking").OK(t)
+	lab.CreatePod(t, lab.pod("too-early", "worker-2", "data"))
+	lab.awaitEvent("too-early", "has not finished")
 	lab.kubectl("delete", "pods", "--all").OK(t)
 	lab.volume("delete data").OK(t)
 	lab.Shell("worker-2", "test ! -e "+path).OK(t)
