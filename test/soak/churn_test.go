@@ -54,7 +54,7 @@ func TestChurn(t *testing.T) {
 	defer func() { t.Log("after each hour:\n" + tabulate(hourly)) }()
 	harness.Eventually(t, "the cluster to hold no more than before", func() error {
 		hourly[churnHours-1] = measure(t, c)
-		return growth(hourly[:churnHours/2], hourly[churnHours-1])
+		return growth(c, hourly[:churnHours/2], hourly[churnHours-1])
 	})
 }
 
@@ -116,7 +116,7 @@ func awaitNothingRolledOut(t *testing.T, c *harness.Cluster) {
 	})
 }
 
-func growth(earlier []usage, now usage) (err error) {
+func growth(c *harness.Cluster, earlier []usage, now usage) (err error) {
 	for _, g := range sortedGauges(now) {
 		most := 0
 		for _, held := range earlier {
@@ -126,8 +126,12 @@ func growth(earlier []usage, now usage) (err error) {
 		if g.unit == kibibytes {
 			allowed += max(memoryNoiseKiB, int(memoryNoiseShare*float64(most)))
 		}
-		if now[g] > allowed {
-			err = errors.Join(err, fmt.Errorf("%s has %d %s, and had at most %d", g.holder, now[g], g.unit, most))
+		if now[g] <= allowed {
+			continue
+		}
+		err = errors.Join(err, fmt.Errorf("%s has %d %s, and had at most %d", g.holder, now[g], g.unit, most))
+		if listing, found := nodeListings[g.unit]; found && g.holder != hubName {
+			err = fmt.Errorf("%w:\n%s", err, c.Shell(g.holder, listing).Stdout)
 		}
 	}
 	return err

@@ -21,6 +21,7 @@ type gauge struct{ holder, unit string }
 
 const (
 	kibibytes  = "KiB"
+	hubName    = "the hub"
 	listLinks  = "ip -o link"
 	listRoutes = "ip route show table all"
 )
@@ -38,7 +39,7 @@ func measure(t *testing.T, c *harness.Cluster) usage {
 	for unit, listing := range map[string]string{"links": listLinks, "routes": listRoutes} {
 		harness.Must(t, hub.Do(func() error {
 			listed := harness.Run(exec.Command("sh", "-c", listing))
-			held[gauge{"the hub", unit}] = strings.Count(listed.Stdout, "\n")
+			held[gauge{hubName, unit}] = strings.Count(listed.Stdout, "\n")
 			return listed.Err()
 		}))
 	}
@@ -75,14 +76,17 @@ func (u usage) addProcesses(t *testing.T) {
 	}
 }
 
+// nodeListings print a line for each of their unit.
+var nodeListings = map[string]string{
+	"lines of rules": "nft list ruleset",
+	"links":          listLinks,
+	"routes":         listRoutes,
+	"files in /run":  "find /run -xdev",
+	"files of pods":  "find /var/lib/kubelet /var/log/pods /var/log/containers /var/lib/cni /var/lib/raftup-node/volumes -xdev 2>/dev/null",
+}
+
 func (u usage) addNode(t *testing.T, c *harness.Cluster, node string) {
-	for unit, listing := range map[string]string{
-		"lines of rules": "nft list ruleset",
-		"links":          listLinks,
-		"routes":         listRoutes,
-		"files in /run":  "find /run -xdev",
-		"files of pods":  "find /var/lib/kubelet /var/log/pods /var/log/containers /var/lib/cni /var/lib/raftup-node/volumes -xdev 2>/dev/null",
-	} {
+	for unit, listing := range nodeListings {
 		count, err := strconv.Atoi(c.Shell(node, listing+" | wc -l").OK(t))
 		harness.Must(t, err)
 		u[gauge{node, unit}] = count
