@@ -122,7 +122,7 @@ func (g *hosted) checkAutostart(t *testing.T) {
 func (g *hosted) checkHub(t *testing.T) {
 	machine := g.lab.Machine(t, "oak", g.subnet, 20)
 	g.run(t, "sudo install -o sailor -m 600 /mnt/key ~/.ssh/id_ed25519 && sudo raftup enroll --accept-new-host-key admin@"+guestSubnet+".20")
-	hub := "sudo sh -c 'nsenter --target $(pgrep -of \"^/var/lib/raftup/.* keeper\") --mount nsenter --net=/var/lib/raftup/clusters/dev/run/netns ip -details link show raftup0'"
+	hub := "sudo sh -c 'nsenter --target " + keeperID + " --mount nsenter --net=/var/lib/raftup/clusters/dev/run/netns ip -details link show raftup0'"
 	harness.Must(t, harness.Contains(g.run(t, hub), "wireguard"))
 	g.run(t, `raftup kubectl run far --image raftup.local/hello:1 --overrides '{"spec": {"nodeName": "oak"}}'`)
 	g.await(t, "raftup kubectl exec far -- /hello get http://hello", "on "+g.node)

@@ -13,6 +13,9 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // patience allows for a guest that is emulated on a slow machine.
 const patience = 15 * time.Minute
 
+// keeperID is for a shell, and finds the keeper of any release.
+const keeperID = `$(pgrep -of "^[^ ]+ keeper")`
+
 // eventually runs a command until it succeeds and prints want.
 func eventually(t *testing.T, want string, run func() harness.Result) {
 	t.Helper()

@@ -11,7 +11,7 @@ import (
 const (
 	earlierVersion = "0.1.0"
 	// keeperVersion asks the executable that the cluster's keeper runs.
-	keeperVersion = `sudo sh -c '/proc/$(pgrep -of "^[^ ]+ keeper")/exe version'`
+	keeperVersion = "sudo sh -c '/proc/" + keeperID + "/exe version'"
 )
 
 // packaged is the guest, with a cluster that the earlier release's package made.
