@@ -118,19 +118,23 @@ func awaitNothingRolledOut(t *testing.T, c *harness.Cluster) {
 
 func growth(c *harness.Cluster, earlier []usage, now usage) (err error) {
 	for _, g := range sortedGauges(now) {
-		most := 0
+		var before []int
 		for _, held := range earlier {
-			most = max(most, held[g])
+			before = append(before, held[g])
 		}
-		allowed := most
-		if g.unit == kibibytes {
-			allowed += max(memoryNoiseKiB, int(memoryNoiseShare*float64(most)))
+		listing, isListed := nodeListings[g.unit]
+		allowed := slices.Max(before)
+		if isListed {
+			// An earlier count may include pods that the kubelet had yet to clear away.
+			allowed = slices.Min(before)
+		} else if g.unit == kibibytes {
+			allowed += max(memoryNoiseKiB, int(memoryNoiseShare*float64(allowed)))
 		}
 		if now[g] <= allowed {
 			continue
 		}
-		err = errors.Join(err, fmt.Errorf("%s has %d %s, and had at most %d", g.holder, now[g], g.unit, most))
-		if listing, found := nodeListings[g.unit]; found && g.holder != hubName {
+		err = errors.Join(err, fmt.Errorf("%s has %d %s, and had %v", g.holder, now[g], g.unit, before))
+		if isListed && g.holder != hubName {
 			err = fmt.Errorf("%w:\n%s", err, c.Shell(g.holder, listing).Stdout)
 		}
 	}
