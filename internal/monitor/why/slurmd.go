@@ -18,8 +18,8 @@ func (in *Inquiry) slurmdCase(record podRecord) *podCase {
 
 // slurmdContainer is the one that Slinky and SUNK name so, or else the first.
 func (c *podCase) slurmdContainer() state.Container {
-	if index := slices.IndexFunc(c.Containers, func(container state.Container) bool { return container.Name == "slurmd" }); index >= 0 {
-		return c.Containers[index]
+	if container := c.named("slurmd"); container.Name != "" {
+		return container
 	}
 	return first(slices.DeleteFunc(slices.Clone(c.Containers), func(container state.Container) bool { return container.Init }))
 }
