@@ -27,6 +27,7 @@ func TestUpgradeFromTheEarlierPackage(t *testing.T) {
 		step{"install", p.install},
 		step{"upgrade", p.upgrade},
 		step{"reboot", p.survivesReboot},
+		step{"a crash", p.sweepsItsScope},
 		step{"remove", p.remove},
 	)
 }
@@ -57,6 +58,16 @@ func (p packaged) survivesReboot(t *testing.T) {
 	p.await(t, fetchLog+" | grep -c started", "3")
 	p.want(t, fetchLog+" | tail -n 2", "ended\nstarted")
 	harness.Must(t, harness.Contains(p.run(t, keeperVersion), p.version))
+}
+
+// sweepsItsScope leaves the scope's cgroup, as systemd does when it loses a race.
+func (p packaged) sweepsItsScope(t *testing.T) {
+	p.await(t, "systemctl show --value --property ActiveState raftup-dev.service", "inactive")
+	scope := p.run(t, "basename /sys/fs/cgroup/system.slice/raftup-dev-*.scope")
+	p.run(t, "sudo systemctl kill --signal KILL "+scope)
+	p.await(t, "! systemctl --quiet is-active "+scope, "")
+	p.run(t, "sudo mkdir -p /sys/fs/cgroup/system.slice/"+scope+" && sudo raftup start")
+	p.want(t, "find /sys/fs/cgroup -name "+scope, "")
 }
 
 func (p packaged) remove(t *testing.T) {

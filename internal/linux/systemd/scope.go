@@ -4,9 +4,14 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 	godbus "github.com/godbus/dbus/v5"
+
+	"raftup.dev/raftup/internal/linux/cgroup"
 )
 
 // MoveToScope moves a process into a new scope whose cgroups are its own to
@@ -27,5 +32,27 @@ func MoveToScope(ctx context.Context, cluster string, pid int, shutdown Command)
 			return err
 		}
 		return stopFirst(ctx, conn, unit, shutdown)
+	})
+}
+
+// SweepScope removes the cgroup of a cluster's scope that has ended. systemd tries that
+// once, and gives up if a cgroup inside the scope is removed at the same moment.
+func SweepScope(ctx context.Context, scope cgroup.Group) error {
+	scope.Dirs = slices.DeleteFunc(slices.Clone(scope.Dirs), func(dir string) bool {
+		isOurs, _ := filepath.Match("raftup-*.scope", filepath.Base(dir)) // The pattern is valid.
+		_, err := os.Stat(dir)
+		return !isOurs || err != nil
+	})
+	if len(scope.Dirs) == 0 || !GivesScopes() {
+		return nil
+	}
+	unit := filepath.Base(scope.Dirs[0])
+	return call(ctx, "remove what is left of "+unit, func(conn *dbus.Conn) error {
+		// While it counts as running, systemd has yet to try, and watches the cgroup to learn of its end.
+		running, err := conn.ListUnitsByPatternsContext(ctx, []string{"activating", "active", "deactivating"}, []string{unit})
+		if err != nil || len(running) > 0 {
+			return err
+		}
+		return scope.Remove(ctx)
 	})
 }

@@ -116,6 +116,9 @@ func (c *Cluster) clearRun(ctx context.Context) error {
 	if err := group.Remove(ctx); err != nil {
 		return err
 	}
+	if err := systemd.SweepScope(ctx, group.Above()); err != nil {
+		return err
+	}
 	loop.FreeOrphans()
 	// Crashes of that run must not count against the next.
 	nodes, _ := os.ReadDir(c.Folder.NodesDir())
