@@ -24,8 +24,12 @@ type Authorization struct {
 func (k Kubernetes) Authorization() (Authorization, error) {
 	a := Authorization{WebhookVersion: "v1beta1", AuthorizedTTL: 5 * time.Minute, UnauthorizedTTL: 30 * time.Second}
 	for _, arg := range k.APIServerArgs {
-		var err error
-		switch flag, value, _ := strings.Cut(arg, "="); strings.ReplaceAll(flag, "_", "-") {
+		err := ValidateArg(arg)
+		if err != nil {
+			return a, err
+		}
+		flag, value, hasValue := strings.Cut(arg, "=")
+		switch strings.ReplaceAll(flag, "_", "-") {
 		case "--authorization-mode":
 			a.Modes = append(a.Modes, strings.Split(value, ",")...)
 		case "--authorization-webhook-config-file":
@@ -40,8 +44,12 @@ func (k Kubernetes) Authorization() (Authorization, error) {
 			a.ConfigFile = value
 		default:
 			a.OtherArgs = append(a.OtherArgs, arg)
+			continue
 		}
-		if err != nil {
+		// Taken as empty, a forgotten value of --authorization-mode would allow everything.
+		if !hasValue {
+			return a, fmt.Errorf("argument %q needs a value: write %[1]s=VALUE", arg)
+		} else if err != nil {
 			return a, fmt.Errorf("argument %q: %w", arg, err)
 		}
 	}

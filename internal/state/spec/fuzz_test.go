@@ -108,7 +108,7 @@ func FuzzArg(f *testing.F) {
 func FuzzAuthorization(f *testing.F) {
 	fuzz.Check(f, 1000, []string{
 		"--v=2\n--authorization-mode=Node,Webhook\n--authorization_webhook_config_file=/a\n--authorization-webhook-cache-authorized-ttl=1m",
-		"--authorization-config=/a\n--profiling", "--authorization-mode=",
+		"--authorization-config=/a\n--profiling", "--authorization-mode=", "-_authorization-mode",
 	}, func(t *testing.T, input string) {
 		args := strings.Split(input, "\n")
 		got, err := Kubernetes{APIServerArgs: args}.Authorization()

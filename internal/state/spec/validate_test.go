@@ -54,6 +54,7 @@ func TestValidate(t *testing.T) {
 		"does not have":     func(c *Cluster) { c.Ports = []Port{port("80:80")}; c.Ports[0].Node = "worker-9" },
 		"no add-on":         func(c *Cluster) { c.Disabled = []Addon{"traefik"} },
 		"--name=value":      func(c *Cluster) { c.Kubernetes.APIServerArgs = []string{"--v 2"} },
+		"needs a value":     func(c *Cluster) { c.Kubernetes.APIServerArgs = []string{"--authorization-mode"} },
 		"both or neither":   func(c *Cluster) { c.Kubernetes.APIServerArgs = []string{"--authorization-mode=RBAC,Webhook"} },
 		"feature gate":      func(c *Cluster) { c.Kubernetes.FeatureGates = map[string]bool{"A=true,B": true} },
 		"worker-1: label":   func(c *Cluster) { c.Nodes[1].Labels = map[string]string{"a": "b c"} },
