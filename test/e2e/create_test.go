@@ -14,6 +14,7 @@ import (
 
 	"github.com/creack/pty"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"raftup.dev/raftup/internal/linux/cgroup"
@@ -178,7 +179,14 @@ func TestNodeSizeIsReportedAndEnforced(t *testing.T) {
 	c.Kubectl("delete", "pod", "spinner").OK(t)
 	hog := harness.Pod("default", "hog", "", "exec dd if=/dev/zero of=/dev/null bs=600M count=1")
 	hog.Spec.RestartPolicy = corev1.RestartPolicyNever
-	if hog = c.AwaitPod(t, c.CreatePod(t, hog), harness.Ended); hog.Status.ContainerStatuses[0].State.Terminated.ExitCode != 137 {
-		t.Errorf("a pod larger than its node was not killed: %s", &hog.Status)
+	// The kernel kills the first, unless the kubelet is quicker. The second is within the kernel's limit, and so left to the kubelet.
+	holder := harness.Pod("default", "holder", "", "mkfifo /tmp/unread && exec dd if=/dev/zero bs=400M count=1 1<>/tmp/unread")
+	// A node that has just evicted a pod refuses those that request nothing.
+	holder.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Mi")}
+	holder.Spec.RestartPolicy = corev1.RestartPolicyNever
+	for _, pod := range []*corev1.Pod{hog, holder} {
+		if code := c.AwaitExitCode(t, c.CreatePod(t, pod)); code != 137 {
+			t.Errorf("pod %s is larger than its node, and ended with %d", pod.Name, code)
+		}
 	}
 }

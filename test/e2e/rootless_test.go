@@ -66,7 +66,7 @@ func TestPodsOfAnOrdinaryUser(t *testing.T) {
 	if keyrings < 4 {
 		t.Errorf("only %d of the user's subordinate ids have a keyring", keyrings)
 	}
-	if code := c.AwaitPod(t, hog, harness.Ended).Status.ContainerStatuses[0].State.Terminated.ExitCode; code != 137 {
+	if code := c.AwaitExitCode(t, hog); code != 137 {
 		t.Errorf("a pod above its memory limit ended with %d", code)
 	}
 	c.AwaitOutput(t, busy, `cat /sys/fs/cgroup/cpu.stat /sys/fs/cgroup/cpu*/cpu.stat 2>/dev/null | grep -q '^nr_throttled [1-9]' && echo throttled`, "throttled")

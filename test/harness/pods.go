@@ -80,6 +80,15 @@ func Ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
+// AwaitExitCode returns the exit code of a pod's first container. An evicted pod can fail before the kubelet reports one.
+func (c *Cluster) AwaitExitCode(t testing.TB, pod *corev1.Pod) int32 {
+	t.Helper()
+	pod = c.AwaitPod(t, pod, func(pod *corev1.Pod) bool {
+		return Ended(pod) && len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Terminated != nil
+	})
+	return pod.Status.ContainerStatuses[0].State.Terminated.ExitCode
+}
+
 // Logs returns what a pod has printed.
 func (c *Cluster) Logs(t testing.TB, pod *corev1.Pod) string {
 	t.Helper()
