@@ -146,6 +146,24 @@ func TestANodeThatSpokeForItself(t *testing.T) {
 	}
 }
 
+func TestAnEvictionAtNoStatedTimeIsSeenAsItsJobFails(t *testing.T) {
+	lostTrack := &state.Exit{Code: 137, Reason: "ContainerStatusUnknown"}
+	for _, container := range []state.Container{{Name: "main", Exit: lostTrack}, {Name: "main", WaitingReason: "ContainerCreating", LastExit: lostTrack}} {
+		for _, seen := range []int{99, 100, 101} {
+			story, pod := running(t), fixture.FailedPod("a", seen, 137, "")
+			pod.Reason, pod.Containers[0] = "Evicted", container
+			watch(story, 0, 200)
+			if seen > 100 {
+				// Only the kubelet's warning shows that the eviction came first.
+				story.See(98, &state.Event{UID: "e", About: pod.Ref(), Reason: "Evicted", Last: fixture.At(98)})
+			}
+			story.See(seen, pod)
+			story.See(102, fixture.Job(slurm.Failed, 100))
+			expectCause(t, story, "job 7", Evicted)
+		}
+	}
+}
+
 func TestAPodThatEndedAtNoStatedTimeAndWasDeletedLater(t *testing.T) {
 	story, pod := running(t), fixture.FailedPod("a", 100, 137, "ContainerStatusUnknown")
 	pod.Reason, pod.Containers[0].Exit.Finished = "Evicted", time.Time{}

@@ -56,6 +56,16 @@ func (c *podCase) when(topic state.Topic, value string) time.Time {
 	return time.Time{}
 }
 
+// warned returns the time of the first warning with a reason, or zero.
+func (c *podCase) warned(reason string) time.Time {
+	for _, change := range c.changes() {
+		if change.Topic == state.TopicWarning && change.Reason == reason {
+			return change.Time
+		}
+	}
+	return time.Time{}
+}
+
 // asked is when its deletion was first asked for, or zero. A monitor that started later saw a later time.
 func (c *podCase) asked() time.Time {
 	if c.Terminating.IsZero() {
@@ -95,12 +105,20 @@ func (c *podCase) wasStopped(exit history.Change) bool {
 	return !exit.Time.Before(told) || words.FromOutside(exit.ExitCode)
 }
 
+// overBy is when the pod finished, or else when it was seen to be over. It is zero for a pod that is not over.
+func (c *podCase) overBy() time.Time {
+	// The kubelet gives no time for a container that it has lost track of, as in an eviction.
+	if finished := c.Finished(); !finished.IsZero() || !c.isOver() {
+		return finished
+	}
+	return cmp.Or(c.when(state.TopicPhase, string(c.Phase)), c.record.Updated)
+}
+
 // life ends when the pod finished, was told to stop or was last seen.
 func (c *podCase) life() history.Span {
 	finished := c.Finished()
-	// The kubelet gives no time for a container that it has lost track of, as in an eviction.
 	if finished.IsZero() && c.isOver() {
-		finished = c.in.lastSeenBefore(cmp.Or(c.when(state.TopicPhase, string(c.Phase)), c.record.Updated))
+		finished = c.in.lastSeenBefore(c.overBy())
 	}
 	end := earliest(finished, c.asked(), c.disrupted().Since)
 	if end.IsZero() && c.record.Gone {
@@ -155,6 +173,10 @@ func (c *podCase) endedByKubelet() finding {
 			pressure = c.in.afterPressure(c.Node, found.time.Add(time.Second), "")
 		}
 		found.cause, found.clause = Evicted, c.noun+" was evicted from "+c.Node+pressure+quoted(c.Message)
+		// The kubelet warns before it stops the containers, and the job may fail before the pod is seen to.
+		if warned := c.warned(c.Reason); !warned.IsZero() {
+			found.late = max(0, found.time.Sub(warned))
+		}
 	case "Preempting":
 		found.cause = Preempted
 	case "DeadlineExceeded":

@@ -124,7 +124,7 @@ func (c *runCase) couldFollow(pod *podCase, found finding) bool {
 		return found.blame.Kind == state.KindNode && !c.wasRequeuedOnRequest() || c.State == slurm.Failed
 	case found.time.Equal(end) && (found.cause == Deleted || found.cause == Evicted):
 		// It was stopped because the job was over, unless it had ended by then.
-		return !finished.IsZero() && !finished.After(end)
+		return pod.isOver() && !pod.overBy().After(end)
 	case !found.recovered.IsZero() && end.Sub(found.recovered) > skew:
 		return false
 	}
